@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint docs wheel bench
+
+demo: $(VENV)/.base  ## reproduce the paper's figures in figures/
+	$(BIN)/svmcurves figures --quick --out figures
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -q -n 2
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev  ## the manual, in build/html
+	$(BIN)/sphinx-build -q -W --keep-going docs build/html
+
+wheel: $(VENV)/.dev  ## build the wheel, and run it in a new environment
+	PYTHON=$(abspath $(BIN))/python bash .ci/check-wheel
+
+bench: $(VENV)/.bench  ## TABLES=folder adds the real tables; ARGS="--quick theory" picks a part
+	$(BIN)/python -m benchmarks $(if $(TABLES),--tables $(TABLES)) $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "svmcurves needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra in pyproject.toml.
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.$(if $(filter base,$*),,[$*])'
+	@touch $@

@@ -1,0 +1,73 @@
+"""How well will a polynomial support vector machine generalize from this many examples?"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+__version__ = "1.0.0"
+
+# Names load on first use, so that the theory never pays for numba or scikit-learn.
+_HOMES = {
+    "ConvergenceError": "_core.errors",
+    "DataError": "_core.errors",
+    "NotSeparableError": "_core.errors",
+    "SVMCurvesError": "_core.errors",
+    "Task": "_core.task",
+    "LearningCurve": "_theory.curve",
+    "learning_curve": "_theory.curve",
+    "best_C": "_theory.questions",
+    "best_mapping": "_theory.questions",
+    "samples_needed": "_theory.questions",
+    "Sweep": "_simulate.results",
+    "list_sweeps": "_simulate.results",
+    "load_sweep": "_simulate.results",
+    "simulate": "_simulate.sweep",
+    "Scaling": "_compare",
+    "compare": "_compare",
+    "finite_size_scaling": "_compare",
+    "PolynomialSVC": "_estimator.classifier",
+    "load_model": "_estimator.persistence",
+    "save_model": "_estimator.persistence",
+    "Forecast": "_forecast.result",
+    "forecast": "_forecast.forecast",
+    "compare_kernels": "_forecast.kernels",
+}
+_MODULES = ("asymptotics", "plot")
+
+__all__ = [*_HOMES]
+
+if _TYPE_CHECKING:
+    from svmcurves._compare import Scaling as Scaling
+    from svmcurves._compare import compare as compare
+    from svmcurves._compare import finite_size_scaling as finite_size_scaling
+    from svmcurves._core.errors import ConvergenceError as ConvergenceError
+    from svmcurves._core.errors import DataError as DataError
+    from svmcurves._core.errors import NotSeparableError as NotSeparableError
+    from svmcurves._core.errors import SVMCurvesError as SVMCurvesError
+    from svmcurves._core.task import Task as Task
+    from svmcurves._estimator.classifier import PolynomialSVC as PolynomialSVC
+    from svmcurves._estimator.persistence import load_model as load_model
+    from svmcurves._estimator.persistence import save_model as save_model
+    from svmcurves._forecast.forecast import forecast as forecast
+    from svmcurves._forecast.kernels import compare_kernels as compare_kernels
+    from svmcurves._forecast.result import Forecast as Forecast
+    from svmcurves._simulate.results import Sweep as Sweep
+    from svmcurves._simulate.results import list_sweeps as list_sweeps
+    from svmcurves._simulate.results import load_sweep as load_sweep
+    from svmcurves._simulate.sweep import simulate as simulate
+    from svmcurves._theory.curve import LearningCurve as LearningCurve
+    from svmcurves._theory.curve import learning_curve as learning_curve
+    from svmcurves._theory.questions import best_C as best_C
+    from svmcurves._theory.questions import best_mapping as best_mapping
+    from svmcurves._theory.questions import samples_needed as samples_needed
+
+
+def __getattr__(name: str) -> object:
+    if name in _MODULES:
+        return _import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES, "__version__"])

@@ -1,0 +1,1 @@
+"""What every layer shares: tasks, spectra, learners, argument checks and errors."""
