@@ -1,0 +1,1 @@
+"""The replica theory: one saddle-point solver for any spectrum and learner."""

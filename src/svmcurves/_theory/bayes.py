@@ -1,0 +1,75 @@
+"""The Bayes-optimal learner, as one more set of equations for the saddle-point solver.
+
+Its prior: the teacher's weights are independent, centred Gaussians, with one variance in each
+eigenspace of the features, equal to the task's mean squared weight there. It knows the threshold
+and both noise levels.
+"""
+
+import numpy as np
+from scipy.special import ndtr
+
+from svmcurves._core.geometry import sign_error
+from svmcurves._core.spectrum import Spectrum
+from svmcurves._core.task import Task
+from svmcurves._core.types import Floats
+from svmcurves._theory.quadrature import Panels, normal_density
+from svmcurves._theory.saddle import part_columns
+
+_BOUNDARY_EDGES = np.linspace(-10, 10, 11)
+_EQUAL_VARIANCES = 1e-10
+
+
+class BayesStudent:
+    """One unknown: the log of the precision that the examples give about the teacher's field."""
+
+    def __init__(self, task: Task, spectrum: Spectrum) -> None:
+        self.task, self.spectrum = task, spectrum
+        self.pooled = spectrum.pooled(_EQUAL_VARIANCES)
+        weights = self.pooled.variances * self.pooled.teacher_weights / self.pooled.teacher_power
+        self.shares = (1 - task.label_noise) * weights  # p_i
+        self.priors = self.shares / self.pooled.multiplicities  # of one mode's part in the field
+
+    def start(self, smallest: float) -> tuple[float, Floats]:
+        size = min(smallest, 0.02 / max(self.priors.max(), 1e-100))
+        return size, np.array([np.log(0.6 * size), 0])
+
+    def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
+        overlap, sine = self._angle(states)
+        flip, threshold = self.task.label_flip, self.task.threshold
+        edges = (threshold + sine[:, None] * _BOUNDARY_EDGES) / np.maximum(overlap, 1e-100)[:, None]
+        rule = Panels.around(edges)
+        distance = np.abs(rule.spread(overlap) * rule.nodes - threshold) / rule.spread(sine)
+        rarer = flip + (1 - 2 * flip) * ndtr(-distance)
+        fisher = normal_density(distance) ** 2 / (rarer * (1 - rarer) + 1e-300)  # of one label
+        precision = sizes * rule.total(rule.weights, fisher) / sine**2
+        return (np.log(precision) - states[:, 0])[:, None], states[:, -1]
+
+    def observe(self, sizes: Floats, states: Floats) -> dict[str, Floats]:
+        overlap, sine = self._angle(states)
+        threshold = self.task.threshold
+        offset = -threshold / np.maximum(overlap, 1e-100)
+        columns = {
+            "error": sign_error(overlap, sine, offset, threshold, self.task.label_flip),
+            "overlap": overlap,
+        }
+        columns |= {name: np.full(len(sizes), np.nan) for name in ("margin", "kappa_tilde", "sv_fraction")}
+        if self.spectrum.parts is not None and overlap.all():
+            eigenspace = np.searchsorted(-self.pooled.variances, -self.spectrum.variances, side="right") - 1
+            evidence = np.outer(self._precision(states), self.priors[eigenspace])
+            gain = evidence / (1 + evidence)
+            mean_weight = (self.pooled.teacher_weights / self.pooled.multiplicities)[eigenspace]
+            noise = gain / (1 + evidence) * mean_weight * self.spectrum.multiplicities
+            columns |= part_columns(self.spectrum.parts, gain, noise)
+        return columns
+
+    def _precision(self, states: Floats) -> Floats:
+        return np.asarray((1 - 2 * self.task.label_flip) ** 2 * np.exp(states[:, 0]))
+
+    def _angle(self, states: Floats) -> tuple[Floats, Floats]:
+        """R and √(1 − R²), each from its own sum so that neither cancels."""
+        known, unknown = np.empty((2, len(states)))
+        for point, precision in enumerate(self._precision(states)):
+            doubt = 1 / (1 + precision * self.priors)
+            known[point] = precision * (self.shares @ (self.priors * doubt))
+            unknown[point] = self.task.label_noise + self.shares @ doubt
+        return np.sqrt(known), np.sqrt(unknown)
