@@ -1,0 +1,50 @@
+"""BLAS and LAPACK on blocks of a larger matrix, in place.
+
+SciPy's Python wrappers copy a block that is not contiguous, and for the Cholesky factor that copy
+costs as much as the arithmetic. Arguments are float64 views with contiguous rows, which Fortran sees
+transposed.
+"""
+
+import ctypes
+from collections.abc import Callable
+
+from numba.extending import get_cython_function_address
+
+from svmcurves._core.types import Floats
+
+
+def _routine(library: str, name: str, arguments: int) -> Callable[..., None]:
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+_trsm, _syrk = _routine("blas", "dtrsm", 11), _routine("blas", "dsyrk", 10)
+_potrf = _routine("lapack", "dpotrf", 5)
+_ONE, _MINUS_ONE = ctypes.byref(ctypes.c_double(1)), ctypes.byref(ctypes.c_double(-1))
+
+
+def _int(value: int) -> object:
+    return ctypes.byref(ctypes.c_int(value))
+
+
+def _matrix(block: Floats) -> tuple[int, object]:
+    return block.ctypes.data, _int(max(block.strides[0] // 8, block.shape[1], 1))
+
+
+def solve_transposed(upper: Floats, right: Floats) -> None:
+    """right ← upper⁻ᵀ right."""
+    rows, columns = right.shape
+    _trsm(b"R", b"L", b"T", b"N", _int(columns), _int(rows), _ONE, *_matrix(upper), *_matrix(right))
+
+
+def subtract_gram(square: Floats, tall: Floats) -> None:
+    """square ← square − tallᵀ tall, in the upper triangle."""
+    rows, columns = tall.shape
+    _syrk(b"L", b"N", _int(columns), _int(rows), _MINUS_ONE, *_matrix(tall), _ONE, *_matrix(square))
+
+
+def cholesky(square: Floats) -> bool:
+    """Overwrite the upper triangle with its Cholesky factor. False if it is not positive definite."""
+    status = ctypes.c_int(0)
+    _potrf(b"L", _int(len(square)), *_matrix(square), ctypes.byref(status))
+    return status.value == 0

@@ -1,0 +1,155 @@
+"""Descent on working sets in single precision: the usual starter, and a finish without a factor."""
+
+import math
+
+import numpy as np
+
+from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._solver.certificate import Certificate, certify
+from svmcurves._solver.problem import Budget, Problem
+from svmcurves._solver.rows import fill_gram
+from svmcurves._solver.sweeps import INDEX_BITS, pair_steps, sweep
+
+_ENTRANTS = 400  # bound variables that join a working set
+_WHOLE = 600  # a problem this small is its own working set
+_ROUNDS = 40
+_WORK_PER_CALL = 2e9  # of compiled code, so that Ctrl-C and the time limit get their turn
+
+
+class Descent:
+    """Improves `dual` in place, and keeps it feasible."""
+
+    def __init__(self, problem: Problem, dual: Floats, budget: Budget) -> None:
+        self.problem, self.dual, self.budget = problem, dual, budget
+        self.largest = min(int((0.8 * budget.memory / 4) ** 0.5), 1 << INDEX_BITS)
+        self.random = np.random.default_rng(0)
+        self.release()
+
+    def release(self) -> None:
+        """Drop the working set and free its matrix."""
+        self.chosen: Indices = np.empty(0, np.int64)
+        self.gram: Floats = np.empty((0, 0), np.float32)
+
+    def start(self, crowded: float) -> bool:
+        """Run until few variables change their status. False once more than `crowded` are free."""
+        problem, dual = self.problem, self.dual
+        support = np.flatnonzero(dual)
+        gradient = problem.rows.rough_product(support, dual[support]) - problem.labels
+        was_free, settled = problem.is_free(dual), False
+        for _ in range(_ROUNDS + problem.size // 2000):
+            self.budget.count_iteration()
+            pull = self._pull(gradient, was_free)
+            violators = np.count_nonzero(pull > 1e-3)
+            if settled and violators < 50:
+                break
+            self._choose(pull, was_free, gradient)
+            change = self._improve(
+                gradient, self._effort(was_free, violators), min(0.02, 0.03 * pull.max()) + 1e-4
+            )
+            is_free = problem.is_free(dual)
+            if np.count_nonzero(is_free) > crowded:
+                return False
+            switched = np.count_nonzero(is_free != was_free)
+            settled = switched < (50 if problem.fit_intercept else 150) + 0.02 * len(change)
+            if len(change) == problem.size or (
+                settled and violators < (200 if problem.fit_intercept else 400)
+            ):
+                break
+            moved = change != 0
+            gradient += problem.rows.rough_product(self.chosen[moved], change[moved])
+            was_free = is_free
+        return True
+
+    def refine(self, *, persist: bool) -> Certificate:
+        """Alternate exact gradients with descent until the gap is met.
+
+        On a well-conditioned problem this is much cheaper than a Cholesky factor. It gives up when the
+        gap falls slowly or, if told to persist, when it stops falling.
+        """
+        problem, dual = self.problem, self.dual
+        gaps: list[float] = []
+        while True:
+            problem.balance(dual)
+            fields = problem.rows.fields(dual)
+            certificate = certify(problem, dual, fields)
+            gaps.append(min([certificate.gap, *gaps[-1:]]))
+            patience, gain = (50, 0.7) if persist else (1, 0.1)
+            slow = len(gaps) > patience and not gaps[-1] < gain * gaps[-1 - patience]
+            if certificate.gap <= self.budget.tolerance or slow:
+                return certificate
+            self.budget.count_iteration()
+            gradient, is_free = fields - problem.labels, problem.is_free(dual)
+            pull = self._pull(gradient, is_free)
+            needed = (pull > 0) | is_free
+            needed[self.chosen] = False
+            if needed.any():
+                self._choose(pull, is_free, gradient)
+            # Single precision gains five digits at best. Going past the tolerance would be wasted.
+            digits = min(math.log10(certificate.gap / self.budget.tolerance) + 0.7, 5)
+            largest = max(np.abs(gradient[is_free]).max(initial=0), pull.max())
+            self._improve(gradient, int(digits * max(6, len(self.chosen) ** 0.5 / 3.5)), largest / 10**digits)
+
+    def _pull(self, gradient: Floats, is_free: Mask) -> Floats:
+        """Violations of the bound variables. Moves the current intercept into `gradient`."""
+        if self.problem.fit_intercept and is_free.any():
+            gradient -= np.median(gradient[is_free])
+        return self.problem.violations(self.dual, gradient)
+
+    def _choose(self, pull: Floats, is_free: Mask, gradient: Floats) -> None:
+        """The free variables and the worst violators. Pair steps need violators from both bounds."""
+        problem, dual = self.problem, self.dual
+        if problem.size <= min(_WHOLE, self.largest):
+            chosen = np.arange(problem.size)
+        else:
+            free = np.flatnonzero(is_free)
+            growth = 0.5 if problem.fit_intercept or len(free) < 0.2 * problem.rows.dimension else 0.0
+            quota = max(_ENTRANTS, int(growth * np.count_nonzero(dual)))
+            quota = min(quota, 2 * np.count_nonzero(pull > 0) + 50, self.largest // 2)
+            sides = [dual == problem.low, dual == problem.high] if problem.fit_intercept else [~is_free]
+            if problem.fit_intercept:  # the very worst tend to be alike, and one of them would do
+                pull = pull * np.where(pull > 0, self.random.random(len(pull)), 1)
+            groups = [_largest(np.flatnonzero(side), pull, quota // len(sides)) for side in sides]
+            chosen = np.concatenate([_largest(free, np.abs(gradient), self.largest - quota), *groups])
+        self.release()
+        gram = np.empty((len(chosen), len(chosen)), np.float32)
+        fill_gram(problem.rows.single[chosen], problem.rows.single_coefficients, gram, self.budget.check)
+        self.chosen, self.gram = chosen, gram
+
+    def _effort(self, is_free: Mask, violators: int) -> int:
+        """Sweeps for this round: few while the working set is wrong, many as it nears singularity."""
+        if len(self.chosen) == self.problem.size:
+            return 22
+        if self.problem.fit_intercept:
+            return 6 if violators > max(_ENTRANTS, len(self.chosen) // 2) else 14
+        fill = np.count_nonzero(is_free) / self.problem.rows.dimension
+        return 70 if fill > 0.97 else 24 if fill > 0.8 else 6 if violators > _ENTRANTS else 12
+
+    def _improve(self, gradient: Floats, sweeps: int, tolerance: float) -> Floats:
+        """Descend on the working set, and return its change. A pair step costs a third of a sweep's row."""
+        problem, chosen = self.problem, self.chosen
+        part = self.dual[chosen]
+        arrays = (
+            self.gram,
+            gradient[chosen].astype(np.float32),
+            part,
+            problem.low[chosen],
+            problem.high[chosen],
+        )
+        at_once = max(int(_WORK_PER_CALL / len(chosen) ** 2), 1)
+        for done in range(0, sweeps, at_once):
+            self.budget.check()
+            if problem.fit_intercept:
+                pair_steps(*arrays, min(at_once, sweeps - done) * len(chosen) // 3, float(tolerance))
+            else:
+                sweep(*arrays, min(at_once, sweeps - done))
+        if not np.abs(arrays[1]).max() < 1e7:  # diverged, as inseparable rows can
+            return np.zeros(len(chosen))
+        change = part - self.dual[chosen]
+        self.dual[chosen] = part
+        return np.asarray(change)
+
+
+def _largest(candidates: Indices, scores: Floats, count: int) -> Indices:
+    if len(candidates) <= count:
+        return candidates
+    return np.asarray(candidates[np.argpartition(-scores[candidates], count)[:count]])

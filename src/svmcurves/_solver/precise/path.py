@@ -1,0 +1,101 @@
+"""Solve a problem in a graded basis, and certify the function that will predict."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from svmcurves._core.errors import NotSeparableError
+from svmcurves._core.kernel import Kernel
+from svmcurves._core.types import Floats
+from svmcurves._solver.certificate import primal_objective, relative_gap
+from svmcurves._solver.monomials import count_up_to
+from svmcurves._solver.precise.basis import Basis, from_kernel, from_monomials
+from svmcurves._solver.precise.interior_point import InteriorPoint
+from svmcurves._solver.precise.pairs import add
+from svmcurves._solver.problem import Budget, LimitReachedError
+from svmcurves._solver.rows import dense
+from svmcurves._solver.solution import NOT_SEPARABLE, Solution
+from svmcurves._solver.training_set import TrainingSet
+
+BasisMaker = Callable[[Floats, Kernel, bool, Callable[[], None]], Basis]
+_COST_RANGE = 134  # bits by which the costs may pass the largest penalty before they act as infinite
+_MAX_WORK = 3e10  # double-double operations: about a minute
+
+
+def affordable_bases(data: TrainingSet, memory: float) -> list[tuple[float, BasisMaker]]:
+    """The ways to build a basis that fit the budget, each with its work, in the order to try them."""
+    size, width = data.X.shape
+    listed = count_up_to(width, data.kernel.degree)
+    rank = min(size, listed)
+    shared = 2 * size * width + 12 * size * rank
+    options = [(2 * size * listed * rank, 2 * size * listed, from_monomials)]
+    if listed > size:
+        options.append((size * size * (size + width), 2 * size * size, from_kernel))
+        if listed > max(2000, 4 * size):
+            options.reverse()
+    return [
+        (work, maker) for work, cells, maker in options if work < _MAX_WORK and 8 * (cells + shared) < memory
+    ]
+
+
+def solve_precisely(
+    data: TrainingSet, make_basis: BasisMaker, budget: Budget, *, last_resort: bool
+) -> Solution:
+    X, kernel = dense(data.X), data.kernel
+    # The first row becomes the origin. An outlier there would swamp the others' differences.
+    order = np.argsort(np.abs(X - np.median(X, axis=0)).max(axis=1))
+    basis, places = make_basis(X[order], kernel, data.fit_intercept, budget.check), np.argsort(order)
+    _, exponents = np.frexp(np.abs(basis.coordinates[0]).max(axis=1, initial=0))
+    columns = np.ldexp(basis.coordinates[:, :, places], -exponents[:, None])
+    if data.fit_intercept:
+        columns = np.concatenate([columns, [[np.ones(len(X))], [np.zeros(len(X))]]], axis=1)
+
+    # The objective is measured in units of 4^unit, midway between its penalty and its costs.
+    relative_costs = np.ones(len(X)) if data.is_hard else data.costs / data.costs.max()
+    true_bits = (
+        math.inf if data.is_hard else math.log2(data.costs.max()) + data.cost_exponent + kernel.exponent
+    )
+    spare_bits = _COST_RANGE - 2 * int(exponents.min(initial=0)) - math.log2(relative_costs.min())
+    cost_bits = min(true_bits, spare_bits)
+    unit = round(cost_bits / 4)
+    costs = relative_costs * 2.0 ** (cost_bits - 2 * unit)
+    roots = np.r_[np.ldexp(1.0, -exponents - unit), [0.0] * data.fit_intercept]
+
+    method = InteriorPoint(np.ascontiguousarray(columns * data.labels), roots, costs)
+    trouble = ""
+    try:
+        method.run(budget)
+    except LimitReachedError as limit:
+        trouble = str(limit)
+    found = method.best
+    # Inseparable rows leave a loss of at least 1, which at these costs dwarfs any penalty.
+    loss_dominates = found.bound > 0.5 * costs.min()
+    hidden = float(np.ldexp(found.dual @ basis.lost[places], unit) ** 2 / 2)
+    if data.is_hard and loss_dominates and (last_resort or not basis.lost.any()):
+        raise NotSeparableError(NOT_SEPARABLE)
+
+    function = basis.function(np.ldexp(found.weights[:, : len(exponents)], -exponents))
+    if data.fit_intercept:
+        origin = function.in_pairs(X[order[:1]])[:, 0]
+        intercept = add(found.weights[0, -1], found.weights[1, -1], -origin[0], -origin[1])
+        function = replace(function, intercept=np.array(intercept))
+    norm = float(np.hypot.reduce(roots * found.weights[0]))
+    objective = primal_objective(norm**2, data.labels * function(X), costs, found.dual < costs)
+    extra_bits = true_bits - cost_bits if loss_dominates and not data.is_hard else 0.0
+    scale = 2 * unit - kernel.exponent + extra_bits
+    return Solution(
+        dual=data.labels * _times_power_of_two(found.dual, scale),
+        function=function,
+        objective=float(_times_power_of_two(np.array(objective), scale)),
+        norm=float(np.ldexp(norm, unit - kernel.exponent // 2)),
+        gap=math.inf
+        if data.is_hard and loss_dominates
+        else relative_gap(objective, found.bound) + hidden / (objective or 1),
+        trouble=trouble,
+    )
+
+
+def _times_power_of_two(values: Floats, bits: float) -> Floats:
+    return np.ldexp(values * 2.0 ** (bits % 1), math.floor(bits))

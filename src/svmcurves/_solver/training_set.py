@@ -1,0 +1,124 @@
+"""Rows brought into the solver's standard form: scaled, merged and in a canonical order."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from scipy import sparse
+
+from svmcurves._core.kernel import Kernel
+from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.jit import compiled
+from svmcurves._solver.rows import Matrix, squared_norms
+
+
+def scale_rows(X: Matrix, exponent: int) -> Matrix:
+    """X / 2^exponent, exactly."""
+    if sparse.issparse(X):
+        return sparse.csr_array((scale_rows(X.data, exponent), X.indices, X.indptr), shape=X.shape)
+    return X * 2.0**-exponent if abs(exponent) < 1000 else np.ldexp(X, -exponent)
+
+
+def measure_rows(X: Matrix, weights: Floats | None = None) -> tuple[int, Fraction]:
+    """An exponent e with every row shorter than 2^e, and E|x|², however large or small X is."""
+    exponent = 0
+    with np.errstate(over="ignore"):
+        norms = squared_norms(X)
+    if not 1e-200 < norms.max() < 1e200:
+        exponent = math.frexp(max(X.max(), -X.min()))[1]
+        norms = squared_norms(scale_rows(X, exponent))
+    mean = Fraction(float(np.average(norms, weights=weights))) * Fraction(4) ** exponent
+    return exponent + math.frexp(math.sqrt(norms.max()))[1], mean
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Equal rows of one class are merged, so a weight is the same as repeating a row.
+
+    Rows are sorted by a hash, which also gives the starters the random order that they like.
+    """
+
+    X: Matrix  # divided by 2^kernel.input_exponent
+    labels: Floats
+    costs: Floats  # times 2^cost_exponent; infinite for the hard margin
+    cost_exponent: int
+    kernel: Kernel
+    fit_intercept: bool
+    origin: Indices  # for each of the user's rows, its place here
+    shares: Floats  # and its share of that place's cost
+    has_conflicts: bool  # some row occurs with both labels
+
+    @property
+    def is_hard(self) -> bool:
+        return bool(np.isinf(self.costs[0]))
+
+    @classmethod
+    def build(
+        cls,
+        X: Matrix,
+        labels: Floats,
+        weights: Floats,
+        C: Fraction | None,
+        kernel: Kernel,
+        fit_intercept: bool,
+    ) -> "TrainingSet":
+        """`weights` are positive, and C is None for the hard margin."""
+        X = scale_rows(X, kernel.input_exponent)
+        if sparse.issparse(X):
+            keys = _hash_sparse(X.data.view(np.uint64), X.indices.astype(np.int64), X.indptr.astype(np.int64))
+        else:
+            X += 0.0  # −0 and 0 must hash alike
+            keys = _hash_dense(X.view(np.uint64))
+        order = np.argsort(keys & ~np.uint64(1) | (labels > 0))
+        twins = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+        twins = twins[squared_norms(1.0 * (X[order[twins]] != X[order[twins + 1]])) == 0]
+        agree = labels[order[twins]] == labels[order[twins + 1]]
+        first = np.ones(len(order), bool)
+        first[twins[agree] + 1] = False
+        origin = np.empty(len(order), np.int64)
+        origin[order] = np.cumsum(first) - 1
+        totals = np.bincount(origin, weights)
+        exponent = 0 if C is None else C.numerator.bit_length() - C.denominator.bit_length()
+        costs = totals * (math.inf if C is None else float(C / Fraction(2) ** exponent))
+        kept = order[first]
+        return cls(
+            X[kept],
+            labels[kept],
+            costs,
+            exponent,
+            kernel,
+            fit_intercept,
+            origin,
+            weights / totals[origin],
+            not agree.all(),
+        )
+
+
+@compiled
+def _mix(bits: np.uint64, column: int) -> np.uint64:
+    """SplitMix64's finalizer, with zero mapped to zero so that sparse and dense rows agree."""
+    value = bits + np.uint64(column) * np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31)) if bits else bits
+
+
+@compiled
+def _hash_dense(bits: Indices) -> Indices:
+    keys = np.zeros(len(bits), np.uint64)
+    for row in range(len(bits)):
+        key = np.uint64(0)
+        for column in range(bits.shape[1]):
+            key += _mix(bits[row, column], column)
+        keys[row] = key
+    return keys
+
+
+@compiled
+def _hash_sparse(bits: Indices, columns: Indices, starts: Indices) -> Indices:
+    keys = np.zeros(len(starts) - 1, np.uint64)
+    for row in range(len(keys)):
+        for at in range(starts[row], starts[row + 1]):
+            keys[row] += _mix(bits[at], columns[at])
+    return keys
