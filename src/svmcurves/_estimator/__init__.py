@@ -1,0 +1,1 @@
+"""The scikit-learn classifier, its preparation of tables, and its model files."""

@@ -1,0 +1,1 @@
+"""Files: tables, the LIBSVM format, model archives and the trial store."""
