@@ -1,0 +1,103 @@
+"""Theory beside simulation, at one input dimension or extrapolated over several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.task import Task, check_task, spectrum_of
+from svmcurves._simulate.sweep import simulate
+from svmcurves._theory.curve import learning_curve
+
+_LEARNER_OPTIONS = ("learner", "C", "margin", "fit_intercept")
+
+
+def compare(
+    task: Task, alpha: ArrayLike | None = None, *, n_samples: ArrayLike | None = None, **options: Any
+) -> pd.DataFrame:
+    """A simulation's summary with the prediction for each quantity beside it, in `<name>_theory`.
+
+    The options are those of `simulate`. The theory is solved first, so its errors come before the long work.
+    """
+    learner = {name: options[name] for name in _LEARNER_OPTIONS if name in options}
+    learning_curve(task, alpha, n_samples=n_samples, **learner)
+    return beside_theory(simulate(task, alpha, n_samples=n_samples, **options).summary(), task, learner)
+
+
+def beside_theory(summary: pd.DataFrame, task: Task, learner: dict[str, Any]) -> pd.DataFrame:
+    theory, table = learning_curve(task, n_samples=summary["n_samples"], **learner).to_frame(), summary.copy()
+    for name in theory.columns:
+        if f"{name}_se" in table:
+            table.insert(table.columns.get_loc(f"{name}_se") + 1, f"{name}_theory", theory[name])
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """One setting at several input dimensions."""
+
+    _table: pd.DataFrame = field(repr=False)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`compare`'s row for each `n_inputs`."""
+        return self._table.copy()
+
+    def summary(self) -> pd.DataFrame:
+        """For each `quantity`, the weighted fit: simulation − theory = `limit` + `slope`/N.
+
+        `limit_se` is the standard error, widened by √`chi2_per_dof` where the line fits badly. A limit
+        within about two of it from zero is a pure finite-size effect.
+        """
+        table, fits = self._table, []
+        for name in (column.removesuffix("_theory") for column in table if column.endswith("_theory")):
+            gaps, errors = (table[name] - table[f"{name}_theory"]).to_numpy(), table[f"{name}_se"].to_numpy()
+            if not (np.isfinite(gaps).all() and (errors > 1e-12).all()):
+                continue  # undefined, or the same in every trial
+            design = np.column_stack([np.ones(len(table)), 1 / table["n_inputs"]]) / errors[:, None]
+            covariance = np.linalg.inv(design.T @ design)
+            line = covariance @ design.T @ (gaps / errors)
+            chi2 = (
+                np.sum((design @ line - gaps / errors) ** 2) / (len(table) - 2) if len(table) > 2 else np.nan
+            )
+            fits.append((name, line[0], np.sqrt(covariance[0, 0] * np.fmax(chi2, 1)), line[1], chi2))
+        return pd.DataFrame(fits, columns=["quantity", "limit", "limit_se", "slope", "chi2_per_dof"])
+
+
+def finite_size_scaling(
+    task: Task,
+    n_inputs: Sequence[int],
+    *,
+    alpha: float | None = None,
+    per_feature: float | None = None,
+    **options: Any,
+) -> Scaling:
+    """Simulate a task at several N, and extrapolate its distance from the theory in 1/N.
+
+    Args:
+        task: A polynomial or two-block task. Its own `n_inputs` is replaced.
+        n_inputs: At least two input dimensions.
+        alpha: Training examples per input, held fixed.
+        per_feature: Or training examples per feature (the paper's α̃), held fixed.
+        options: Those of `simulate`.
+    """
+    if check_task(task)._mapping is None and not task._per_input:
+        raise DataError("task must come from Task.polynomial or Task.two_block, whose n_inputs can vary.")
+    dimensions = sorted({checks.integer("n_inputs", n, 1) for n in np.atleast_1d(n_inputs).tolist()})
+    if len(dimensions) < 2:
+        raise DataError("n_inputs must hold at least two different values.")
+    if (alpha is None) == (per_feature is None):
+        raise DataError("Give the training size as either alpha or per_feature, and not both.")
+    load = checks.positive("per_feature", per_feature) if alpha is None else checks.positive("alpha", alpha)
+    rows = []
+    for n in reversed(dimensions):  # the largest first, so that a refusal comes at once
+        sized = replace(task, n_inputs=n)
+        unit = spectrum_of(sized).multiplicities.sum() if alpha is None else n
+        rows.append(compare(sized, n_samples=load * unit, **options))
+    table = pd.concat(rows[::-1], ignore_index=True)
+    table.insert(0, "n_inputs", dimensions)
+    return Scaling(table)

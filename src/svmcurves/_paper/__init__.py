@@ -1,0 +1,1 @@
+"""The paper: its settings, its figures, and the numbers that it states."""

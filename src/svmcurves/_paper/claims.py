@@ -1,0 +1,109 @@
+"""Each number that the paper states, beside the value computed here. All are for N = 50."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize_scalar
+
+from svmcurves import asymptotics
+from svmcurves._core.task import Task, blocks_of
+from svmcurves._paper.experiment import MAPPINGS, Experiment, paper_task, teachers
+from svmcurves._solver.monomials import count_up_to
+from svmcurves._theory.curve import learning_curve
+
+_N = 50
+_MEASURED = {
+    "error": "Error",
+    "norm_2": "Q",
+    "overlap_1": "R_u",
+    "overlap_2": "R_σ",
+    "sv_fraction": "Support vector fraction",
+}
+
+
+def claims() -> pd.DataFrame:
+    """`stated` is the paper's figure as printed, so that its digits set the tolerance."""
+    normalized, unnormalized = (paper_task(_N, 0.5, mapping).as_blocks() for mapping in MAPPINGS)
+    delta = (count_up_to(_N, 2) - count_up_to(_N, 1)) / _N
+    narrow, wide = (blocks_of(task)[0][1] for task in (normalized, unnormalized))
+    isotropic, spread = teachers(_N)["isotropic"], asymptotics.q_star_distribution(_N)
+    early, early_wide = (learning_curve(task, 1e-7) for task in (normalized, unnormalized))
+    laws = asymptotics.small_alpha_laws(normalized, 1e-7)
+    late = learning_curve(normalized, 1e8)["error"][0] * 1e8 / (1 + delta)
+    spheres = [learning_curve(Task.two_block(delta, 1.0, q_star), 10)["error"][0] for q_star in (0.0, 1.0)]
+    mode = minimize_scalar(lambda q: -spread.logpdf(q), bounds=(0.5, 0.999)).x
+
+    def law(column: str) -> float:
+        return float(early[column][0] / laws[column][0])
+
+    rows = [
+        ("III", "Dimension of the feature space, N(N + 1)", "2550", _N + _N**2, "1325 of them are distinct."),
+        ("III", "Inflation factor Δ", "25.5", delta, ""),
+        ("III", "σ², unnormalized mapping", "1.960784", wide, ""),
+        ("III", "σ², normalized mapping", "0.039216", narrow, ""),
+        ("III", "Q* of the isotropic teacher", "0.962", isotropic, ""),
+        ("IV", "Q* at which R_u = R_σ, normalized", "0.998", asymptotics.crossover_q_star(delta, narrow), ""),
+        ("IV", "Q* at which R_u = R_σ, unnormalized", "0.929", asymptotics.crossover_q_star(delta, wide), ""),
+        ("IV", "Q as α → 0, normalized: 1/2", "0.500", early["norm_2"][0], ""),
+        ("IV", "Q as α → 0, unnormalized: (2Δ − 1)/2Δ", "0.980", early_wide["norm_2"][0], ""),
+        ("IV", "x/σ² as α → 0", "1.000", law("x"), ""),
+        (
+            "IV",
+            "κ_max over equation 21, as α → 0",
+            "1.000",
+            early["margin"][0] / laws["kappa_tilde"][0],
+            "A slip: the equation gives κ̃.",
+        ),
+        ("IV", "κ̃ over equation 21, as α → 0", "1.000", law("kappa_tilde"), ""),
+        ("IV", "R_u over equation 22, as α → 0", "1.000", law("overlap_1"), ""),
+        ("IV", "R_σ over equation 23, as α → 0", "1.000", law("overlap_2"), ""),
+        ("IV", "R over equation 24, as α → 0", "1.000", law("overlap"), ""),
+        (
+            "IV",
+            "Percent of teachers with Q* below the isotropic one",
+            "47.5",
+            100 * spread.cdf(isotropic),
+            "",
+        ),
+        (
+            "IV",
+            "The same as N → ∞",
+            "50",
+            100 * asymptotics.q_star_distribution(10**5).cdf(teachers(10**5)["isotropic"]),
+            "",
+        ),
+        ("IV", "The most probable Q*", "0.962", mode, "That is the mean; the two meet as N → ∞."),
+        (
+            "IV",
+            "α ε/(1 + Δ) as α → ∞",
+            "0.500489",
+            asymptotics.large_alpha_constant(),
+            f"The curve gives {late:.6f} at α = 1e8.",
+        ),
+        ("IV", "Error for Q* = 1 over that for Q* = 0, at σ = 1", "1.000", spheres[1] / spheres[0], ""),
+    ]
+    table = pd.DataFrame(rows, columns=["section", "quantity", "stated", "computed", "note"])
+    tolerances = [0.5 * 10.0 ** -len(stated.partition(".")[2]) for stated in table["stated"]]
+    table.insert(4, "agrees", np.abs(table["computed"] - table["stated"].astype(float)) <= tolerances)
+    return table
+
+
+def agreement(experiment: Experiment) -> pd.DataFrame:
+    """How far the trained SVMs lie from the paper's theory, over all settings and sizes."""
+    rows = []
+    for column, name in _MEASURED.items():
+        gaps = experiment.simulation[column] - experiment.simulation[f"{column}_theory"]
+        worst = gaps.abs().idxmax()
+        rows.append(
+            (
+                name,
+                gaps.mean(),
+                math.sqrt((gaps**2).mean()),
+                gaps[worst],
+                experiment.simulation[f"{column}_se"][worst],
+            )
+        )
+    return pd.DataFrame(
+        rows, columns=["quantity", "mean", "root mean square", "largest", "its standard error"]
+    )

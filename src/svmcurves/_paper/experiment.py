@@ -1,0 +1,68 @@
+"""The paper's eight settings (section III), simulated and solved."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svmcurves._core.learner import Learner
+from svmcurves._core.task import Task
+from svmcurves._simulate.plan import Plan
+from svmcurves._simulate.setting import Setting
+from svmcurves._simulate.sweep import run_plans
+from svmcurves._theory.curve import learning_curve
+
+MAPPINGS = ("normalized", "unnormalized")
+ALPHAS = (0.5, 1, 2, 4, 7, 12, 20, 30, 45, 65, 100)
+QUICK_ALPHAS = (1, 2, 5, 10, 20, 40, 70, 100)
+THEORY_ALPHAS = np.geomspace(0.01, 110, 200)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Tables with a row for each teacher, mapping and α."""
+
+    n_inputs: int
+    theory: pd.DataFrame
+    simulation: pd.DataFrame  # with the theory at its own sizes, in `<name>_theory`
+
+
+def teachers(n_inputs: int) -> dict[str, float]:
+    """Q* for figures 1 to 4."""
+    delta = (n_inputs + 1) / 2
+    return {"linear": 0.0, "quadratic": 1.0, "isotropic": delta / (1 + delta), "general": 0.5}
+
+
+def paper_task(n_inputs: int, q_star: float, mapping: str) -> Task:
+    return Task.polynomial(n_inputs, (1 - q_star, q_star), mapping)
+
+
+def trials_at(n_inputs: int, alpha: float, quick: bool) -> int:
+    """A trial's scatter falls as its size grows, and its cost rises."""
+    effort = (5 if quick else 55) * min(50 / n_inputs, 2)
+    return max(math.ceil(effort * min((20 / alpha) ** 0.6, 6)), 3)
+
+
+def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> Experiment:
+    settings = [
+        (name, q_star, mapping) for name, q_star in teachers(n_inputs).items() for mapping in MAPPINGS
+    ]
+    alphas, plans = QUICK_ALPHAS if quick else ALPHAS, []
+    for _, q_star, mapping in settings:
+        setting = Setting(paper_task(n_inputs, q_star, mapping), Learner("hard_margin"), seed)
+        wanted = {max(round(alpha * n_inputs), 1): trials_at(n_inputs, alpha, quick) for alpha in alphas}
+        plans.append(Plan(setting, wanted))
+
+    theories, simulations = [], []
+    for (name, q_star, mapping), sweep in zip(settings, run_plans(plans, **running), strict=True):
+        # The lines are the paper's own model, equations 10-14, not the exact spectrum.
+        model, summary = sweep.task.as_blocks(), sweep.summary()
+        beside = learning_curve(model, summary["alpha"]).to_frame().add_suffix("_theory")
+        tags = {"teacher": name, "q_star": q_star, "mapping": mapping}
+        theories.append(learning_curve(model, THEORY_ALPHAS).to_frame().assign(**tags))
+        simulations.append(pd.concat([summary, beside], axis=1).assign(**tags))
+    return Experiment(
+        n_inputs, pd.concat(theories, ignore_index=True), pd.concat(simulations, ignore_index=True)
+    )

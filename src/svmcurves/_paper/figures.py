@@ -1,0 +1,186 @@
+"""Figures 1 to 7, each with the table behind it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from svmcurves import asymptotics, plot
+from svmcurves._paper.experiment import MAPPINGS, THEORY_ALPHAS, Experiment, teachers
+
+STYLE = {
+    "font.size": 11,
+    "font.family": "STIXGeneral",
+    "mathtext.fontset": "stix",
+    "axes.labelsize": 12.5,
+    "xtick.direction": "in",
+    "ytick.direction": "in",
+    "xtick.top": True,
+    "ytick.right": True,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+}
+# Okabe and Ito's colours, which stay apart under colour blindness; the symbols do in greyscale.
+_SERIES = (("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D"))
+_ORDER_PARAMETERS = {"overlap_1": "$R_u$", "overlap_2": r"$R_\sigma$", "norm_2": "$Q$"}
+_ABSENT = {"linear": "overlap_2", "quadratic": "overlap_1"}  # zero, as the teacher has no weight there
+_SYMBOLS = (
+    "Symbols are trained SVMs, with standard errors: full for the normalized mapping, open for the "
+    "unnormalized. Lines, solid and dashed likewise, solve equations 10-14."
+)
+
+
+@dataclass(frozen=True)
+class PaperFigure:
+    number: int
+    caption: str
+    figure: Figure
+    table: pd.DataFrame
+
+
+def draw_figures(experiment: Experiment) -> Iterator[PaperFigure]:
+    """To be run, and saved, under `STYLE`."""
+    for number, (teacher, q_star) in enumerate(teachers(experiment.n_inputs).items(), 1):
+        yield _order_parameters(experiment, number, teacher, q_star)
+    yield _all_teachers(experiment, 5, "error", "Learning curves. The inset enlarges the region of small α.")
+    yield _all_teachers(
+        experiment, 6, "sv_fraction", "The fraction of training examples that are support vectors."
+    )
+    yield _limits(experiment)
+
+
+def _order_parameters(experiment: Experiment, number: int, teacher: str, q_star: float) -> PaperFigure:
+    figure, ax = _canvas()
+    shown = {
+        name: style
+        for name, style in zip(_ORDER_PARAMETERS, _SERIES, strict=False)
+        if name != _ABSENT.get(teacher)
+    }
+    for quantity, style in shown.items():
+        _both_mappings(ax, experiment, teacher, quantity, style)
+    ax.set(xscale="linear", xlim=(0, 103), ylim=(0, 1.03), ylabel="Order parameters")
+    ax.set_title(f"{teacher.capitalize()} teacher, $Q^* = {q_star:.3g}$, $N = {experiment.n_inputs}$")
+    _legend(figure, {_ORDER_PARAMETERS[name]: style for name, style in shown.items()})
+    caption = f"Order parameters for the {teacher} teacher, Q* = {q_star:.3g}. {_SYMBOLS}"
+    return PaperFigure(number, caption, figure, _table(experiment, [teacher], list(shown)))
+
+
+def _all_teachers(experiment: Experiment, number: int, quantity: str, caption: str) -> PaperFigure:
+    figure, ax = _canvas()
+    ordered = sorted(teachers(experiment.n_inputs).items(), key=lambda item: item[1])
+    panels = [ax, ax.inset_axes((0.53, 0.56, 0.44, 0.41))] if quantity == "error" else [ax]
+    for panel in panels:
+        for (teacher, _), style in zip(ordered, _SERIES, strict=True):
+            _both_mappings(panel, experiment, teacher, quantity, style)
+    ax.set(
+        xscale="linear",
+        xlim=(0, 103),
+        ylim=(0, 0.6 if quantity == "error" else 1.03),
+        title=f"$N = {experiment.n_inputs}$",
+    )
+    for inset in panels[1:]:
+        inset.set(xscale="linear", xlim=(0, 7.5), ylim=(0.1, 0.51), xlabel="", ylabel="")
+        inset.tick_params(labelsize=9)
+    _legend(
+        figure, {f"$Q^* = {q_star:.3g}$": style for (_, q_star), style in zip(ordered, _SERIES, strict=True)}
+    )
+    return PaperFigure(
+        number, f"{caption} {_SYMBOLS}", figure, _table(experiment, [name for name, _ in ordered], [quantity])
+    )
+
+
+def _limits(experiment: Experiment) -> PaperFigure:
+    figure, ax = _canvas()
+    delta = (experiment.n_inputs + 1) / 2
+    table = pd.DataFrame(
+        {
+            "alpha": THEORY_ALPHAS,
+            "error_finite": _select(experiment.theory, "isotropic", "normalized")["error"].to_numpy(),
+            "error_linear_limit": asymptotics.thermodynamic_limit(THEORY_ALPHAS, "linear"),
+            "error_quadratic_limit": asymptotics.thermodynamic_limit(
+                THEORY_ALPHAS / (1 + delta), "quadratic"
+            ),
+        }
+    )
+    labels = (
+        rf"Finite size: $\Delta = {delta:g}$, $\sigma^2 = {1 / delta:.3f}$",
+        r"$\Delta \to \infty$ with $M \propto N$",
+        rf"$\Delta \to \infty$ with $M \propto N\Delta$, at $\alpha = {1 + delta:g}\,\tilde\alpha$",
+    )
+    for column, label, dashes, (color, _) in zip(
+        table.columns[1:], labels, ("-", "--", "-."), _SERIES, strict=False
+    ):
+        ax.plot(table["alpha"], table[column], dashes, color=color, label=label)
+    ax.set(
+        xlim=(0, 103),
+        ylim=(0, 0.5),
+        xlabel=r"Examples per input, $\alpha$",
+        ylabel=r"Test error, $\epsilon_g$",
+    )
+    ax.set_title("Isotropic teacher, normalized mapping")
+    ax.legend()
+    return PaperFigure(
+        7,
+        "The error in the two thermodynamic limits, and the crossover between them at finite size.",
+        figure,
+        table,
+    )
+
+
+def _canvas() -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(6.4, 4.9), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def _select(table: pd.DataFrame, teacher: str, mapping: str) -> pd.DataFrame:
+    return table[(table["teacher"] == teacher) & (table["mapping"] == mapping)]
+
+
+def _both_mappings(
+    ax: Axes, experiment: Experiment, teacher: str, quantity: str, style: tuple[str, str]
+) -> None:
+    for mapping in MAPPINGS:
+        tables = (_select(table, teacher, mapping) for table in (experiment.theory, experiment.simulation))
+        plot.curve(
+            *tables, quantity=quantity, ax=ax, color=style[0], marker=style[1], filled=mapping == "normalized"
+        )
+
+
+def _legend(figure: Figure, series: dict[str, tuple[str, str]]) -> None:
+    """Below the axes, where it can cover no data at any N."""
+    handles = [
+        Line2D([], [], color=color, marker=marker, linestyle="", label=name)
+        for name, (color, marker) in series.items()
+    ]
+    handles.append(Line2D([], [], color="0.2", marker="o", label="normalized"))
+    handles.append(
+        Line2D([], [], color="0.2", marker="o", markerfacecolor="white", linestyle="--", label="unnormalized")
+    )
+    figure.legend(
+        handles=handles,
+        loc="outside lower center",
+        ncols=len(handles),
+        columnspacing=0.7,
+        handletextpad=0.3,
+        handlelength=1.5,
+        fontsize=10.5,
+    )
+
+
+def _table(experiment: Experiment, names: list[str], quantities: list[str]) -> pd.DataFrame:
+    columns = [
+        "source",
+        "q_star",
+        "mapping",
+        "alpha",
+        *np.ravel([[name, f"{name}_se"] for name in quantities]),
+        "trials",
+    ]
+    both = pd.concat(
+        [experiment.simulation.assign(source="simulation"), experiment.theory.assign(source="theory")]
+    )
+    return both.loc[both["teacher"].isin(names), columns]

@@ -1,0 +1,1 @@
+"""Trained students on sampled data. Nothing here may use the theory."""

@@ -1,0 +1,68 @@
+"""What a trial will cost in memory and time, estimated before it runs."""
+
+from pathlib import Path
+
+import psutil
+
+from svmcurves._core.errors import DataError
+from svmcurves._core.task import blocks_of
+from svmcurves._simulate.setting import Setting
+from svmcurves._solver.monomials import count_up_to
+
+PROCESS_BYTES = 250e6  # a worker with its libraries loaded
+
+
+def _shape(setting: Setting) -> tuple[float, float, float]:
+    """The width of a row, the number of features, and the cells of one `Polynomial`."""
+    task = setting.task
+    if task._mapping is None:
+        width = float(blocks_of(task)[1].sum())
+        return width, width, width
+    n_inputs, degree = int(task.n_inputs or 0), len(task._shares)
+    return n_inputs, float(count_up_to(n_inputs, degree)), float(count_up_to(n_inputs, degree - 1) * n_inputs)
+
+
+def factor_bytes(setting: Setting, n_samples: int) -> float:
+    """The solver's budget: room for a factor on the largest support that its starter can hand over.
+
+    It depends on the trial alone, never on the machine, so that results do not either.
+    """
+    support = min(n_samples, 1.15 * _shape(setting)[1] + 1500)
+    return max(8 * support**2 / 0.7, 2.0**27)
+
+
+def trial_bytes(setting: Setting, n_samples: int) -> float:
+    """An upper estimate of one trial's peak memory."""
+    width, features, table = _shape(setting)
+    total = 8 * (4 * n_samples * width + 8 * table + 8 * features + 20 * n_samples)
+    if setting.learner.name not in ("hard_margin", "hinge"):  # these list the features
+        total += 8 * 6 * n_samples * features + 8 * n_samples**2 * (setting.learner.name == "gibbs")
+    return total + factor_bytes(setting, n_samples)
+
+
+def trial_seconds(setting: Setting, n_samples: int) -> float:
+    """A rough time, for batching trials, ordering them and drawing the progress bar."""
+    _, features, table = _shape(setting)
+    support = min(0.7 * n_samples, features)
+    seconds = 4e-3 + 1.5e-11 * support**3 + 2e-8 * support**2 + 2e-9 * (n_samples + 1000) * table
+    return seconds * (1 if setting.learner.name in ("hard_margin", "hinge") else 5)
+
+
+def available_bytes() -> float:
+    """Free memory, within a container's limit if there is one."""
+    free = float(psutil.virtual_memory().available)
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        try:
+            free = min(free, float(Path(path).read_text()) - psutil.Process().memory_info().rss)
+        except (OSError, ValueError):  # no such limit
+            continue
+    return free
+
+
+def trials_at_once(needed: float, available: float, n_samples: int) -> int:
+    if needed > available:
+        raise DataError(
+            f"One trial with {n_samples:,} examples needs about {needed / 1e9:.3g} GB of memory, and "
+            f"{available / 1e9:.3g} GB is available. Lower alpha, n_inputs or the degree, or use larger workers."
+        )
+    return int(min(available / needed, 1e6))

@@ -1,0 +1,102 @@
+"""Which trials a sweep still needs, and when it has enough."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.task import training_sizes
+from svmcurves._io.store import Row, TrialStore
+from svmcurves._simulate.memory import trial_seconds
+from svmcurves._simulate.results import Sweep, make_sweep
+from svmcurves._simulate.runners import WORKER_DIED, Batch
+from svmcurves._simulate.setting import Setting
+
+MAX_TRIALS = 10_000_000
+_BATCH_SECONDS = 0.25
+_MACHINE_FAULTS = (WORKER_DIED, "MemoryError")  # failures that another run may not repeat
+
+
+@dataclass
+class Plan:
+    """A sweep in the making: how many trials each size wants, and the rows so far."""
+
+    setting: Setting
+    wanted: dict[int, int]
+    target_se: float | None = None
+    max_trials: int = MAX_TRIALS
+    rows: dict[tuple[int, int], Row] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        setting: Setting,
+        alpha: ArrayLike | None,
+        n_samples: ArrayLike | None,
+        trials: int,
+        target_se: float | None = None,
+        max_trials: int = 10_000,
+    ) -> "Plan":
+        setting.check()
+        sizes = np.round(training_sizes(setting.task, alpha, n_samples)[1])
+        if sizes.min() < 1:
+            raise DataError("alpha or n_samples gives less than one training example. Raise it.")
+        trials = checks.integer("trials", trials, 1, MAX_TRIALS // len(sizes))
+        if target_se is not None:
+            target_se = checks.positive("target_se", target_se)
+            max_trials = checks.integer("max_trials", max_trials, 2, MAX_TRIALS // len(sizes))
+            trials = min(max(trials, 8), max_trials)  # fewer give no usable standard error
+        return cls(setting, {int(size): trials for size in sizes}, target_se, max_trials)
+
+    def resume(self, store: TrialStore) -> None:
+        store.add_sweep(self.setting.key, self.setting.to_record())
+        kept = (row for row in store.load(self.setting.key) if not row["failure"].startswith(_MACHINE_FAULTS))
+        self.rows |= {(row["n_samples"], row["trial"]): row for row in kept}
+
+    def missing(self) -> Iterator[Batch]:
+        for size, count in self.wanted.items():
+            absent = [trial for trial in range(count) if (size, trial) not in self.rows]
+            seconds = trial_seconds(self.setting, size)
+            step = max(min(int(_BATCH_SECONDS / seconds), math.ceil(len(absent) / 4)), 1)
+            for at in range(0, len(absent), step):
+                part = tuple(absent[at : at + step])
+                yield Batch(self.setting, size, part, seconds * len(part))
+
+    def extend(self) -> bool:
+        """Ask for more trials where the target is not met. The rule reads only the trials asked for so
+        far, so a resumed sweep stops where an undisturbed one does."""
+        before = dict(self.wanted)
+        for size, count in before.items():
+            excess = self._excess(size)
+            if excess >= 1:
+                self.wanted[size] = min(math.ceil(count * min(1.1 * excess**2, 4)), self.max_trials)
+        return self.wanted != before
+
+    def finish(self) -> Sweep:
+        rows = [self.rows[size, trial] for size, count in self.wanted.items() for trial in range(count)]
+        failures = [row["failure"] for row in rows if row["failure"]]
+        if failures:
+            warnings.warn(
+                f"{len(failures)} of {len(rows)} trials failed and are left out of the means. The first: {failures[0]}",
+                stacklevel=4,
+            )
+        if short := [size for size in self.wanted if self._excess(size) >= 1]:
+            warnings.warn(f"target_se was not reached with {short} examples. Raise max_trials.", stacklevel=4)
+        return make_sweep(self.setting, rows)
+
+    def _excess(self, size: int) -> float:
+        """The error's standard error over its target."""
+        if self.target_se is None:
+            return 0.0
+        rows = (self.rows[size, trial] for trial in range(self.wanted[size]))
+        errors = [row["error"] for row in rows if not row["failure"]]
+        return (
+            float(np.std(errors, ddof=1)) / math.sqrt(len(errors)) / self.target_se
+            if len(errors) > 1
+            else 0.0
+        )

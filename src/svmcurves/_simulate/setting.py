@@ -1,0 +1,72 @@
+"""What identifies a sweep, and the seeds of its trials."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmcurves._core.errors import DataError
+from svmcurves._core.learner import Learner
+from svmcurves._core.task import Task, blocks_of, input_count, task_from_record, task_to_record
+
+# Raise this with any change to what a seed draws or a trial measures. Stored trials of another
+# version then stay readable, and are never mixed with new ones.
+SAMPLING_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything that a trial depends on, but for its size and its number."""
+
+    task: Task
+    learner: Learner
+    seed: int
+    sampling: int = SAMPLING_VERSION
+
+    def check(self) -> None:
+        if self.learner.name == "bayes":
+            raise DataError(
+                "learner='bayes' is a bound, with no student to train. Use learning_curve for it."
+            )
+        input_count(self.task, "A simulation")
+        if self.task._mapping is None:
+            counts = blocks_of(self.task)[1]
+            fractional = np.abs(counts - counts.round()).max() > 1e-9 * counts.max()
+            if counts.min() < 0.5 or (fractional and not self.task._per_input):
+                raise DataError("A simulation needs whole multiplicities of at least 1. Round them.")
+
+    def to_record(self) -> dict[str, Any]:
+        learner = asdict(self.learner)
+        return {
+            "task": task_to_record(self.task),
+            "learner": learner,
+            "seed": self.seed,
+            "sampling": self.sampling,
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Setting":
+        return cls(
+            task_from_record(record["task"]), Learner(**record["learner"]), record["seed"], record["sampling"]
+        )
+
+    @cached_property
+    def key(self) -> str:
+        return _digest(self.to_record())[:16]
+
+    @cached_property
+    def _task_number(self) -> int:
+        return int(_digest(task_to_record(self.task))[:32], 16)
+
+    def random(self, n_samples: int, trial: int) -> np.random.Generator:
+        """The learner has no part in the seed, so that learners are compared on the same data."""
+        seeds = np.random.SeedSequence(self.seed, spawn_key=(self._task_number, n_samples, trial))
+        return np.random.Generator(np.random.SFC64(seeds))
+
+
+def _digest(record: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,118 @@
+"""`simulate`: plan the missing trials, run them, and save them as they arrive."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.learner import make_learner
+from svmcurves._core.progress import progress_bar
+from svmcurves._core.task import Task, check_task
+from svmcurves._io.atomic import StrPath
+from svmcurves._io.store import Row, TrialStore
+from svmcurves._simulate.plan import Plan
+from svmcurves._simulate.results import Sweep
+from svmcurves._simulate.runners import Batch, connect, run_locally, run_on_cluster
+from svmcurves._simulate.setting import Setting
+
+_SAVE_SECONDS = 0.25  # between two commits, at least
+
+
+def simulate(
+    task: Task,
+    alpha: ArrayLike | None = None,
+    *,
+    n_samples: ArrayLike | None = None,
+    learner: str = "hard_margin",
+    C: float | None = None,
+    margin: float = 0.0,
+    fit_intercept: bool = False,
+    trials: int = 100,
+    seed: int = 0,
+    target_se: float | None = None,
+    max_trials: int = 10_000,
+    n_jobs: int | None = None,
+    store: StrPath | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+) -> Sweep:
+    """Train real students on random teachers and examples, and measure them.
+
+    The task, the sizes and the learner are given as to `learning_curve`. Sizes are rounded to whole
+    examples. A trial depends only on the seed, the task, its size and its number.
+
+    Args:
+        trials: Trials at each size; with `target_se`, the first ones.
+        target_se: Add trials until the error's standard error is below this, up to `max_trials`.
+        n_jobs: Local worker processes. The default is all cores, or as many as memory allows.
+        store: An SQLite file that keeps finished trials. Only the missing ones are run.
+        scheduler: The address of a Dask scheduler, or a `distributed.Client`, to run the trials on.
+        progress: Show a progress bar. By default it appears on terminals and in notebooks.
+    """
+    setting = Setting(
+        check_task(task), make_learner(learner, C, margin, fit_intercept), checks.integer("seed", seed, 0)
+    )
+    plan = Plan.of(setting, alpha, n_samples, trials, target_se, max_trials)
+    return run_plans([plan], n_jobs=n_jobs, store=store, scheduler=scheduler, progress=progress)[0]
+
+
+def run_plans(
+    plans: Sequence[Plan],
+    *,
+    n_jobs: int | None = None,
+    store: StrPath | None = None,
+    scheduler: Any = None,
+    progress: bool | None = None,
+) -> list[Sweep]:
+    """Run several sweeps together, so that no core waits at the end of each."""
+    if n_jobs is not None and checks.integer("n_jobs", n_jobs, -1024, 1024) == 0:
+        raise DataError("n_jobs must not be 0. Give a number of processes, or None for all cores.")
+    by_key = {plan.setting.key: plan for plan in plans}
+    with ExitStack() as stack:
+        opened = None
+        if store is not None:
+            opened = stack.enter_context(TrialStore(store, create=True))
+            for plan in by_key.values():
+                plan.resume(opened)
+        client = stack.enter_context(connect(scheduler))
+        while True:
+            batches = [batch for plan in by_key.values() for batch in plan.missing()]
+            batches.sort(key=lambda batch: -batch.seconds / len(batch.trials))  # large trials first
+            if batches:
+                _run(batches, by_key, opened, client, n_jobs, progress)
+            if not [plan for plan in by_key.values() if plan.extend()]:
+                return [by_key[plan.setting.key].finish() for plan in plans]
+
+
+def _run(
+    batches: list[Batch],
+    plans: dict[str, Plan],
+    store: TrialStore | None,
+    client: Any,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> None:
+    results = run_locally(batches, n_jobs) if client is None else run_on_cluster(batches, client)
+    unsaved: list[tuple[str, Row]] = []
+    saved_at = -math.inf
+    with (
+        closing(results),
+        progress_bar("Training", sum(batch.seconds for batch in batches), progress) as advance,
+    ):
+        try:
+            for batch, rows in results:
+                plans[batch.setting.key].rows.update({(batch.n_samples, row["trial"]): row for row in rows})
+                advance(batch.seconds)
+                if store is not None:
+                    unsaved += [(batch.setting.key, row) for row in rows]
+                    if time.monotonic() - saved_at > _SAVE_SECONDS or batch.seconds > _SAVE_SECONDS:
+                        store.save(unsaved)
+                        unsaved, saved_at = [], time.monotonic()
+        finally:
+            if store is not None and unsaved:
+                store.save(unsaved)
