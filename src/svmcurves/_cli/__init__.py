@@ -1,0 +1,58 @@
+"""The `svmcurves` command. Each command's module imports its heavy libraries only when it runs."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from svmcurves import __version__
+from svmcurves._cli import figures, fit, forecast, predict, questions, scaling, simulate, sweeps, theory
+from svmcurves._cli.output import note
+from svmcurves._core.errors import ConvergenceError, SVMCurvesError
+
+app = App(
+    name="svmcurves",
+    help="How well will a polynomial support vector machine generalize from this many examples?",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    help_format="markdown",
+)
+_COMMANDS = (
+    figures.figures,
+    theory.theory,
+    questions.samples_needed,
+    questions.best,
+    simulate.simulate,
+    sweeps.sweeps,
+    scaling.scaling,
+    fit.fit,
+    predict.predict,
+    forecast.forecast,
+)
+for _place, _command in enumerate(_COMMANDS):
+    app.command(_command, sort_key=_place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 2 for bad input, 1 for a computation that failed, 130 after Ctrl-C."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+            command(*bound.args, **bound.kwargs)
+            sys.stdout.flush()
+    except (CycloptsError, SVMCurvesError) as error:
+        note(f"Error: {error}")
+        return 1 if type(error) in (SVMCurvesError, ConvergenceError) else 2
+    except MemoryError:
+        note("Error: The machine ran out of memory. Use fewer rows, a lower degree or a smaller size.")
+        return 1
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        return 130
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,111 @@
+"""Results on standard output or in a file, and remarks on standard error."""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from svmcurves._core.errors import DataError
+from svmcurves._io.atomic import atomic_file, check_writable, write_text
+from svmcurves._io.writer import Columns, rows_of, to_csv, to_json, to_records
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PLOT_FORMATS = ("png", "pdf", "svg")
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    out: Annotated[
+        Path | None, Parameter(help="Write the result to this file, as CSV or with `--json` as JSON.")
+    ] = None
+    json: Annotated[bool, Parameter(help="Give JSON, not a table (on a terminal) or CSV (in a pipe).")] = (
+        False
+    )
+
+    def check(self, *inputs: Path | None) -> None:
+        check_output("--out", self.out, *inputs)
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.out is None and not self.json and sys.stdout.isatty()
+
+    def emit(self, columns: Columns, details: dict[str, Any] | None = None) -> None:
+        """JSON is a list of rows or, with `details`, an object that has them under "rows"."""
+        if self.is_terminal:
+            print_table(columns)
+            return
+        if self.json:
+            text = to_json(
+                to_records(columns) if details is None else {"rows": to_records(columns), **details}
+            )
+        else:
+            text = to_csv(columns)
+        if self.out is None:
+            sys.stdout.write(text)
+        else:
+            write_text(self.out, text)
+
+
+def check_output(option: str, path: Path | None, *inputs: Path | None) -> None:
+    if path is not None:
+        if any(source is not None and source.resolve() == path.resolve() for source in inputs):
+            raise DataError(
+                f"{option} would overwrite {path}, which this command also uses. Choose another name."
+            )
+        check_writable(option, path)
+
+
+def printable(text: str) -> str:
+    """Text from a file must not steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_table(columns: Columns) -> None:
+    """Aligned columns. Those that do not fit the terminal go on in a further block, under the first again."""
+    from rich.cells import cell_len
+    from rich.console import Console
+
+    rows = [
+        [
+            printable(f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value))
+            for value in row
+        ]
+        for row in [tuple(columns), *rows_of(columns)]
+    ]
+    widths = [max(cell_len(row[j]) for row in rows) + 2 for j in range(len(rows[0]))]
+    room, blocks = Console().width, [[0]]
+    for j in range(1, len(widths)):
+        if len(blocks[-1]) > 1 and sum(widths[k] for k in blocks[-1]) + widths[j] > room:
+            blocks.append([0])
+        blocks[-1].append(j)
+    lines = (
+        ["".join(" " * (widths[j] - cell_len(row[j])) + row[j] for j in block) for row in rows]
+        for block in blocks
+    )
+    print("\n\n".join("\n".join(block) for block in lines))
+
+
+def check_plot(path: Path | None) -> None:
+    if path is not None and path.suffix[1:].lower() not in _PLOT_FORMATS:
+        raise DataError(f"--plot must end in .png, .pdf or .svg; got {path.name!r}.")
+    check_output("--plot", path)
+
+
+def save_plot(path: Path, draw: Callable[["Axes"], object]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 4.4), layout="constrained")
+    draw(figure.add_subplot())
+    with atomic_file(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=160)

@@ -1,0 +1,102 @@
+"""Everything that a forecast is made from: measured errors, a teacher posterior, and the theory's curve."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from svmcurves._core.task import MAX_THRESHOLD, Task
+from svmcurves._core.types import Floats
+from svmcurves._estimator.standardizer import Standardizer
+from svmcurves._forecast.pilot import FOLDS, Pilot
+from svmcurves._forecast.teacher import TeacherFit, fit_teachers
+from svmcurves._theory.curve import learning_curve
+
+MULTIPLES = 2 ** (np.arange(21) / 2)  # of the cross-validated size, at which the theory is solved
+TEACHER_ROWS = 1000  # the posterior's cost is cubic in them
+_UNLABELLED_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    distinct: int  # rows of the pilot
+    sizes: Floats  # at which the error was measured; the last is cross-validation's
+    errors: Floats
+    theory: Floats  # the hinge loss's error at sizes[-1] × MULTIPLES
+    inefficiency: float  # the theory's error of this SVM over the Bayes learner's, at the posterior's size
+    floor: float  # the error that the posterior's label noise alone would cause
+    posterior_error: float  # from the posterior's leave-one-out probabilities
+    unlabelled_error: float | None  # the pilot's SVM on the unlabelled rows, as the posterior expects it
+    unlabelled_rows: int
+
+
+def gather(pilot: Pilot, options: dict[str, Any], seed: int, advance: Callable[[float], None]) -> Evidence:
+    """Calls `advance` with shares of the work that sum to 1."""
+    distinct, random = pilot.folds.distinct, np.random.default_rng([seed, 1])
+    misses = pilot.cross_validate(options, seed, lambda share: advance(0.75 * share))
+    sizes = [
+        *(size for part in (8, 4, 2) if (size := distinct // part) >= 10),
+        round(distinct * (1 - 1 / FOLDS)),
+    ]
+    errors = [*(pilot.error_at(size, options, random) for size in sizes[:-1]), float(misses.mean())]
+    advance(0.15)
+
+    # One row of each group, since a twin would leak into the leave-one-out probabilities.
+    shuffled = random.permutation(np.flatnonzero(pilot.folds.sample(min(distinct, TEACHER_ROWS), random)))
+    rows = shuffled[np.unique(pilot.folds.group[shuffled], return_index=True)[1]]
+    standardize = Standardizer.of(pilot.X)
+    inputs = standardize(pilot.X[rows])
+    unit = float(np.mean(np.sum(inputs**2, axis=1)))
+    dots = inputs @ inputs.T / unit
+    fits, weights = fit_teachers(dots, pilot.signs[rows], options["degree"])
+    task = _gaussian_task(dots, unit, fits, weights, float(np.mean(pilot.signs > 0)))
+    C = 1 / unit if options["C"] == "auto" else options["C"]
+    asked = np.r_[sizes[-1] * MULTIPLES, len(rows)]
+    theory = learning_curve(task, n_samples=asked, learner="hinge", C=C, fit_intercept=True)["error"]
+    best = learning_curve(task, n_samples=len(rows), learner="bayes")["error"][0]
+
+    unlabelled_error = None
+    if len(pilot.unlabelled):
+        pool = pilot.unlabelled[random.permutation(len(pilot.unlabelled))[:_UNLABELLED_ROWS]]
+        predicted, others = pilot.train(np.ones(len(pilot.X), bool), options)(pool), standardize(pool)
+        products = others @ inputs.T / unit, np.sum(others**2, axis=1) / unit
+        positive = weights @ [fit.predict(dots, *products) for fit in fits]
+        unlabelled_error = float(np.mean(np.where(predicted > 0, 1 - positive, positive)))
+    advance(0.1)
+    return Evidence(
+        distinct,
+        np.array(sizes),
+        np.array(errors),
+        theory[:-1],
+        float(theory[-1] / best),
+        math.asin(math.sqrt(task.label_noise)) / math.pi,
+        # A calibrated probit's error is √2 times its Brier score, which varies less from pilot to pilot.
+        math.sqrt(2) * float(np.mean((weights @ [fit.misses for fit in fits]) ** 2)),
+        unlabelled_error,
+        len(pilot.unlabelled),
+    )
+
+
+def _gaussian_task(
+    dots: Floats, unit: float, fits: list[TeacherFit], weights: Floats, positive_share: float
+) -> Task:
+    """The pilot's kernel spectrum, with the posterior's mean squared projection on each mode."""
+    kernel = unit * sum(dots**k for k in range(1, fits[0].degree + 1))
+    kernel = kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean()
+    variances, modes = np.linalg.eigh(kernel / len(dots))
+    real = variances > 1e-10 * variances[-1]
+    variances, modes = variances[real], modes[:, real]
+    shares = np.zeros(len(variances))
+    for fit, weight in zip(fits, weights, strict=True):
+        mean, covariance = fit.posterior(dots)
+        powers = ((mean @ modes) ** 2 + np.maximum(np.sum(modes * (covariance @ modes), axis=0), 0)) / len(
+            dots
+        )
+        shares += weight * powers / (powers.sum() + 1)  # the probit's own noise has variance 1
+    threshold = float(np.clip(-ndtri(positive_share), -MAX_THRESHOLD, MAX_THRESHOLD))
+    return Task.from_spectrum(
+        variances, np.sqrt(shares / variances), label_noise=1 - shares.sum(), threshold=threshold
+    )
