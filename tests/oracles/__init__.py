@@ -1,0 +1,1 @@
+"""Independent implementations that tests and benchmarks compare the package against."""
