@@ -68,7 +68,8 @@ def fit(
         refuse_missing(data.table, data.features.assign(**{data.label: np.where(data.has_label, 0, np.nan)}))
     if not data.has_label.all():
         note(
-            f"{np.count_nonzero(~data.has_label)} rows have no label and are left out; the first is line {data.table.lines[data.has_label.argmin()]}."
+            f"{np.count_nonzero(~data.has_label)} rows have no label and are left out; the first is line "
+            f"{data.table.lines[data.has_label.argmin()]}."
         )
 
     preparer = TablePreparer(

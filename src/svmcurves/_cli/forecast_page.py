@@ -13,8 +13,10 @@ from svmcurves._io.page import Page
 _HEADINGS = {"n_samples": "labelled rows", "error_se": "standard error"}
 _ALWAYS = (
     "The forecast assumes that new rows and labels come from the same source as the pilot.",
-    "It is for this classifier's mean error over training sets. One training set, or another model, will differ.",
-    "A pilot cannot show structure that only more data would reveal, so the gain may be larger than forecast.",
+    "It is for this classifier's mean error over training sets. One training set, or "
+    "another model, will differ.",
+    "A pilot cannot show structure that only more data would reveal, so the gain may "
+    "be larger than forecast.",
 )
 
 

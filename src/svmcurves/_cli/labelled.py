@@ -31,7 +31,8 @@ def read_labelled(path: Path, columns: ColumnFlags, file: FileFlags) -> Labelled
     name = excerpt(table.names[label])
     if not table.has_header and not table.is_libsvm:
         note(
-            f"The file has no header, so its columns are numbered. If line {table.lines[0]} is one, pass --header."
+            f"The file has no header, so its columns are numbered. If line {table.lines[0]} "
+            "is one, pass --header."
         )
     if columns.label is None and not table.is_libsvm:
         note(f"The labels are taken from {name}. Choose another column with --label.")
@@ -51,7 +52,8 @@ def read_labelled(path: Path, columns: ColumnFlags, file: FileFlags) -> Labelled
     if len(classes) > max(20, np.count_nonzero(has_label) // 3):
         raise table.fault(
             None,
-            f"column {name} holds {len(classes):,} different values, so it is not a class label. Choose one with --label.",
+            f"column {name} holds {len(classes):,} different values, so it is not a class label. "
+            "Choose one with --label.",
         )
     features = table.frame(kept, {table.column(name, "--text") for name in columns.text})
     return Labelled(table, table.names[label], features, has_label, labels[has_label])

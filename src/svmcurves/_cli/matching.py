@@ -99,6 +99,7 @@ def _from_libsvm(table: Table, needed: list[str]) -> pd.DataFrame:
         )
     if unused:
         note(
-            f"{len(unused)} features that the model was not fitted on are ignored; the first is {table.names[unused[0]]}."
+            f"{len(unused)} features that the model was not fitted on are ignored; the first is "
+            f"{table.names[unused[0]]}."
         )
     return pd.DataFrame(values, columns=needed)

@@ -173,7 +173,8 @@ class ColumnFlags:
     label: Annotated[
         str | None,
         flag(
-            "The labels' column, by name or number. The default is one named label, class, target or outcome, or else the last."
+            "The labels' column, by name or number. The default is one named label, class, target or "
+            "outcome, or else the last."
         ),
     ] = None
     drop: Annotated[tuple[str, ...], flag("A column to leave out. Repeat it for more.")] = ()

@@ -39,7 +39,8 @@ def scaling(
     check_plot(plot)
     if task.n_inputs is not None or task.blocks:
         raise DataError(
-            "scaling varies N, so it takes neither --n-inputs nor --blocks. For fixed blocks use --delta and --sigma2."
+            "scaling varies N, so it takes neither --n-inputs nor --blocks. For fixed blocks "
+            "use --delta and --sigma2."
         )
     options = learner.keywords() | asdict(trials) | asdict(running)
     result = finite_size_scaling(

@@ -22,7 +22,8 @@ def read_spectrum(path: Path) -> tuple[Floats, Floats, Floats | None]:
     if variances is None or teacher is None or len(table.names) > 2 + (counts is not None):
         raise table.fault(
             None,
-            f"a spectrum has the columns variance, teacher and optionally multiplicity; found {table.names[:6]}.",
+            "a spectrum has the columns variance, teacher and optionally multiplicity; "
+            f"found {table.names[:6]}.",
         )
     return table.numbers(variances), table.numbers(teacher), None if counts is None else table.numbers(counts)
 

@@ -63,6 +63,7 @@ def libsvm_series(degree: int, gamma: Fraction, coef0: float, *, fit_intercept: 
         series[0] = Fraction(0)
     if min(series) < 0:
         raise DataError(
-            f"coef0={coef0:g} gives an indefinite kernel, for which no weights or margin exist. Use coef0 >= 0."
+            f"coef0={coef0:g} gives an indefinite kernel, for which no weights or margin "
+            "exist. Use coef0 >= 0."
         )
     return series

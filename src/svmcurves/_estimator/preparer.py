@@ -83,7 +83,8 @@ class Encoding:
             others = [word for word in _words(frame[name]) if word not in levels] if levels else []
             if others:
                 notes.append(
-                    f"{len(others)} cells of {excerpt(name)}, such as {excerpt(others[0])}, hold a level that the model has not learned."
+                    f"{len(others)} cells of {excerpt(name)}, such as {excerpt(others[0])}, hold a level "
+                    "that the model has not learned."
                 )
         return notes
 
@@ -104,7 +105,8 @@ class Encoding:
         for name, levels in self.levels.items():
             if not levels:
                 notes.append(
-                    f"Column {excerpt(name)} looks like a row identifier: its text never repeats. It is ignored."
+                    f"Column {excerpt(name)} looks like a row identifier: its text never "
+                    "repeats. It is ignored."
                 )
         numbers = frame[list(self.numeric)].astype("float64").to_numpy()
         whole = np.flatnonzero((numbers == numbers.round()).all(axis=0))
@@ -112,7 +114,8 @@ class Encoding:
             excerpt(self.numeric[j]) for j in whole if _counts_rows(self.numeric[j], numbers[:, j])
         ]:
             notes.append(
-                f"Column {_some(identifiers)} looks like a row identifier, and is used as a feature. Drop it if it is one."
+                f"Column {_some(identifiers)} looks like a row identifier, and is used as a "
+                "feature. Drop it if it is one."
             )
         return notes
 

@@ -108,7 +108,8 @@ def _check_sizes(sizes: ArrayLike, distinct: int) -> Any:
     asked, most = checks.positive_array("sizes", sizes), int(0.8 * MULTIPLES[-1]) * distinct
     if np.any(asked != asked.round()) or asked.min() < 10 or asked.max() > most:
         raise DataError(
-            f"sizes must be whole numbers from 10 to {most:,}; a pilot of {distinct:,} rows says nothing beyond that."
+            f"sizes must be whole numbers from 10 to {most:,}; a pilot of {distinct:,} rows "
+            "says nothing beyond that."
         )
     return asked
 

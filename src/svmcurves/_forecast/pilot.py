@@ -62,11 +62,13 @@ class Pilot:
         pilot = cls(values[order], signs[order], others, tuple(encoding.remarks(frame)))
         if pilot.folds.distinct < MIN_ROWS:
             raise DataError(
-                f"The pilot has only {pilot.folds.distinct} distinct rows, and a forecast needs {MIN_ROWS}. Add rows or columns."
+                f"The pilot has only {pilot.folds.distinct} distinct rows, and a forecast needs "
+                f"{MIN_ROWS}. Add rows or columns."
             )
         if pilot.rarer_count < 2:
             raise DataError(
-                "One class has a single distinct row, so it cannot be both learned and tested. Label more of it."
+                "One class has a single distinct row, so it cannot be both learned and "
+                "tested. Label more of it."
             )
         return pilot
 
@@ -137,7 +139,8 @@ def _signs(labels: Any, positive: object) -> Floats:
         raise DataError(f"The labels hold only one class, {listed}. A forecast needs two.")
     if positive is None and len(names) > 2:
         raise DataError(
-            f"The labels hold {len(names)} classes ({listed}), and a forecast is for one against the rest. Name it "
+            f"The labels hold {len(names)} classes ({listed}), and a forecast is for one "
+            "against the rest. Name it "
             f"with --positive {excerpt(names[0])} on the command line, or with positive= in Python."
         )
     chosen = np.array([str(name) == str(names[-1] if positive is None else positive) for name in classes])

@@ -16,7 +16,8 @@ def describe_forecast(pilot: Pilot, degree: int, pilot_error: float, table: pd.D
     used = f" It also used {len(pilot.unlabelled):,} unlabelled rows." * bool(len(pilot.unlabelled))
     last = table.loc[table["n_samples"].idxmax()]
     return [
-        f"On your {len(pilot.X):,} labelled rows, an SVM of degree {degree} has a cross-validated error of {percent(pilot_error)}.",
+        f"On your {len(pilot.X):,} labelled rows, an SVM of degree {degree} has a cross-validated error of "
+        f"{percent(pilot_error)}.",
         f"With {last['n_samples']:,.0f} rows the forecast is {percent(last['error'])} (90% interval: "
         f"{percent(last['low'])} to {percent(last['high'])}).{used}",
     ]
@@ -28,13 +29,19 @@ def describe_target(pilot: Pilot, target: float, needed: Needed, farthest: Any) 
     goal, limit, have = f"an error of {percent(target)}", f"{farthest['n_samples']:,.0f}", len(pilot.X)
     if expected is None:
         hope = "" if fewest is None else f" With luck, {max(fewest, have):,} rows or more could do."
-        return f"This model is unlikely to reach {goal}: even with {limit} rows the forecast is {percent(farthest['error'])}.{hope}"
+        return (
+            f"This model is unlikely to reach {goal}: even with {limit} rows the forecast is "
+            f"{percent(farthest['error'])}.{hope}"
+        )
     if most is not None and most <= have:
         return f"The rows that you have are enough for {goal}."
     upper = f"more than {limit}" if most is None else f"{most:,}"
     if expected <= have:
         return f"The rows that you have are probably enough for {goal}, though it could take {upper}."
-    return f"Reaching {goal} should take about {expected:,} labelled rows in all (90% range: {fewest:,} to {upper})."
+    return (
+        f"Reaching {goal} should take about {expected:,} labelled rows in all (90% range: "
+        f"{fewest:,} to {upper})."
+    )
 
 
 def describe_backtest(backtest: pd.DataFrame) -> str:
@@ -42,8 +49,10 @@ def describe_backtest(backtest: pd.DataFrame) -> str:
         return "A quarter of the pilot is too small for a backtest."
     row = backtest.iloc[0]
     return (
-        f"Backtest: from {row['from_samples']:,.0f} of the rows, the forecast for {row['n_samples']:,.0f} was "
-        f"{percent(row['error'])} ({percent(row['low'])} to {percent(row['high'])}); the measured error is {percent(row['measured'])}."
+        f"Backtest: from {row['from_samples']:,.0f} of the rows, the forecast for "
+        f"{row['n_samples']:,.0f} was "
+        f"{percent(row['error'])} ({percent(row['low'])} to {percent(row['high'])}); the measured error is "
+        f"{percent(row['measured'])}."
     )
 
 
@@ -54,7 +63,8 @@ def caveats(pilot: Pilot, pilot_error: float, largest: int, backtest: pd.DataFra
     conditions = {
         f"The pilot is tiny ({distinct} distinct rows), so the forecast is rough. It was calibrated on pilots of 200.": distinct
         < 100,
-        f"One class is rare ({pilot.rarer_count} distinct rows, {percent(rarer_share)}). Never predicting it gives an error of "
+        f"One class is rare ({pilot.rarer_count} distinct rows, {percent(rarer_share)}). Never "
+        "predicting it gives an error of "
         f"{percent(rarer_share)}, so the error says little about that class.": pilot.rarer_count < 15
         or rarer_share < 0.05,
         f"{largest:,} rows is {largest / distinct:.0f} times the pilot. Forecasts were validated only up to "

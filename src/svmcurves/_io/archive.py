@@ -45,7 +45,8 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], dict[str, Any]]:
     except Exception as error:  # zipfile and NumPy raise a dozen types on damaged bytes
         raise damaged(path, error) from None
     raise DataError(
-        f"{path} has model format version {version}, and this svmcurves reads up to {FORMAT_VERSION}. Upgrade svmcurves."
+        f"{path} has model format version {version}, and this svmcurves reads up to "
+        f"{FORMAT_VERSION}. Upgrade svmcurves."
     )
 
 

@@ -79,7 +79,8 @@ def _looks_like_header(path: Path, record: Record, below: list[list[str]], numer
         raise fault(
             path,
             line,
-            "this line may be a header with numbers for names, or data. Say which with --header or --no-header.",
+            "this line may be a header with numbers for names, or data. Say which with "
+            "--header or --no-header.",
         )
     return False
 

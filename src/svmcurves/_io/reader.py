@@ -84,7 +84,8 @@ def _collect(path: Path, layout: Layout, records: Iterator[Record], decimal: str
                 raise fault(
                     path,
                     line,
-                    f"this row has {count} cells, and the {'header has' if named else 'others have'} {named or width}. Look "
+                    f"this row has {count} cells, and the {'header has' if named else 'others have'} "
+                    f"{named or width}. Look "
                     "for a lost cell, a note below the table, or a separator in text that is not quoted.",
                 )
             rows.append(cells[: named or width])

@@ -82,7 +82,8 @@ class TrialStore:
         with self._transaction("IMMEDIATE"):
             self._connection.executemany(
                 "INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT (sweep, n_samples, trial) DO UPDATE "
-                "SET failure = excluded.failure, measurements = excluded.measurements WHERE trials.failure != ''",
+                "SET failure = excluded.failure, measurements = excluded.measurements "
+                "WHERE trials.failure != ''",
                 records,
             )
 
@@ -132,7 +133,8 @@ class TrialStore:
 
     def _foreign(self) -> DataError:
         return DataError(
-            f"store: {self.path} is not an svmcurves trial store, and was left untouched. Choose another path."
+            f"store: {self.path} is not an svmcurves trial store, and was left "
+            "untouched. Choose another path."
         )
 
     @contextmanager

@@ -145,7 +145,8 @@ class Table:
         if mark is None and unclear is not None:
             raise self.fault(
                 self.cells[:, column].tolist().index(unclear),
-                f"the comma in {excerpt(unclear)} (column {excerpt(self.names[column])}) may be a decimal mark or "
+                f"the comma in {excerpt(unclear)} (column {excerpt(self.names[column])}) "
+                "may be a decimal mark or "
                 "group thousands. Name the decimal mark with --decimal , or --decimal .",
             )
         return mark or "."

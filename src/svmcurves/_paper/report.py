@@ -17,7 +17,8 @@ def write_report(experiment: Experiment, folder: Path) -> Path:
     page.paragraph(
         f"The figures of the paper by S. Risau-Gusman and M. B. Gordon, computed anew by svmcurves from "
         f"{experiment.simulation['trials'].sum():,} trained SVMs with N = {experiment.n_inputs} inputs. "
-        f"Each fit has a certified duality gap of at most 1e-8. Trials that failed: {experiment.simulation['failed'].sum()}."
+        "Each fit has a certified duality gap of at most 1e-8. Trials that failed: "
+        f"{experiment.simulation['failed'].sum()}."
     )
     with matplotlib.rc_context(STYLE):
         for drawn in draw_figures(experiment):
@@ -43,7 +44,8 @@ def write_report(experiment: Experiment, folder: Path) -> Path:
     gaps = agreement(experiment)
     page.heading("Simulation minus theory")
     page.paragraph(
-        "The theory takes the features to be Gaussian. Real monomials give a few percent fewer support vectors."
+        "The theory takes the features to be Gaussian. Real monomials give a few "
+        "percent fewer support vectors."
     )
     page.table(
         map(str.capitalize, gaps.columns),

@@ -63,6 +63,7 @@ def trials_at_once(needed: float, available: float, n_samples: int) -> int:
     if needed > available:
         raise DataError(
             f"One trial with {n_samples:,} examples needs about {needed / 1e9:.3g} GB of memory, and "
-            f"{available / 1e9:.3g} GB is available. Lower alpha, n_inputs or the degree, or use larger workers."
+            f"{available / 1e9:.3g} GB is available. Lower alpha, n_inputs or the degree, "
+            "or use larger workers."
         )
     return int(min(available / needed, 1e6))

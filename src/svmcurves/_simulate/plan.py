@@ -82,7 +82,8 @@ class Plan:
         failures = [row["failure"] for row in rows if row["failure"]]
         if failures:
             warnings.warn(
-                f"{len(failures)} of {len(rows)} trials failed and are left out of the means. The first: {failures[0]}",
+                f"{len(failures)} of {len(rows)} trials failed and are left out of the means. "
+                f"The first: {failures[0]}",
                 stacklevel=4,
             )
         if short := [size for size in self.wanted if self._excess(size) >= 1]:

@@ -86,6 +86,7 @@ def load_sweep(store: StrPath, key: str | None = None) -> Sweep:
         matches = [candidate for candidate in settings if candidate.startswith(key or "")]
         if len(matches) != 1:
             raise DataError(
-                f"key {key!r} matches {len(matches)} sweeps in {store}. Its keys are: {', '.join(settings) or 'none'}."
+                f"key {key!r} matches {len(matches)} sweeps in {store}. Its keys are: "
+                f"{', '.join(settings) or 'none'}."
             )
         return make_sweep(Setting.from_record(settings[matches[0]]), opened.load(matches[0]))

@@ -112,7 +112,8 @@ class Predictor:
             point = int(np.argmin(solution.converged))
             raise ConvergenceError(
                 f"The saddle-point equations did not converge at {self.describe(sizes[point])} (residual "
-                f"{solution.residuals[point]:.1e}). Use a less extreme size or C, or one further from the capacity."
+                f"{solution.residuals[point]:.1e}). Use a less extreme size or C, or one "
+                "further from the capacity."
             )
         with np.errstate(over="ignore", under="ignore"):
             return self._student.observe(sizes, solution.states) | {"residual": solution.residuals}
