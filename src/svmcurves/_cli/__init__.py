@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -20,7 +20,7 @@ app = App(
     result_action="return_value",
     help_format="markdown",
 )
-_COMMANDS = (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     figures.figures,
     theory.theory,
     questions.samples_needed,

@@ -1,6 +1,6 @@
 """`svmcurves figures`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from svmcurves._cli.options import RunFlags
@@ -32,9 +32,8 @@ def figures(
             f"--out: cannot create the folder {out} ({error.strerror}). Choose a writable place."
         ) from None
     check_writable("--out", out / "index.html")
-    experiment = run_experiment(
-        n_inputs, quick=quick, **asdict(running) | {"store": running.store or out / "trials.db"}
-    )
+    running = replace(running, store=running.store or out / "trials.db")
+    experiment = run_experiment(n_inputs, quick=quick, **asdict(running))
 
     from svmcurves._paper.report import write_report
 

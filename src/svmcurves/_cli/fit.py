@@ -124,5 +124,5 @@ def _cross_validated_error(pipeline: Any, features: Any, labels: Any, count: int
             if len(set(known)) == 1
             else clone(pipeline).fit(features[~held_out], known).predict(features[held_out])
         )
-        wrong += np.count_nonzero(predicted != labels[held_out])
+        wrong += int(np.sum(predicted != labels[held_out]))
     return wrong / len(labels)

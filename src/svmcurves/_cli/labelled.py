@@ -49,7 +49,7 @@ def read_labelled(path: Path, columns: ColumnFlags, file: FileFlags) -> Labelled
         raise table.fault(
             None, f"column {name} holds {found}, and two classes are needed. Choose the column with --label."
         )
-    if len(classes) > max(20, np.count_nonzero(has_label) // 3):
+    if len(classes) > max(20, int(has_label.sum()) // 3):
         raise table.fault(
             None,
             f"column {name} holds {len(classes):,} different values, so it is not a class label. "
@@ -62,5 +62,6 @@ def read_labelled(path: Path, columns: ColumnFlags, file: FileFlags) -> Labelled
 def refuse_missing(table: Table, frame: pd.DataFrame) -> None:
     rows, columns = np.nonzero(frame.isna().to_numpy())
     if len(rows):
-        cause = f"column {excerpt(frame.columns[columns[0]])} has a missing cell, one of {len(rows)} in the table."
+        name = excerpt(frame.columns[columns[0]])
+        cause = f"column {name} has a missing cell, one of {len(rows)} in the table."
         raise table.fault(rows[0], f"{cause} Complete them, or fit with --missing fill.")

@@ -114,7 +114,7 @@ def _radial_factor(n_inputs: int, factor: float, level: int, orders: list[int]) 
             "The features' variances pass 1e±100 with this mapping, degree and n_inputs. "
             "Use mapping='normalized' or a lower degree."
         )
-    return np.exp(logs)
+    return np.asarray(np.exp(logs))
 
 
 def _graded_eigenpairs(factor: Floats) -> tuple[Floats, Floats]:

@@ -226,7 +226,7 @@ class PolynomialSVC(ClassifierMixin, BaseEstimator):
         return present
 
     def _warm_starts(self, fingerprint: bytes | None, count: int) -> list[Any]:
-        """The last duals. Where some were at their bound, all are scaled to the new C, which keeps them there."""
+        """The last duals. If some were at their bound, all are scaled with C, which keeps them there."""
         last = getattr(self, "_last_fit", None)
         if last is None or last[0] != fingerprint:
             return [None] * count

@@ -64,9 +64,8 @@ def class_weights(class_weight: Any, classes: Any, codes: Indices, weights: Floa
         return checks.positive_array("class_weight", factors, allow_zero=True)
     checks.choice("class_weight, unless a dictionary or None,", class_weight, ["balanced"])
     totals = np.bincount(codes, weights, len(classes))
-    return np.divide(
-        totals.sum() / np.count_nonzero(totals), totals, out=np.zeros(len(totals)), where=totals > 0
-    )
+    mean = totals.sum() / np.count_nonzero(totals)
+    return np.asarray(np.divide(mean, totals, out=np.zeros(len(totals)), where=totals > 0))
 
 
 def canonical(X: Matrix) -> Matrix:

@@ -25,8 +25,8 @@ from svmcurves._solver.solution import DecisionFunction, KernelSum
 _SHARED = ("n_features_in_", "feature_names_in_")
 _ATTRIBUTES = {
     "PolynomialSVC": (
-        *_SHARED, "classes_", "class_weight_", "C_", "support_", "support_vectors_", "n_support_", "dual_coef_",
-        "intercept_", "objective_", "duality_gap_", "margin_", "n_iter_",
+        *_SHARED, "classes_", "class_weight_", "C_", "support_", "support_vectors_", "n_support_",
+        "dual_coef_", "intercept_", "objective_", "duality_gap_", "margin_", "n_iter_",
     ),
     "StandardScaler": (*_SHARED, "mean_", "var_", "scale_", "n_samples_seen_"),
     "TablePreparer": (),

@@ -84,7 +84,7 @@ def _gaussian_task(
     dots: Floats, unit: float, fits: list[TeacherFit], weights: Floats, positive_share: float
 ) -> Task:
     """The pilot's kernel spectrum, with the posterior's mean squared projection on each mode."""
-    kernel = unit * sum(dots**k for k in range(1, fits[0].degree + 1))
+    kernel = unit * np.polynomial.polynomial.polyval(dots, [0] + [1] * fits[0].degree)
     kernel = kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean()
     variances, modes = np.linalg.eigh(kernel / len(dots))
     real = variances > 1e-10 * variances[-1]

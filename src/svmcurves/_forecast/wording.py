@@ -1,5 +1,6 @@
 """The sentences and warnings of a forecast."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 from svmcurves._forecast.pilot import Pilot
 from svmcurves._forecast.result import percent
 
-VALIDATED_MULTIPLE = 16
+VALIDATED_MULTIPLE, VALIDATED_SIZE = 16, 3200
 FARTHEST_MULTIPLE = 100  # of the pilot, up to which a target is looked for
 Needed = tuple[int | None, int | None, int | None]
 
@@ -56,25 +57,34 @@ def describe_backtest(backtest: pd.DataFrame) -> str:
     )
 
 
-def caveats(pilot: Pilot, pilot_error: float, largest: int, backtest: pd.DataFrame) -> list[str]:
+def caveats(pilot: Pilot, pilot_error: float, largest: int, backtest: pd.DataFrame) -> Iterator[str]:
     size, distinct = len(pilot.X), pilot.folds.distinct
     rarer_share = min((pilot.signs > 0).mean(), (pilot.signs < 0).mean())
-    missed = not backtest.empty and not backtest["low"][0] <= backtest["measured"][0] <= backtest["high"][0]
-    conditions = {
-        f"The pilot is tiny ({distinct} distinct rows), so the forecast is rough. It was calibrated on pilots of 200.": distinct
-        < 100,
-        f"One class is rare ({pilot.rarer_count} distinct rows, {percent(rarer_share)}). Never "
-        "predicting it gives an error of "
-        f"{percent(rarer_share)}, so the error says little about that class.": pilot.rarer_count < 15
-        or rarer_share < 0.05,
-        f"{largest:,} rows is {largest / distinct:.0f} times the pilot. Forecasts were validated only up to "
-        f"{VALIDATED_MULTIPLE} times.": largest > VALIDATED_MULTIPLE * distinct,
-        "The pilot has no errors at all, so it only bounds the error from above. Check that no column gives the label away.": pilot_error
-        == 0,
-        "The SVM does no better on the pilot than always naming the larger class.": pilot_error
-        >= rarer_share,
-        f"{size - distinct:,} rows repeat others. Equal rows were kept in one fold, and sizes count distinct rows.": size
-        > 1.02 * distinct,
-        "The backtest missed: the measured error lies outside its interval.": missed,
-    }
-    return [text for text, applies in conditions.items() if applies]
+    if distinct < 100:
+        yield f"The pilot is tiny ({distinct} distinct rows), so the forecast is rough."
+    if pilot.rarer_count < 15 or rarer_share < 0.05:
+        yield (
+            f"One class is rare ({pilot.rarer_count} distinct rows). Never predicting it gives an error of "
+            f"{percent(rarer_share)}, so the error says little about that class."
+        )
+    if largest > VALIDATED_MULTIPLE * distinct:
+        yield (
+            f"{largest:,} rows is {largest / distinct:.0f} times the pilot. Forecasts were validated only up to "
+            f"{VALIDATED_MULTIPLE} times."
+        )
+    elif largest > VALIDATED_SIZE:
+        yield f"Forecasts were validated only up to {VALIDATED_SIZE:,} rows, and this one goes to {largest:,}."
+    if pilot_error == 0:
+        yield (
+            "The pilot has no errors at all, so it only bounds the error from above. "
+            "Check that no column gives the label away."
+        )
+    if pilot_error >= rarer_share:
+        yield "The SVM does no better on the pilot than always naming the larger class."
+    if size > 1.02 * distinct:
+        yield (
+            f"{size - distinct:,} rows repeat others. Equal rows were kept in one fold, so the forecast is "
+            "for rows not seen before, and its sizes count distinct rows."
+        )
+    if not backtest.empty and not backtest["low"][0] <= backtest["measured"][0] <= backtest["high"][0]:
+        yield "The backtest missed: the measured error lies outside its interval."

@@ -10,7 +10,8 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff; m
 h1 { line-height: 1.2; } h2 { margin-top: 2rem; }
 img { max-width: 100%; width: 40rem; display: block; } figure { margin: 2rem 0; } figcaption { color: #444; }
 div { overflow-x: auto; } table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .3rem 1.2rem .3rem 0; text-align: left; border-bottom: 1px solid #ddd; overflow-wrap: normal; }
+th, td { padding: .3rem 1.2rem .3rem 0; text-align: left; border-bottom: 1px solid #ddd;
+         overflow-wrap: normal; }
 """
 
 
@@ -43,13 +44,15 @@ class Page:
             f' <a href="{escape(link)}">{escape(link.rpartition(".")[2].upper())}</a>' for link in links
         )
         self._parts.append(
-            f'<figure><img src="{source}" alt="{escape(caption)}"><figcaption>{escape(caption)}{anchors}</figcaption></figure>'
+            f'<figure><img src="{source}" alt="{escape(caption)}">'
+            f"<figcaption>{escape(caption)}{anchors}</figcaption></figure>"
         )
 
     def html(self) -> str:
         head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+        head += f"<title>{self._title}</title><style>{_STYLE}</style>"
         body = "\n".join(self._parts)
-        return f'<!doctype html>\n<html lang="en"><head>{head}<title>{self._title}</title><style>{_STYLE}</style></head>\n<body>{body}</body></html>\n'
+        return f'<!doctype html>\n<html lang="en"><head>{head}</head>\n<body>{body}</body></html>\n'
 
 
 def _tagged(tag: str, texts: Iterable[str]) -> str:

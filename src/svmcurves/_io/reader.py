@@ -95,9 +95,9 @@ def _collect(path: Path, layout: Layout, records: Iterator[Record], decimal: str
     if not lines:
         raise fault(path, None, "no data: the file has a header but no rows.")
 
-    cells = np.concatenate(chunks)
+    grid = np.concatenate(chunks)
     titles = [" ".join(name.split()) for name in header[:named]] or [""] * width
-    kept = [j for j, title in enumerate(titles) if title or np.any(cells[:, j] != "")]
+    kept = [j for j, title in enumerate(titles) if title or np.any(grid[:, j] != "")]
     names = [titles[j] or f"column {place}" for place, j in enumerate(kept, 1)]
     name, count = Counter(map(key, names)).most_common(1)[0]
     if count > 1:
@@ -105,7 +105,7 @@ def _collect(path: Path, layout: Layout, records: Iterator[Record], decimal: str
     return Table(
         path,
         names,
-        cells if len(kept) == len(titles) else cells[:, kept],
+        grid if len(kept) == len(titles) else grid[:, kept],
         np.array(lines),
         bool(named),
         decimal,

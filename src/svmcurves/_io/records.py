@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from svmcurves._io.source import MAX_BYTES, check_size, excerpt, fault
 
@@ -29,7 +30,7 @@ def delimited_records(path: Path, text: str) -> Iterator[Record]:
     return _split(path, text, separator)
 
 
-def _reader(lines: Iterator[str], separator: str, *, strict: bool) -> "csv._reader":
+def _reader(lines: Iterator[str], separator: str, *, strict: bool) -> Any:
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     elif strict:  # spaces after a closing quote are harmless

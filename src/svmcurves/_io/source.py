@@ -73,7 +73,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(path: Path, data: bytes) -> str:
-    """Text with plain line feeds. Without a byte-order mark: UTF-16 by its zeros, UTF-8, then Windows-1252."""
+    """Text with plain line feeds. An unmarked file is tried as UTF-16, UTF-8, then Windows-1252."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
     even, odd = data[:2000:2], data[1:2000:2]
     if encoding is None and max(even.count(0), odd.count(0)) > 0.6 * len(even):

@@ -72,7 +72,7 @@ class Table:
     def frame(
         self, columns: Sequence[int], text: Collection[int] = (), *, infer: bool = True
     ) -> pd.DataFrame:
-        """Columns as floats, with NaN where missing, or as words: those in `text`, and any that hold words."""
+        """Columns as floats, with NaN where missing. Those in `text`, or that hold words, stay words."""
         names = [self.names[j] for j in columns]
         if self.is_libsvm:
             return pd.DataFrame(self.cells[:, list(columns)], columns=names)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from matplotlib.lines import Line2D
 from svmcurves import asymptotics, plot
 from svmcurves._paper.experiment import MAPPINGS, THEORY_ALPHAS, Experiment, teachers
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 11,
     "font.family": "STIXGeneral",
     "mathtext.fontset": "stix",

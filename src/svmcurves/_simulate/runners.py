@@ -100,12 +100,9 @@ def run_on_cluster(batches: Sequence[Batch], client: Any) -> Results:
     except TimeoutError:
         raise DataError("scheduler has had no workers for an hour. Start some with `dask worker`.") from None
     largest = max(batches, key=lambda batch: batch.memory)
-    waiting, running, finished = (
-        iter(batches),
-        {},
-        as_completed(loop=client.loop, with_results=True, raise_errors=False),
-    )
-    hosts = _hosts_for(largest, client)
+    waiting, hosts = iter(batches), _hosts_for(largest, client)
+    running: dict[Any, tuple[Batch, str]] = {}
+    finished = as_completed(loop=client.loop, with_results=True, raise_errors=False)
 
     def submit() -> None:
         # A bounded window keeps the driver's memory flat, and the large batches in front.
@@ -121,7 +118,7 @@ def run_on_cluster(batches: Sequence[Batch], client: Any) -> Results:
                 priority=batch.seconds,
                 **place,
             )
-            running[future] = batch, hosts.pop(0) if hosts is not None else None
+            running[future] = batch, "" if hosts is None else hosts.pop(0)
             finished.add(future)
 
     try:

@@ -58,7 +58,7 @@ def _optimize_pool(problem: Problem, factor: Factor, dual: Floats, fields: Float
     gradient = fields - problem.labels + rows.rough_product(changed, (dual - known)[changed])
     pull = problem.violations(dual, gradient + intercept)
     pull[watched] = -np.inf
-    size = min(_POOL + 2 * np.count_nonzero(pull > 0), 4 * _POOL, problem.size - len(watched))
+    size = min(_POOL + 2 * int(np.count_nonzero(pull > 0)), 4 * _POOL, problem.size - len(watched))
     if size:
         watched = np.concatenate([watched, np.argpartition(-pull, size - 1)[:size]])
 

@@ -64,7 +64,7 @@ def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
         fit, scaled[active] = features @ weights, part
         pull = np.where(scaled == low, targets - fit, np.where(scaled == high, fit - targets, np.inf))
         fit[active] = part_fit
-        unsettled = np.count_nonzero(pull > 0)
+        unsettled = int(np.count_nonzero(pull > 0))
         finished = len(active) <= 1.3 * smallest and unsettled < 0.6 * smallest
         if finished:
             break

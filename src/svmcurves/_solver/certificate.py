@@ -37,7 +37,7 @@ def certify(problem: Problem, dual: Floats, fields: Floats) -> Certificate:
     objective = primal_objective(squared_norm, margins, problem.costs, unused)
     bound = float(problem.labels @ dual) - squared_norm / 2 - abs(intercept * float(dual.sum()))
     gap = relative_gap(objective, bound) + float(np.linalg.norm(dual * doubt)) / (objective or 1.0)
-    rounding = float(doubt @ (dual != 0)) / max(np.count_nonzero(dual), 1)
+    rounding = float(doubt @ (dual != 0)) / max(int(np.count_nonzero(dual)), 1)
     worst_row = float(np.max(doubt / np.maximum(np.abs(margins), 1)))
     return Certificate(intercept, squared_norm, objective, gap, rounding, worst_row)
 

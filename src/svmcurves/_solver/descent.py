@@ -39,7 +39,7 @@ class Descent:
         for _ in range(_ROUNDS + problem.size // 2000):
             self.budget.count_iteration()
             pull = self._pull(gradient, was_free)
-            violators = np.count_nonzero(pull > 1e-3)
+            violators = int(np.count_nonzero(pull > 1e-3))
             if settled and violators < 50:
                 break
             self._choose(pull, was_free, gradient)
@@ -49,7 +49,7 @@ class Descent:
             is_free = problem.is_free(dual)
             if np.count_nonzero(is_free) > crowded:
                 return False
-            switched = np.count_nonzero(is_free != was_free)
+            switched = int(np.count_nonzero(is_free != was_free))
             settled = switched < (50 if problem.fit_intercept else 150) + 0.02 * len(change)
             if len(change) == problem.size or (
                 settled and violators < (200 if problem.fit_intercept else 400)
@@ -104,7 +104,7 @@ class Descent:
             free = np.flatnonzero(is_free)
             growth = 0.5 if problem.fit_intercept or len(free) < 0.2 * problem.rows.dimension else 0.0
             quota = max(_ENTRANTS, int(growth * np.count_nonzero(dual)))
-            quota = min(quota, 2 * np.count_nonzero(pull > 0) + 50, self.largest // 2)
+            quota = min(quota, 2 * int(np.count_nonzero(pull > 0)) + 50, self.largest // 2)
             sides = [dual == problem.low, dual == problem.high] if problem.fit_intercept else [~is_free]
             if problem.fit_intercept:  # the very worst tend to be alike, and one of them would do
                 pull = pull * np.where(pull > 0, self.random.random(len(pull)), 1)

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from svmcurves._core.types import Floats
 from svmcurves._solver import admm
 from svmcurves._solver.active_set import finish
@@ -14,6 +12,7 @@ from svmcurves._solver.problem import Budget, LimitReachedError, Problem
 
 SMALL = 300  # up to this many rows, full precision costs next to nothing
 _COSTLY_FACTOR = 1500  # free variables
+_OUT_OF_MEMORY = "The support vectors do not fit in the memory budget. Raise memory_mb."
 
 
 def solve_dual(problem: Problem, dual: Floats, budget: Budget) -> tuple[Certificate, str]:
@@ -30,9 +29,9 @@ def solve_dual(problem: Problem, dual: Floats, budget: Budget) -> tuple[Certific
 
 def _optimize(problem: Problem, dual: Floats, budget: Budget) -> tuple[Certificate, str]:
     descent = Descent(problem, dual, budget)
-    if not dual.any() or np.count_nonzero(problem.is_free(dual)) > _COSTLY_FACTOR:
+    if not dual.any() or problem.count_free(dual) > _COSTLY_FACTOR:
         _start(problem, descent, budget)
-    free = np.count_nonzero(problem.is_free(dual))
+    free = problem.count_free(dual)
     if _refining_pays(problem, free, budget):
         certificate = descent.refine(persist=False)
         if certificate.gap <= budget.tolerance:
@@ -40,17 +39,14 @@ def _optimize(problem: Problem, dual: Floats, budget: Budget) -> tuple[Certifica
     del descent  # its matrix makes room for the factor
 
     problem.balance(dual)
+    aim = min(budget.tolerance, 1e-13 if problem.size <= SMALL else 1e-9)
     try:
-        return finish(
-            problem, dual, budget, min(budget.tolerance, 1e-13 if problem.size <= SMALL else 1e-9)
-        ), ""
+        return finish(problem, dual, budget, aim), ""
     except BreakdownError:
         pass
-    out_of_memory = np.count_nonzero(problem.is_free(dual)) + 200 > largest_factor(budget.memory)
+    out_of_memory = problem.count_free(dual) + 200 > largest_factor(budget.memory)
     certificate = Descent(problem, dual, budget).refine(persist=out_of_memory)
-    return certificate, "The support vectors do not fit in the memory budget. Raise memory_mb." * bool(
-        out_of_memory
-    )
+    return certificate, _OUT_OF_MEMORY if out_of_memory else ""
 
 
 def _start(problem: Problem, descent: Descent, budget: Budget) -> None:

@@ -52,6 +52,9 @@ class Problem:
     def is_free(self, dual: Floats) -> Mask:
         return (dual > self.low) & (dual < self.high)
 
+    def count_free(self, dual: Floats) -> int:
+        return int(np.count_nonzero(self.is_free(dual)))
+
     def violations(self, dual: Floats, gradient: Floats, among: Indices | slice = slice(None)) -> Floats:
         """How hard the gradient pulls each variable off its bound; negative where it holds it there."""
         return np.where(dual == self.low[among], -gradient, np.where(dual == self.high[among], gradient, 0))

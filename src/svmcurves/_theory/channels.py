@@ -110,7 +110,7 @@ def _logistic_prox(margin: Floats, response: Floats) -> Floats:
         learned += step
         if not np.any(np.abs(step) > 1e-8 * (1 + learned)):  # the error left is the step's square
             break
-    return np.where(mirrored, -learned, learned)
+    return np.asarray(np.where(mirrored, -learned, learned))
 
 
 CHANNELS: dict[str, Channel] = {

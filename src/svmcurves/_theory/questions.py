@@ -54,7 +54,7 @@ def samples_needed(
     def excess(size: float) -> float:
         return float(predictor.predict(np.array([size]))["error"][0] - target)
 
-    return math.ceil(brentq(excess, sizes[first - 1], sizes[first], xtol=1e-6, rtol=1e-12))
+    return math.ceil(float(brentq(excess, sizes[first - 1], sizes[first], xtol=1e-6, rtol=1e-12)))
 
 
 def best_C(

@@ -55,10 +55,10 @@ class TrainedStudent:
 
     def start(self, smallest: float) -> tuple[float, Floats]:
         """With few examples each is learned alone, which gives equations 21-24."""
-        trace, squares = self.counts @ self.variances, self.counts @ self.variances**2
+        trace, squares = float(self.counts @ self.variances), float(self.counts @ self.variances**2)
         size = min(smallest, 0.02 * squares)
         force = trace / math.sqrt(size * squares)
-        overlap = 0.8 * math.sqrt(size / squares) * (self.shares @ self.variances)
+        overlap = 0.8 * math.sqrt(size / squares) * float(self.shares @ self.variances)
         if self.is_gibbs:
             modes = self.counts.sum() / trace
             thermal = force**2 / (0.64 + self.margin**2 * modes)

@@ -98,4 +98,4 @@ def solve_precisely(
 
 
 def _times_power_of_two(values: Floats, bits: float) -> Floats:
-    return np.ldexp(values * 2.0 ** (bits % 1), math.floor(bits))
+    return np.asarray(np.ldexp(values * 2.0 ** (bits % 1), math.floor(bits)))

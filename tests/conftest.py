@@ -1,0 +1,67 @@
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+from svmcurves._cli import main
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """The tests run in one process a core, where BLAS's own threads would only fight."""
+    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that it is limited too)
+
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    return Path(__file__).parent / "data"
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.status == 0, self.err
+        return pd.read_csv(io.StringIO(self.out), float_precision="round_trip")
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder. Further arguments are added whole, spaces and all."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more):
+        status = main([*line.split(), *map(str, more)])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def noisy():
+    """Makes rows with a quadratic boundary and overlapping classes."""
+
+    def noisy(size, width=4, seed=0, noise=0.4):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((size, width))
+        field = X[:, 0] + X[:, 1] * X[:, -1] + 0.3 + noise * rng.standard_normal(size)
+        return X, np.where(field > 0, 1, -1)
+
+    return noisy
