@@ -33,14 +33,19 @@ class Evidence:
     unlabelled_rows: int
 
 
-def gather(pilot: Pilot, options: dict[str, Any], seed: int, advance: Callable[[float], None]) -> Evidence:
-    """Calls `advance` with shares of the work that sum to 1."""
+def gather(
+    pilot: Pilot,
+    options: dict[str, Any],
+    seed: int,
+    advance: Callable[[float], None],
+    smallest: float = math.inf,
+) -> Evidence:
+    """Measures down to the size `smallest`. Calls `advance` with shares of the work that sum to 1."""
     distinct, random = pilot.folds.distinct, np.random.default_rng([seed, 1])
     misses = pilot.cross_validate(options, seed, lambda share: advance(0.75 * share))
-    sizes = [
-        *(size for part in (8, 4, 2) if (size := distinct // part) >= 10),
-        round(distinct * (1 - 1 / FOLDS)),
-    ]
+    sizes = [distinct // 2, round(distinct * (1 - 1 / FOLDS))]
+    while sizes[0] > min(distinct // 8, smallest) and sizes[0] >= 20:
+        sizes.insert(0, sizes[0] // 2)
     errors = [*(pilot.error_at(size, options, random) for size in sizes[:-1]), float(misses.mean())]
     advance(0.15)
 
@@ -66,17 +71,19 @@ def gather(pilot: Pilot, options: dict[str, Any], seed: int, advance: Callable[[
         positive = weights @ [fit.predict(dots, *products) for fit in fits]
         unlabelled_error = float(np.mean(np.where(predicted > 0, 1 - positive, positive)))
     advance(0.1)
+    # A calibrated probit's error is √2 times its Brier score, which varies less from pilot to pilot.
+    posterior_error = math.sqrt(2) * float(np.mean((weights @ [fit.misses for fit in fits]) ** 2))
+    to_whole_pilot = float(theory[0] / theory[-1]) if len(rows) < sizes[-1] else 1.0
     return Evidence(
-        distinct,
-        np.array(sizes),
-        np.array(errors),
-        theory[:-1],
-        float(theory[-1] / best),
-        math.asin(math.sqrt(task.label_noise)) / math.pi,
-        # A calibrated probit's error is √2 times its Brier score, which varies less from pilot to pilot.
-        math.sqrt(2) * float(np.mean((weights @ [fit.misses for fit in fits]) ** 2)),
-        unlabelled_error,
-        len(pilot.unlabelled),
+        distinct=distinct,
+        sizes=np.array(sizes),
+        errors=np.array(errors),
+        theory=theory[:-1],
+        inefficiency=float(theory[-1] / best),
+        floor=math.asin(math.sqrt(task.label_noise)) / math.pi,
+        posterior_error=posterior_error * to_whole_pilot,
+        unlabelled_error=unlabelled_error,
+        unlabelled_rows=len(pilot.unlabelled),
     )
 
 
@@ -92,9 +99,8 @@ def _gaussian_task(
     shares = np.zeros(len(variances))
     for fit, weight in zip(fits, weights, strict=True):
         mean, covariance = fit.posterior(dots)
-        powers = ((mean @ modes) ** 2 + np.maximum(np.sum(modes * (covariance @ modes), axis=0), 0)) / len(
-            dots
-        )
+        scatter = np.maximum(np.sum(modes * (covariance @ modes), axis=0), 0)
+        powers = ((mean @ modes) ** 2 + scatter) / len(dots)
         shares += weight * powers / (powers.sum() + 1)  # the probit's own noise has variance 1
     threshold = float(np.clip(-ndtri(positive_share), -MAX_THRESHOLD, MAX_THRESHOLD))
     return Task.from_spectrum(

@@ -59,19 +59,15 @@ def forecast(
         threadpool_limits(1 if distinct < 3000 else None),
         progress_bar("Forecasting", 1.2, progress) as advance,
     ):
-        evidence = gather(pilot, options, seed, advance)
+        evidence = gather(pilot, options, seed, advance, asked.min())
         backtest = _backtest(pilot, evidence, options, seed, lambda share: advance(0.2 * share))
 
     table, pilot_error = extrapolate(evidence, asked), float(evidence.errors[-1])
-    sentences, largest, needed = (
-        wording.describe_forecast(pilot, degree, pilot_error, table),
-        int(asked.max()),
-        None,
-    )
+    sentences = wording.describe_forecast(pilot, degree, pilot_error, table)
+    largest, needed = int(asked.max()), None
     if target_error is not None:
-        search = extrapolate(
-            evidence, np.unique(np.geomspace(10, wording.FARTHEST_MULTIPLE * distinct, 600).round())
-        )
+        searched = np.geomspace(evidence.sizes[0], wording.FARTHEST_MULTIPLE * distinct, 600)
+        search = extrapolate(evidence, searched.round())
         needed = (
             _first_size(search, "low", target_error),
             _first_size(search, "error", target_error),
@@ -79,6 +75,7 @@ def forecast(
         )
         sentences.append(wording.describe_target(pilot, target_error, needed, search.iloc[-1]))
         largest = max(largest, needed[1] or 0)
+    drawn = np.geomspace(min(evidence.sizes[-1], asked.min()), max(largest, 2 * distinct), 80)
     return Forecast(
         n_labelled=len(pilot.X),
         pilot_error=pilot_error,
@@ -88,10 +85,7 @@ def forecast(
         notes=pilot.notes,
         _sentences=(*sentences, wording.describe_backtest(backtest)),
         _table=table,
-        _band=extrapolate(
-            evidence,
-            np.geomspace(min(evidence.sizes[-1], asked.min()), max(largest, 2 * distinct), 80).round(),
-        ),
+        _band=extrapolate(evidence, drawn.round()),
         _measured=pd.DataFrame({"n_samples": evidence.sizes, "error": evidence.errors}),
         _backtest=backtest,
     )

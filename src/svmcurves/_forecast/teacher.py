@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, lapack
 from scipy.special import log_ndtr, ndtr
 
 from svmcurves._core.types import Floats
@@ -36,9 +36,8 @@ class TeacherFit:
         """W with WᵀW = (prior + site variances)⁻¹, and half the log-determinant of the evidence."""
         roots = np.sqrt(self.precisions)
         lower = cholesky(np.eye(len(roots)) + roots[:, None] * prior * roots, lower=True, check_finite=False)
-        return solve_triangular(lower, np.diag(roots), lower=True, check_finite=False), np.log(
-            lower.diagonal()
-        ).sum()
+        inverse, _ = lapack.dtrtri(lower, lower=1)
+        return inverse * roots, np.log(lower.diagonal()).sum()
 
     def posterior(self, dots: Floats) -> tuple[Floats, Floats]:
         """Mean and covariance of the field on the pilot's rows."""
@@ -86,10 +85,8 @@ def _propagate(fit: TeacherFit, dots: Floats, signs: Floats) -> TeacherFit:
         whitened = whitener @ (shifts / precisions)
         inverse_diagonal = np.einsum("ij,ij->j", whitener, whitener)
         surprise = whitener.T @ whitened / inverse_diagonal
-        mean, variance = (
-            shifts / precisions - surprise,
-            np.maximum(1 / inverse_diagonal - 1 / precisions, 1e-6),
-        )
+        mean = shifts / precisions - surprise
+        variance = np.maximum(1 / inverse_diagonal - 1 / precisions, 1e-6)
         spread = np.sqrt(1 + variance)
         score = signs * mean / spread
         log_likelihoods = log_ndtr(score)

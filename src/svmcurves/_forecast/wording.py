@@ -69,11 +69,11 @@ def caveats(pilot: Pilot, pilot_error: float, largest: int, backtest: pd.DataFra
         )
     if largest > VALIDATED_MULTIPLE * distinct:
         yield (
-            f"{largest:,} rows is {largest / distinct:.0f} times the pilot. Forecasts were validated only up to "
-            f"{VALIDATED_MULTIPLE} times."
+            f"{largest:,} rows is {largest / distinct:.0f} times the pilot. Forecasts were validated only "
+            f"up to {VALIDATED_MULTIPLE} times."
         )
     elif largest > VALIDATED_SIZE:
-        yield f"Forecasts were validated only up to {VALIDATED_SIZE:,} rows, and this one goes to {largest:,}."
+        yield f"Forecasts were validated only up to {VALIDATED_SIZE:,} rows; this one goes to {largest:,}."
     if pilot_error == 0:
         yield (
             "The pilot has no errors at all, so it only bounds the error from above. "

@@ -1,0 +1,113 @@
+"""What parallel work, the store and Dask gain or cost on the paper's sweep."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import Row, in_new_process
+from svmcurves._core.learner import Learner
+from svmcurves._paper.experiment import MAPPINGS, QUICK_ALPHAS, paper_task, teachers, trials_at
+from svmcurves._simulate import trial
+from svmcurves._simulate.plan import Plan
+from svmcurves._simulate.setting import Setting
+from svmcurves._simulate.sweep import run_plans
+
+SETTINGS = [
+    Setting(paper_task(50, q_star, mapping), Learner("hard_margin"), 0)
+    for q_star in teachers(50).values()
+    for mapping in MAPPINGS
+]
+DRIVER = """
+from svmcurves import Task, simulate
+sweep = simulate(Task.polynomial(20), [1, 10], trials={trials}, n_jobs=2)
+result = len(sweep.to_frame())
+"""
+
+
+def sweep_seconds(**options):
+    wanted = {50 * alpha: trials_at(50, alpha, quick=True) for alpha in QUICK_ALPHAS}
+    start = time.perf_counter()
+    run_plans([Plan(setting, dict(wanted)) for setting in SETTINGS], progress=False, **options)
+    return time.perf_counter() - start
+
+
+def overhead_rows(rounds):
+    """The ways take turns, so that a drift of the machine meets them all. Workers are already running."""
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
+        times = [
+            [
+                sweep_seconds(n_jobs=1),
+                sweep_seconds(n_jobs=2),
+                sweep_seconds(n_jobs=2, store=Path(folder) / f"{turn}.db"),
+                sweep_seconds(scheduler=client),
+            ]
+            for turn in range(rounds)
+        ]
+    one, two, stored, dask = np.min(times, axis=0)
+    yield Row("Two cores over one: speed-up", one / two, at_least=1.7, note=f"{one:.1f} s on one")
+    yield Row("The store: % more time", 100 * (stored / two - 1), at_most=5)
+    yield Row("Dask: % more time", 100 * (dask / two - 1), at_most=15)
+
+
+def sampling_row():
+    train, solving = trial._train, []
+
+    def timed_train(*arguments):
+        start = time.perf_counter()
+        student = train(*arguments)
+        solving.append(time.perf_counter() - start)
+        return student
+
+    trial._train, ratios = timed_train, []
+    try:
+        with threadpool_limits(1):
+            for setting in SETTINGS:
+                start = time.perf_counter()
+                for number in range(10):
+                    trial.run_trial(setting, 2000, number)
+                ratios.append((time.perf_counter() - start) / sum(solving[-10:]) - 1)
+    finally:
+        trial._train = train
+    return Row("α = 40: sampling and measuring over solving, worst setting", max(ratios), at_most=1)
+
+
+def driver_row():
+    (few, before), (many, after) = (in_new_process(DRIVER.format(trials=trials)) for trials in (1000, 10_000))
+    note = f"{before:.0f} MB for {few:,} trials, {after:.0f} MB for {many:,}"
+    # A row of 13 values is a dictionary of about 1 kB, and then a line of a frame.
+    return Row(
+        "The driver's growth for each trial, kB", 1024 * (after - before) / (many - few), None, 2, note
+    )
+
+
+def large_rows():
+    with tempfile.TemporaryDirectory() as folder:
+        start, peak = time.perf_counter(), 0
+        command = [sys.executable, "-m", "svmcurves", "figures", "--n-inputs", "100", "--out", folder]
+        with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                try:
+                    peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
+                except psutil.NoSuchProcess:
+                    continue
+                time.sleep(0.02)
+        if process.returncode:
+            raise AssertionError("the experiment at N = 100 failed")
+    yield Row("The paper's experiment at N = 100: seconds", time.perf_counter() - start)
+    yield Row("The same: peak MB of all processes", peak / 2**20)
+
+
+def run(options):
+    yield from overhead_rows(2 if options.quick else 4)
+    yield sampling_row()
+    if not options.quick:
+        yield driver_row()
+        yield from large_rows()

@@ -1,0 +1,61 @@
+"""`learning_curve` against adaptive quadrature with `fsolve` and continuation, and its cost in the spectrum."""
+
+import math
+import time
+
+import numpy as np
+from scipy.optimize import fsolve
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import Row, best_time
+from svmcurves import Task, learning_curve
+from tests.oracles.replica import Problem
+
+VARIANCES, COUNTS, WEIGHTS = np.array([1, 2 / 51]), np.array([50.0, 1275]), np.array([0.5, 0.5])
+ALPHAS = np.geomspace(0.1, 100, 200)
+
+
+def plain_curve(learner, C, alphas):
+    """Each point starts from the one before. The unknowns are log κ̃, log R/s and log z Σ n e."""
+    problem = Problem(VARIANCES, COUNTS, WEIGHTS, learner, C)
+
+    def misses(state, size):
+        kappa, tangent, susceptibility = np.exp(state)
+        overlap, sine = tangent / math.hypot(1, tangent), 1 / math.hypot(1, tangent)
+        averages = problem.averages(kappa, overlap, sine, (C or 1) * susceptibility, careful=False)
+        return problem.misses(size, overlap, sine, susceptibility, averages)
+
+    state, errors = np.log([6, 0.25, 100]), []
+    for alpha in alphas:
+        state = fsolve(misses, state, args=(50 * alpha,), xtol=1e-9)
+        errors.append(math.atan(math.exp(-state[1])) / math.pi)
+    return np.array(errors)
+
+
+def curve_row(learner, C):
+    task = Task.two_block(n_inputs=50)
+    ours, curve = best_time(lambda: learning_curve(task, ALPHAS, learner=learner, C=C))
+    theirs, errors = best_time(lambda: plain_curve(learner, C, ALPHAS))
+    if np.abs(errors - curve["error"]).max() > 1e-6:
+        raise AssertionError(f"the two {learner} curves differ by {np.abs(errors - curve['error']).max()}")
+    note = f"{ours * 1e3:.0f} ms against {theirs:.1f} s"
+    return Row(f"200 points, {learner}: speed-up", theirs / ours, at_least=50, note=note)
+
+
+def seconds_for(count):
+    modes = np.arange(1.0, count + 1)
+    start = time.perf_counter()
+    learning_curve(Task.from_spectrum(modes**-1.5, modes**-0.25), n_samples=[100, 1000], learner="hinge", C=1)
+    return time.perf_counter() - start
+
+
+def run(options):
+    with threadpool_limits(1):
+        yield curve_row("hard_margin", None)
+        for loss in ("hinge", "squared_hinge", "logistic", "square"):
+            yield curve_row(loss, 0.1)
+        times = [min(seconds_for(10**power) for _ in range(2)) for power in (4, 5, 6)]
+    note = "10⁴, 10⁵ and 10⁶ take " + ", ".join(f"{seconds:.2g}" for seconds in times) + " s"
+    yield Row(
+        "Distinct variances: exponent of the cost", math.log10(times[2] / times[0]) / 2, None, 1.1, note
+    )
