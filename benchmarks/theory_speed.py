@@ -1,4 +1,4 @@
-"""`learning_curve` against adaptive quadrature with `fsolve` and continuation, and its cost in the spectrum."""
+"""`learning_curve` against adaptive quadrature with `fsolve`, and its cost on long spectra."""
 
 import math
 import time

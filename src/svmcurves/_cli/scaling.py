@@ -33,6 +33,8 @@ def scaling(
         quantity: The column to draw.
     """
     from svmcurves._compare import finite_size_scaling
+    from svmcurves._core import checks
+    from svmcurves._theory.curve import learning_curve
     from svmcurves.plot import scaling as draw
 
     output.check(running.store, plot)
@@ -42,9 +44,15 @@ def scaling(
             "scaling varies N, so it takes neither --n-inputs nor --blocks. For fixed blocks "
             "use --delta and --sigma2."
         )
+    built = task.build()
+    if plot is not None:  # a misspelt quantity must not wait for the trials
+        columns = learning_curve(built, 0.01, **learner.keywords()).to_frame()
+        checks.choice(
+            "--quantity", quantity, columns.columns.difference(["alpha", "n_samples", "residual", "x"])
+        )
     options = learner.keywords() | asdict(trials) | asdict(running)
     result = finite_size_scaling(
-        task.build(), whole_numbers("DIMENSIONS", dimensions), alpha=alpha, per_feature=per_feature, **options
+        built, whole_numbers("DIMENSIONS", dimensions), alpha=alpha, per_feature=per_feature, **options
     )
     output.emit(result.summary(), {"measured": to_records(result.to_frame())})
     if plot is not None:

@@ -1,0 +1,117 @@
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from svmcurves import Task, best_C, compare, learning_curve, samples_needed
+
+
+@pytest.mark.parametrize(
+    ("flags", "task", "options"),
+    [
+        ("--n-inputs 50 --teacher 0.5,0.5", Task.polynomial(), {}),
+        ("--delta 3 --sigma2 0.1 --teacher 0.2,0.8", Task.two_block(3, 0.1, 0.8, 50), {}),
+        ("--teacher 0,0,1 --mapping 0.3 --blocks", Task.polynomial(50, (0, 0, 1), 0.3).as_blocks(), {}),
+        ("--learner gibbs --margin 0.01", Task.polynomial(), {"learner": "gibbs", "margin": 0.01}),
+        (
+            "--learner logistic --C 2 --label-flip 0.1 --label-noise 0.2 --threshold -0.5 --fit-intercept",
+            Task.polynomial(label_flip=0.1, label_noise=0.2, threshold=-0.5),
+            {"learner": "logistic", "C": 2, "fit_intercept": True},
+        ),
+        ("--spectrum spectrum.csv", Task.from_spectrum([1, 0.25], [1, 2], [3, 4.5]), {}),
+        ("--covariance matrix.csv", Task.from_covariance([[2, 1], [1, 3]], [1, -1]), {}),
+    ],
+)
+def test_theory_matches_the_library(run, tmp_path, flags, task, options):
+    (tmp_path / "spectrum.csv").write_text("Teacher;Variance;Multiplicity\n1;1;3\n2;0,25;4,5\n")
+    (tmp_path / "matrix.csv").write_text("2,1,1\n1,3,-1\n")
+    expected = learning_curve(task, [5, 1], **options).to_frame()
+    assert_frame_equal(run(f"theory --alpha 5,1 {flags}").table, expected)
+
+
+def test_output_forms(run, tmp_path, monkeypatch):
+    line = "theory --alpha 1:100:3"
+    piped = run(line).table
+    assert piped["alpha"].tolist() == pytest.approx([1, 10, 100])
+    assert [row["error"] for row in json.loads(run(f"{line} --json").out)] == piped["error"].tolist()
+    assert run(f"{line} --out curve.csv --plot curve.png").out == ""
+    assert_frame_equal(pd.read_csv("curve.csv"), piped)
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run(line).out.split()[:3] == ["alpha", "n_samples", "error"]
+
+
+def test_questions(run):
+    task = Task.polynomial(10, label_flip=0.1)
+    needed = run("samples-needed --n-inputs 10 --label-flip 0.1 --error 0.2 --learner hinge --C 0.1").table
+    assert needed["n_samples"][0] == samples_needed(task, 0.2, learner="hinge", C=0.1)
+    assert run("best C --n-inputs 10 --label-flip 0.1 --alpha 20").table["C"][0] == best_C(task, 20)[0]
+    assert 0.01 < run("best mapping --n-inputs 10 --alpha 20").table["mapping"][0] < 1
+
+
+def test_simulate_stores_plots_and_lists(run, tmp_path):
+    table = run(
+        "simulate --n-inputs 8 --alpha 2,6 --trials 5 --seed 3 --theory --store s.db --plot p.pdf"
+    ).table
+    assert_frame_equal(table, compare(Task.polynomial(8), [2, 6], trials=5, seed=3))
+    assert (tmp_path / "p.pdf").read_bytes().startswith(b"%PDF")
+    listed = json.loads(run("sweeps s.db --json").out)
+    assert [(row["seed"], row["trials"]) for row in listed] == [(3, 10)]
+    assert run("sweeps s.db", listed[0]["key"]).table["error"].tolist() == table["error"].tolist()
+
+
+def test_scaling(run, tmp_path):
+    assert (
+        "sv_fraction"
+        in run("scaling 6,9,12 --per-feature 1 --trials 9 --plot s.svg").table["quantity"].tolist()
+    )
+    assert "Simulation" in (tmp_path / "s.svg").read_text()
+
+
+def test_figures(run, tmp_path):
+    assert run("figures --quick --n-inputs 8 --out paper --n-jobs 1").status == 0
+    page = (tmp_path / "paper" / "index.html").read_text()
+    for name in (f"figure{number}.{suffix}" for number in range(1, 8) for suffix in ("png", "pdf", "csv")):
+        assert (tmp_path / "paper" / name).stat().st_size > 1000
+        assert f'"{name}"' in page
+    assert "http" not in page
+    claims = pd.read_csv("paper/claims.csv")
+    assert claims["note"][~claims["agrees"]].notna().all()  # each disagreement is explained
+    assert claims["agrees"].sum() >= len(claims) - 2
+    lines = pd.read_csv("paper/figure5.csv").query(
+        "source == 'theory' and q_star == 0.5 and mapping == 'normalized'"
+    )
+    assert np.allclose(lines["error"], learning_curve(Task.two_block(4.5, 1 / 4.5), lines["alpha"])["error"])
+    assert len(run("sweeps paper/trials.db").table) == 8
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("theory --alpha -1", "alpha"),
+        ("theory --alpha nan", "alpha"),
+        ("theory --alpha one", "--alpha"),
+        ("theory", "--alpha"),
+        ("theory --alpha 1 --teacher 0.5,0.6", "teacher"),
+        ("theory --alpha 1 --n-inputs many", "--n-inputs"),
+        ("theory --alpha 1 --spectrum absent.csv", "absent.csv"),
+        ("theory --alpha 900 --label-flip 0.2", "capacity"),
+        ("theory --alpha 1 --plot curve.doc", "--plot"),
+        ("theory --alpha 1 --unknown", "--unknown"),
+        ("simulate --alpha 100 --trials 100000 --out absent/result.csv", "--out"),
+        ("simulate --alpha 100 --trials 100000 --store absent/trials.db", "store"),
+        ("scaling 50,60 --alpha 100 --trials 100000 --plot p.png --quantity speed", "quantity"),
+        ("figures --out file/inside", "--out"),
+        ("samples-needed --error 0.01 --label-flip 0.1 --learner bayes", "floor"),
+        ("sweeps file", "not an svmcurves trial store"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_long_work(run, tmp_path, line, named):
+    (tmp_path / "file").write_text("text")
+    outcome = run(line)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert outcome.err.startswith("Error: ")
+    assert named in outcome.err

@@ -1,0 +1,86 @@
+import json
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from svmcurves import DataError, PolynomialSVC, load_model, save_model
+from svmcurves._io import archive
+
+
+@pytest.fixture
+def saved(tmp_path, noisy):
+    save_model(PolynomialSVC().fit(*noisy(30)), tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("kind", ["plain", "classes", "offset", "wide", "sparse", "pipeline"])
+def test_a_loaded_model_predicts_exactly_as_before(tmp_path, noisy, kind):
+    X, y = noisy(60, 300 if kind in ("wide", "sparse") else 3)
+    model = PolynomialSVC(gamma=1, coef0=1, class_weight={1: 2.0}, C=math.inf if kind == "wide" else 1)
+    if kind == "classes":
+        X, y = pd.DataFrame(X, columns=["a", "$b", "c"]), pd.Series(["é", "=x", "z"] * 20)
+        model = PolynomialSVC()
+    elif kind in ("offset", "wide"):
+        X += 1e4
+    elif kind == "sparse":
+        X = sparse.csr_array(X * (X > 2.3))
+    elif kind == "pipeline":
+        model = make_pipeline(StandardScaler(), model)
+    save_model(model.fit(X, y), tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert np.array_equal(loaded.decision_function(X * 1.01), model.decision_function(X * 1.01))
+    assert np.array_equal(loaded.predict(X), model.predict(X))
+    assert repr(loaded) == repr(model)
+    with np.load(tmp_path / "model", allow_pickle=False) as arrays:
+        assert all(arrays[name].dtype != object for name in arrays)
+
+
+def test_files_of_every_format_version_still_open(data):
+    for version in range(1, archive.FORMAT_VERSION + 1):
+        folder = data / "formats" / f"model_v{version}"
+        expected = json.loads((folder / "expected.json").read_text())
+        assert set(expected) == {path.name for path in folder.glob("*.model")}
+        for name, case in expected.items():
+            X = pd.DataFrame(case["X"]) if isinstance(case["X"], dict) else case["X"]
+            model = load_model(folder / name)
+            np.testing.assert_allclose(model.decision_function(X), case["decision"], rtol=1e-10)
+            assert model.predict(X).tolist() == case["prediction"]
+
+
+def test_damage_is_noticed(saved, noisy):
+    whole, X = saved.read_bytes(), noisy(30)[0]
+    expected, refused = load_model(saved).decision_function(X), 0
+    for place in range(0, len(whole), 41):
+        saved.write_bytes(whole[:place] + bytes([whole[place] ^ 0x10]) + whole[place + 1 :])
+        try:
+            assert np.array_equal(load_model(saved).decision_function(X), expected)  # a byte without meaning
+        except DataError:
+            refused += 1
+    assert refused > len(whole) / 41 / 2
+    for content in (b"", whole[:-40], pickle.dumps(PolynomialSVC())):
+        saved.write_bytes(content)
+        with pytest.raises(DataError, match="damaged or is not an svmcurves model"):
+            load_model(saved)
+
+
+def test_a_newer_file_asks_for_an_upgrade(saved, monkeypatch):
+    model = load_model(saved)
+    with monkeypatch.context() as future:
+        future.setattr(archive, "FORMAT_VERSION", 99)
+        save_model(model, saved)
+    with pytest.raises(DataError, match=r"version 99.*Upgrade"):
+        load_model(saved)
+
+
+def test_what_cannot_be_saved_leaves_the_old_file(saved, noisy):
+    before = saved.read_bytes()
+    for model in (PolynomialSVC(), make_pipeline(MinMaxScaler(), PolynomialSVC()).fit(*noisy(20))):
+        with pytest.raises(DataError, match="model"):
+            save_model(model, saved)
+    assert saved.read_bytes() == before

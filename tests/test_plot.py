@@ -1,0 +1,29 @@
+import pytest
+from matplotlib.figure import Figure
+
+from svmcurves import DataError, Task, forecast, learning_curve, plot, simulate
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def test_a_curve_is_drawn_in_order_on_the_given_axes(ax):
+    task = Task.polynomial(6)
+    theory, sweep = learning_curve(task, [5, 1]), simulate(task, [1, 5], trials=3)
+    assert plot.curve(theory, sweep, quantity="norm_2", ax=ax, label="$^$ a month") is ax
+    assert ax.lines[0].get_ydata().tolist() == theory["norm_2"][::-1].tolist()
+    assert ax.containers[0].lines[0].get_ydata().tolist() == sweep.summary()["norm_2"].tolist()
+    ax.legend()
+    ax.figure.draw_without_rendering()  # the label would not parse as mathematics
+    with pytest.raises(DataError, match="no column 'speed'"):
+        plot.curve(theory, quantity="speed", ax=ax)
+
+
+def test_a_forecast_shows_its_points_and_its_target(ax, noisy):
+    result = forecast(*noisy(60), [500], target_error=0.1)
+    drawn = {line.get_label(): list(line.get_ydata()) for line in plot.forecast(result, ax=ax).lines}
+    assert drawn["Target"] == [10, 10]
+    assert drawn["Measured on the pilot"][-1] == pytest.approx(100 * result.pilot_error)
+    assert drawn["Forecast"][-1] > 0
