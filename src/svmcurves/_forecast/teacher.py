@@ -9,7 +9,7 @@ from scipy.special import log_ndtr, ndtr
 
 from svmcurves._core.types import Floats
 
-_STRENGTHS = np.geomspace(1, 2500, 7)
+_STRENGTHS = 3.7 ** np.arange(-3, 7)  # from labels that are all but noise to labels with none
 _CURVATURES = (0.0, 0.1, 1.0)
 
 

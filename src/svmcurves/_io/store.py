@@ -101,10 +101,12 @@ class TrialStore:
 
     def _refuse_foreign_file(self) -> None:
         """Judge by the header, since merely opening another program's database can change it."""
-        if not self.path.exists() or Path(f"{self.path}-journal").exists():
-            return  # with a journal the header may be half written; SQLite restores it
+        if not self.path.exists():
+            return
         with open(self.path, "rb") as file:
             header = file.read(72)
+        if not any(header) and Path(f"{self.path}-journal").exists():
+            return  # cut off while it was being created; SQLite restores it
         if header and (header[:16] != b"SQLite format 3\0" or int.from_bytes(header[68:]) != _APPLICATION_ID):
             raise self._foreign()
 
