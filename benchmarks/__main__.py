@@ -20,6 +20,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; the default is all")
     parser.add_argument("--tables", type=Path, help="a folder of real tables; see docs/benchmarks.md")
+    parser.add_argument("--figures", type=Path, help="a folder for the manual's plots of agreement")
     parser.add_argument("--quick", action="store_true", help="only the small problems")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

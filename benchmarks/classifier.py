@@ -1,5 +1,6 @@
 """`PolynomialSVC` against the fastest of SVC, LIBSVM and scikit-learn-intelex, on one thread."""
 
+import signal
 import time
 import warnings
 
@@ -142,6 +143,27 @@ def warm_path_row():
     return Row("Twenty values of C, warm against cold: speed-up", path(False) / path(True))
 
 
+def interrupt_row():
+    """Python handles a signal only between compiled calls, so a timer's longest silence is Ctrl-C's delay."""
+    waits, beats = {}, []
+    signal.signal(signal.SIGALRM, lambda *_: beats.append(time.perf_counter()))
+    wide, tall, raw = noisy_problem(10_000, 100), noisy_problem(100_000), noisy_problem(3000, 10)
+    for name, (X, y), options in (
+        ("d = 100, degree 3", wide, options_for(wide[0], 3, 100)),
+        ("hard margin, d = 100", wide, {"C": np.inf, "fit_intercept": False}),
+        ("n = 100,000, degree 3", tall, options_for(tall[0], 3, 100)),
+        ("offset columns", (raw[0] + 2000, raw[1]), options_for(raw[0], 3, 1)),
+    ):
+        PolynomialSVC(**options).fit(X[:400], y[:400])  # compiles what the fit needs
+        beats[:] = [time.perf_counter()]
+        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+        PolynomialSVC(**options).fit(X, y)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        waits[name] = np.diff([*beats, time.perf_counter()]).max()
+    worst = max(waits, key=waits.get)
+    return Row("Longest wait for Ctrl-C in four large fits, seconds", waits[worst], at_most=1, note=worst)
+
+
 def run(options):
     warnings.simplefilter("error", category=ConvergenceWarning)
     with threadpool_limits(1):
@@ -152,6 +174,7 @@ def run(options):
         if options.quick:
             return
         yield from wide_rows()
+        yield interrupt_row()
         if options.tables:
             yield from table_rows(options.tables)
         large = noisy_fit_time(100_000)

@@ -40,7 +40,13 @@ def sweep_seconds(**options):
 
 def overhead_rows(rounds):
     """The ways take turns, so that a drift of the machine meets them all. Workers are already running."""
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
     with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
         times = [
             [

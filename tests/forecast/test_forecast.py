@@ -110,8 +110,8 @@ def test_many_classes_need_a_positive_one(noisy):
 
 
 @pytest.mark.parametrize(
-    "options", [{"sizes": [5]}, {"sizes": [1e9]}, {"target_error": 5}, {"C": np.inf}, {"degree": 0}, {"positive": 7},
-                {"unlabelled": np.ones((3, 9))}],
+    "options", [{"sizes": [5]}, {"sizes": [1e9]}, {"target_error": 5}, {"C": np.inf}, {"degree": 0},
+                {"positive": 7}, {"unlabelled": np.ones((3, 9))}],
 )  # fmt: skip
 def test_bad_options_are_named(noisy, options):
     with pytest.raises(DataError, match=next(iter(options))):

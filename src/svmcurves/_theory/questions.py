@@ -1,6 +1,7 @@
 """Questions that invert or optimize a learning curve."""
 
 import math
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -68,14 +69,17 @@ def best_C(
     """The C with the lowest predicted test error at one training size, and that error.
 
     The search covers 1e-7 to 1e7 times 1/E‖φ‖², and wider for a spectrum that is wide. Where the error
-    keeps falling towards an end of that range, the end is returned.
+    keeps falling towards an end of that range, a value near the end is returned with a warning.
     """
     checks.choice("learner", learner, LOSSES)
     size = _one_size(task, alpha, n_samples)
     spectrum = spectrum_of(task, centred=checks.flag("fit_intercept", fit_intercept))
     powers = spectrum.variances * spectrum.multiplicities
     return _minimize(
-        lambda C: _error_at(task, size, learner, C, fit_intercept), 1e-7 / powers.sum(), 1e7 / powers.min()
+        "C",
+        lambda C: _error_at(task, size, learner, C, fit_intercept),
+        1e-7 / powers.sum(),
+        1e7 / powers.min(),
     )
 
 
@@ -91,13 +95,15 @@ def best_mapping(
     """The normalizing factor a with the lowest predicted test error at one size, and that error.
 
     The labels stay as they are: the teacher remains the same function of x, and only the student's
-    features are rescaled. So the task must be polynomial. The search covers 1e-4 to 1e3 times 1/√N.
+    features are rescaled. So the task must be polynomial. The search covers 1e-4 to 1e3 times 1/√N,
+    and warns as `best_C` does.
     """
     size = _one_size(task, alpha, n_samples)
     if task._mapping is None or len(task._shares) < 2:
         raise DataError("best_mapping needs a task from Task.polynomial, of degree 2 or more.")
     unit = 1 / math.sqrt(input_count(task, "best_mapping"))
     return _minimize(
+        "mapping",
         lambda factor: _error_at(task.with_mapping(factor), size, learner, C, fit_intercept),
         1e-4 * unit,
         1e3 * unit,
@@ -116,7 +122,7 @@ def _error_at(task: Task, size: float, learner: str, C: float | None, fit_interc
     return float(predictor.predict(np.array([size]))["error"][0])
 
 
-def _minimize(error_at: Callable[[float], float], low: float, high: float) -> tuple[float, float]:
+def _minimize(name: str, error_at: Callable[[float], float], low: float, high: float) -> tuple[float, float]:
     """A scan, since the error has plateaus and may have two dips, and then Brent's method."""
     logs = np.linspace(math.log(low), math.log(high), min(math.ceil(2 * math.log10(high / low)), 60) + 1)
     errors = np.array([error_at(math.exp(log)) for log in logs])
@@ -124,4 +130,12 @@ def _minimize(error_at: Callable[[float], float], low: float, high: float) -> tu
     bracket = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
     found = minimize_scalar(lambda log: error_at(math.exp(log)), bounds=bracket, options={"xatol": 1e-4})
     log, error = (found.x, found.fun) if found.fun < errors[best] else (logs[best], errors[best])
+    for end, direction in ((errors[0], "smaller"), (errors[-1], "larger")):
+        if end <= error * (1 + 1e-6):
+            warnings.warn(
+                f"The error has no dip in {name}: any {direction} value than {math.exp(log):.3g} "
+                "does about as well.",
+                stacklevel=3,
+            )
+            break
     return math.exp(log), float(error)
