@@ -16,8 +16,8 @@ _HALF_TRUSTED_UNLABELLED = 100  # rows
 class Calibration:
     """The method's only fitted constants. The forecast benchmark fits them, and prints them."""
 
-    trend: tuple[float, ...] = (0.70, 0.50, 0.86, 1.23, 0.1)  # weights of `trend_terms`
-    spread: tuple[float, ...] = (0.7, 0.02, 0.3)  # weights of `spread_terms`
+    trend: tuple[float, ...] = (0.84, 0.17, 0.91, 1.03, 0.05)  # weights of `trend_terms`
+    spread: tuple[float, ...] = (1.165, 0.036, 0.407)  # weights of `spread_terms`
 
 
 def extrapolate(evidence: Evidence, sizes: Floats, calibration: Calibration | None = None) -> pd.DataFrame:

@@ -1,0 +1,12 @@
+"""Sphinx's settings for the manual."""
+
+from svmcurves import __version__ as release  # noqa: F401
+
+project = "svmcurves"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+myst_heading_anchors = 3
+default_role = "literal"  # docstrings mark code as Markdown does
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+html_show_copyright = False
+html_theme_options = {"page_width": "1100px"}

@@ -1,0 +1,44 @@
+"""Each page's examples run in order, in one empty folder. A comment above a block can excuse it."""
+
+import re
+import shlex
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import svmcurves
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"^(<!-- not run: .*? -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [(language, code) for excuse, language, code in found if not excuse]
+
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if examples(page)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_examples_run(page, run):
+    namespace = {"__name__": "__main__"}
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "svmcurves"
+            outcome = run("", *arguments)
+            assert outcome.status == 0, outcome.err
+    plt.close("all")
+
+
+def test_the_readme_and_the_tutorials_are_among_them():
+    assert {"README", "student", "researcher", "analyst"} <= {page.stem for page in PAGES}
+
+
+def test_the_citation_names_this_version():
+    assert f"\nversion: {svmcurves.__version__}\n" in (ROOT / "CITATION.cff").read_text()
