@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.harness import Row
-from svmcurves import Task, compare, finite_size_scaling, learning_curve, plot, simulate
+from svmcurves import Task, compare, finite_size_scaling, learning_curve, plot
 from svmcurves._paper.experiment import MAPPINGS, paper_task, teachers
 
-CASCADES = {3: 16, 4: 10}  # degree: N
-SCALING_INPUTS = (20, 30, 50, 70, 100)
+CASCADES = {3: 20, 4: 12}  # degree: N
+SCALINGS = {("alpha", 10): (50, 70, 100, 150, 250), ("per_feature", 0.5): (20, 30, 50, 70, 100)}  # N
 
 
 def gaps(table, name):
@@ -26,7 +26,7 @@ def paper_rows(trials):
             for task in tasks
         ]
         table = pd.concat(tables, ignore_index=True)
-        for name in ("error", "norm_2", "overlap_1", "overlap_2", "sv_fraction"):
+        for name in ("error", "norm_2", "overlap_1", "overlap_2", "sv_fraction", "margin"):
             beyond = gaps(table, name).abs() - 2 * table[f"{name}_se"]
             yield Row(
                 f"N = 50, {kind}: largest gap in {name} beyond 2 s.e.",
@@ -46,59 +46,50 @@ def cascade_task(degree):
 
 
 def cascade_rows(trials, folder):
-    figure = Figure(figsize=(10, 7), layout="constrained")
+    figure = Figure(figsize=(10, 7.4), layout="constrained")
+    sizes, fine = np.geomspace(10, 10_000, 10).round(), np.geomspace(8, 12_000, 150)
     panels = figure.subplots(2, 2, sharex="col")
-    for degree, (top, bottom) in zip(CASCADES, panels.T, strict=True):
-        task, sizes = cascade_task(degree), np.geomspace(10, 10_000, 10).round()
-        table = compare(task, n_samples=sizes, trials=trials)
-        blocks = learning_curve(task.as_blocks(), n_samples=sizes)["error"]
-        yield Row(
-            f"Cascade, degree {degree}, N = {task.n_inputs}: largest gap in error",
-            gaps(table, "error").abs().max(),
-            note=f"one block a degree: {(table['error'] - blocks).abs().max():.3f}",
-        )
-        fine = np.geomspace(8, 12_000, 150)
-        exact, rough = (learning_curve(one, n_samples=fine) for one in (task, task.as_blocks()))
-        plot.curve(exact, table, x="n_samples", ax=top, color="k", label="Exact spectrum, and simulation")
-        plot.curve(rough, x="n_samples", ax=top, color="C3", filled=False, label="One block a degree")
+    for (degree, n_inputs), (top, bottom) in zip(CASCADES.items(), panels.T, strict=True):
+        staged = cascade_task(degree)
+        table, exact = compare(staged, n_samples=sizes, trials=trials), learning_curve(staged, n_samples=fine)
         for k in range(1, degree + 1):
-            plot.curve(exact, table, quantity=f"overlap_{k}", x="n_samples", ax=bottom, label=f"Degree {k}")
-        top.set(title=f"Degree {degree}, N = {task.n_inputs}", xlabel="", ylim=(0, 0.52))
-        bottom.set(ylabel="Overlap with the teacher", ylim=(None, 1.03))
-        top.legend(frameon=False, loc="lower left")
-        bottom.legend(frameon=False)
+            plot.curve(exact, table, quantity=f"overlap_{k}", x="n_samples", ax=top, label=f"Degree {k}")
+        top.set(title=f"Degree {degree}, N = {n_inputs}", xlabel="", ylabel="Overlap, isotropic teacher")
+        top.legend(frameon=False)
+        worst = max(gaps(table, f"overlap_{k}").abs().max() for k in range(1, degree + 1))
+        yield Row(f"Cascade, degree {degree}, N = {n_inputs}: largest gap in an overlap", worst)
+
+        linear = Task.polynomial(n_inputs, np.eye(degree)[0], "unnormalized")
+        for name, color, task, measured in (
+            ("Isotropic teacher, normalized", "k", staged, table),
+            ("Linear teacher, unnormalized", "C4", linear, compare(linear, n_samples=sizes, trials=trials)),
+        ):
+            exact, blocks = (learning_curve(one, n_samples=fine) for one in (task, task.as_blocks()))
+            plot.curve(exact, measured, x="n_samples", ax=bottom, color=color, label=name)
+            plot.curve(blocks, x="n_samples", ax=bottom, color=color, filled=False)
+            missed = measured["error"] - learning_curve(task.as_blocks(), n_samples=sizes)["error"]
+            yield Row(
+                f"{name}, degree {degree}, N = {n_inputs}: largest gap in error",
+                gaps(measured, "error").abs().max(),
+                note=f"one block a degree: {missed.abs().max():.3f}",
+            )
+        bottom.set(ylim=(0, 0.52))
+        bottom.legend(frameon=False, loc="lower left", fontsize=9)
     if folder:
         figure.savefig(folder / "cascade.png", dpi=90)
 
 
-def failure_rows(trials):
-    """Few inputs and the unnormalized mapping give features with heavy tails."""
-    for n_inputs, degree, mapping in (
-        (16, 3, "unnormalized"), (10, 4, "unnormalized"), (5, 2, "unnormalized"), (5, 4, "normalized"),
-    ):  # fmt: skip
-        task = Task.polynomial(n_inputs, np.eye(degree)[0], mapping)
-        measured = simulate(task, 10, trials=4 * trials).summary()["error"][0]
-        exact, blocks = (learning_curve(one, 10)["error"][0] for one in (task, task.as_blocks()))
-        yield Row(
-            f"Linear teacher, α = 10, N = {n_inputs}, degree {degree}, {mapping}: simulated error",
-            measured,
-            note=f"exact spectrum {exact:.3f}, one block a degree {blocks:.3f}",
-        )
-
-
 def scaling_rows(trials, folder):
     figure = Figure(figsize=(10, 3.8), layout="constrained")
-    loads = ({"alpha": 10}, {"per_feature": 0.5})
-    for ax, load in zip(figure.subplots(1, 2, sharey=True), loads, strict=True):
-        result = finite_size_scaling(Task.polynomial(), SCALING_INPUTS, trials=8 * trials, **load)
+    for ax, ((name, value), n_inputs) in zip(figure.subplots(1, 2), SCALINGS.items(), strict=True):
+        result = finite_size_scaling(Task.polynomial(), n_inputs, trials=8 * trials, **{name: value})
         table, fit = result.to_frame(), result.summary().set_index("quantity").loc["sv_fraction"]
-        ((name, value),) = load.items()
         listed = ", ".join(f"{gap:+.4f}" for gap in gaps(table, "sv_fraction"))
         yield Row(
             f"{name} = {value}: gap in sv_fraction as N → ∞",
             fit["limit"],
             note=f"± {fit['limit_se']:.4f}, χ² a degree of freedom {fit['chi2_per_dof']:.1f}; "
-            f"at N = {SCALING_INPUTS}: {listed}",
+            f"at N = {n_inputs}: {listed}",
         )
         plot.scaling(result, ax=ax).set_title(f"Support vector fraction, {name} = {value}")
     if folder:
@@ -109,5 +100,4 @@ def run(options):
     trials = 8 if options.quick else 50
     yield from paper_rows(trials)
     yield from cascade_rows(trials, options.figures)
-    yield from failure_rows(trials)
     yield from scaling_rows(trials, options.figures)

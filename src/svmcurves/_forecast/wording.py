@@ -39,10 +39,9 @@ def describe_target(pilot: Pilot, target: float, needed: Needed, farthest: Any) 
     upper = f"more than {limit}" if most is None else f"{most:,}"
     if expected <= have:
         return f"The rows that you have are probably enough for {goal}, though it could take {upper}."
-    return (
-        f"Reaching {goal} should take about {expected:,} labelled rows in all (90% range: "
-        f"{fewest:,} to {upper})."
-    )
+    lower = f"{fewest:,}" if fewest is not None and fewest > have else f"the {have:,} that you have"
+    span = f"90% range: {lower} to {upper}"
+    return f"Reaching {goal} should take about {expected:,} labelled rows in all ({span})."
 
 
 def describe_backtest(backtest: pd.DataFrame) -> str:

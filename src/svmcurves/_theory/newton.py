@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from svmcurves._core.types import Floats, Mask
 
@@ -12,6 +13,7 @@ TOLERANCE = 1e-9
 _DIFFERENCE = 1e-6
 _LONGEST_STEP = 2.0
 _BATCH = 128
+_KNOT_SPACING = 0.3
 
 
 class Equations(Protocol):
@@ -37,16 +39,7 @@ def solve(equations: Equations, sizes: Floats, limit: float = math.inf) -> Solut
         path = _Path(equations, limit, float(sizes.min()))
         positions = path.position(sizes)
         path.extend(float(positions.max()))
-        guesses = path.guess(positions)
-        parts = [
-            _newton(equations, sizes[at : at + _BATCH], guesses[at : at + _BATCH])
-            for at in range(0, len(sizes), _BATCH)
-        ]
-        result = Solution(
-            np.vstack([part.states for part in parts]),
-            np.concatenate([part.residuals for part in parts]),
-            np.concatenate([part.converged for part in parts]),
-        )
+        result = _in_batches(equations, sizes, path.close_guess(positions))
         for point in np.flatnonzero(~result.converged):
             # Interpolation misses a sharp turn of the path, so walk to this point itself.
             if not path.extend(float(positions[point])):
@@ -71,6 +64,22 @@ class _Path:
         """A coordinate in which the unknowns are nearly linear, up to the limit too."""
         return np.asarray(np.log(sizes) - np.log1p(-sizes / self.limit))
 
+    def size(self, positions: Floats) -> Floats:
+        return np.asarray(1 / (np.exp(-positions) + 1 / self.limit))
+
+    def close_guess(self, positions: Floats) -> Floats:
+        """On a dense curve, a polynomial through a few exact points leaves the rest one Newton step."""
+        low, span = positions.min(), np.ptp(positions)
+        count = 6 + int(span / _KNOT_SPACING)
+        if 3 * count < len(positions) and span > _KNOT_SPACING:
+            nodes = chebyshev.chebpts2(count)
+            knots = low + span * (1 + nodes) / 2
+            exact = _in_batches(self.equations, self.size(knots), self.guess(knots))
+            if exact.converged.all():
+                series = chebyshev.chebfit(nodes, exact.states, count - 1)
+                return np.asarray(chebyshev.chebval(2 * (positions - low) / span - 1, series).T)
+        return self.guess(positions)
+
     def guess(self, positions: Floats) -> Floats:
         return np.column_stack(
             [np.interp(positions, self.positions, row) for row in np.transpose(self.states)]
@@ -89,8 +98,9 @@ class _Path:
             if at > 0:
                 slope = (state - self.states[at - 1]) / (here - self.positions[at - 1])
                 guess[:-1] += (ahead - here) * slope[:-1]
-            size = 1 / (math.exp(-ahead) + 1 / self.limit)
-            found = _newton(self.equations, np.array([size]), guess[None], rough=True, iterations=8)
+            found = _newton(
+                self.equations, self.size(np.array([ahead])), guess[None], rough=True, iterations=8
+            )
             if found.converged[0]:
                 at += 1
                 self.positions.insert(at, ahead)
@@ -104,6 +114,18 @@ class _Path:
         return False
 
 
+def _in_batches(equations: Equations, sizes: Floats, guesses: Floats) -> Solution:
+    parts = [
+        _newton(equations, sizes[at : at + _BATCH], guesses[at : at + _BATCH])
+        for at in range(0, len(sizes), _BATCH)
+    ]
+    return Solution(
+        np.vstack([part.states for part in parts]),
+        np.concatenate([part.residuals for part in parts]),
+        np.concatenate([part.converged for part in parts]),
+    )
+
+
 def _newton(
     equations: Equations, sizes: Floats, states: Floats, *, rough: bool = False, iterations: int = 40
 ) -> Solution:
@@ -112,15 +134,18 @@ def _newton(
     count, unknowns = len(states), states.shape[1] - 1
     merit, residual, pending = (np.full(count, np.inf) for _ in range(3))
     steps = np.zeros((count, unknowns))
-    todo = np.arange(count)
+    todo, keep_jacobian, longest = np.arange(count), False, math.inf
     for _ in range(iterations):
-        misses, jacobian, trial[todo, -1] = _linearize(equations, sizes[todo], trial[todo])
+        if keep_jacobian:
+            misses, trial[todo, -1] = equations.residuals(sizes[todo], trial[todo])
+        else:
+            misses, inverse, trial[todo, -1] = _linearize(equations, sizes[todo], trial[todo])
         norm = np.linalg.norm(misses, axis=1)
-        improved = (norm < merit[todo]) & np.isfinite(jacobian).all(axis=(1, 2))
+        improved = (norm < merit[todo]) & np.isfinite(inverse).all(axis=(1, 2))
         moved, stuck = todo[improved], todo[~improved]
         best[moved], merit[moved] = trial[moved], norm[improved]
         residual[moved] = np.abs(misses[improved]).max(axis=1)
-        steps[moved] = _least_squares(jacobian[improved], -misses[improved])
+        steps[moved] = -np.einsum("ijk,ik->ij", inverse[improved], misses[improved])
         pending[moved] = np.abs(steps[moved]).max(axis=1)
         steps[moved] /= np.maximum(pending[moved] / _LONGEST_STEP, 1)[:, None]
         steps[stuck] /= 3
@@ -132,14 +157,18 @@ def _newton(
                 return Solution(trial, residual, finished)
         else:
             at_rounding = ~improved & (residual[todo] < TOLERANCE)
-            todo = todo[~(at_rounding | ((pending[todo] < 1e-11) & (residual[todo] < 1e-11)))]
+            left = ~(at_rounding | ((pending[todo] < 1e-11) & (residual[todo] < 1e-11)))
+            todo, inverse = todo[left], inverse[left]
             if len(todo) == 0:
                 break
+            # While the steps are tiny and shrink fast, the old Jacobian serves, at a quarter of the cost.
+            keep_jacobian = bool(improved[left].all() and pending[todo].max() < min(1e-3, longest / 100))
+            longest = pending[todo].max()
     return Solution(best, residual, (residual <= TOLERANCE) & (pending <= 1e-6) & (not rough))
 
 
 def _linearize(equations: Equations, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
-    """Residuals and their forward differences, from one batched evaluation."""
+    """Residuals and the pseudo-inverse of their forward differences, from one batched evaluation."""
     count, width = states.shape
     shifts = _DIFFERENCE * np.eye(width, k=-1)
     misses, inner = equations.residuals(
@@ -147,8 +176,6 @@ def _linearize(equations: Equations, sizes: Floats, states: Floats) -> tuple[Flo
     )
     misses = misses.reshape(count, width, -1)
     jacobian = (misses[:, 1:] - misses[:, :1]).transpose(0, 2, 1) / _DIFFERENCE
-    return misses[:, 0], jacobian, inner[::width]
-
-
-def _least_squares(matrices: Floats, targets: Floats) -> Floats:
-    return np.asarray((np.linalg.pinv(matrices, rcond=1e-13) @ targets[..., None])[..., 0])
+    finite, inverse = np.isfinite(jacobian).all(axis=(1, 2)), np.full_like(jacobian.mT, np.nan)
+    inverse[finite] = np.linalg.pinv(jacobian[finite], rcond=1e-13)
+    return misses[:, 0], inverse, inner[::width]
