@@ -50,7 +50,7 @@ def examine(name, X, y, truth, cost, size, seed):
 
 
 def alone(case):
-    return replace(case, evidence=replace(case.evidence, unlabelled_error=None, unlabelled_rows=0))
+    return replace(case, evidence=replace(case.evidence, unlabelled_ambiguity=None, unlabelled_rows=0))
 
 
 def score(examined):

@@ -29,7 +29,8 @@ class Evidence:
     inefficiency: float  # the theory's error of this SVM over the Bayes learner's, at the posterior's size
     floor: float  # the error that the posterior's label noise alone would cause
     posterior_error: float  # from the posterior's leave-one-out probabilities
-    unlabelled_error: float | None  # the pilot's SVM on the unlabelled rows, as the posterior expects it
+    ambiguity: float  # the mean leave-one-out probability of a row's less likely label
+    unlabelled_ambiguity: float | None  # the same on the unlabelled rows
     unlabelled_rows: int
 
 
@@ -63,16 +64,16 @@ def gather(
     theory = learning_curve(task, n_samples=asked, learner="hinge", C=C, fit_intercept=True)["error"]
     best = learning_curve(task, n_samples=len(rows), learner="bayes")["error"][0]
 
-    unlabelled_error = None
+    unlabelled_ambiguity = None
     if len(pilot.unlabelled):
         pool = pilot.unlabelled[random.permutation(len(pilot.unlabelled))[:_UNLABELLED_ROWS]]
-        predicted, others = pilot.train(np.ones(len(pilot.X), bool), options)(pool), standardize(pool)
+        others = standardize(pool)
         products = others @ inputs.T / unit, np.sum(others**2, axis=1) / unit
-        positive = weights @ [fit.predict(dots, *products) for fit in fits]
-        unlabelled_error = float(np.mean(np.where(predicted > 0, 1 - positive, positive)))
+        unlabelled_ambiguity = _ambiguity(weights @ [fit.predict(dots, *products) for fit in fits])
     advance(0.1)
     # A calibrated probit's error is √2 times its Brier score, which varies less from pilot to pilot.
-    posterior_error = math.sqrt(2) * float(np.mean((weights @ [fit.misses for fit in fits]) ** 2))
+    wrong_label = weights @ [fit.misses for fit in fits]
+    posterior_error = math.sqrt(2) * float(np.mean(wrong_label**2))
     to_whole_pilot = float(theory[0] / theory[-1]) if len(rows) < sizes[-1] else 1.0
     return Evidence(
         distinct=distinct,
@@ -82,9 +83,14 @@ def gather(
         inefficiency=float(theory[-1] / best),
         floor=math.asin(math.sqrt(task.label_noise)) / math.pi,
         posterior_error=posterior_error * to_whole_pilot,
-        unlabelled_error=unlabelled_error,
+        ambiguity=_ambiguity(wrong_label),
+        unlabelled_ambiguity=unlabelled_ambiguity,
         unlabelled_rows=len(pilot.unlabelled),
     )
+
+
+def _ambiguity(probabilities: Floats) -> float:
+    return float(np.mean(np.minimum(probabilities, 1 - probabilities)))
 
 
 def _gaussian_task(

@@ -16,7 +16,7 @@ _HALF_TRUSTED_UNLABELLED = 100  # rows
 class Calibration:
     """The method's only fitted constants. The forecast benchmark fits them, and prints them."""
 
-    trend: tuple[float, ...] = (0.84, 0.17, 0.91, 1.03, 0.05)  # weights of `trend_terms`
+    trend: tuple[float, ...] = (0.84, 0.17, 0.91, 1.03, 0.67)  # weights of `trend_terms`
     spread: tuple[float, ...] = (1.165, 0.036, 0.407)  # weights of `spread_terms`
 
 
@@ -44,9 +44,9 @@ def trend_terms(evidence: Evidence, sizes: Floats) -> tuple[Floats, Floats]:
     measured, theory = np.log(evidence.errors + doubt), np.log(evidence.theory + doubt)
     floor, posterior = math.log(evidence.floor + doubt), math.log(evidence.posterior_error + doubt)
     unlabelled = 0.0
-    if evidence.unlabelled_error is not None:
+    if evidence.unlabelled_ambiguity is not None:
         trust = evidence.unlabelled_rows / (evidence.unlabelled_rows + _HALF_TRUSTED_UNLABELLED)
-        unlabelled = trust * (math.log(evidence.unlabelled_error + doubt) - posterior)
+        unlabelled = trust * math.log((evidence.unlabelled_ambiguity + doubt) / (evidence.ambiguity + doubt))
     progress, new_share = 1 - multiples**-0.5, 1 - 1 / multiples
     terms = [
         np.interp(np.log(multiples), np.log(MULTIPLES), theory) - theory[0],
