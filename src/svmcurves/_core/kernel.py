@@ -37,7 +37,7 @@ class Kernel:
         terms = [term * Fraction(4) ** (input_exponent * k) for k, term in enumerate(series)]
         total = sum(terms, Fraction(0))
         exponent = (total.numerator.bit_length() - total.denominator.bit_length()) // 2 * 2
-        amplitudes = tuple(_square_root(term / Fraction(2) ** exponent) for term in terms)
+        amplitudes = tuple(_square_root(term, -exponent // 2) for term in terms)
         if any(term and amplitude < 1e-250 for term, amplitude in zip(terms, amplitudes, strict=True)):
             raise DataError(
                 "The kernel's terms differ in size by more than 1e500 on these inputs, which overflows. "
@@ -46,9 +46,12 @@ class Kernel:
         return cls(amplitudes, input_exponent, exponent)
 
 
-def _square_root(value: Fraction) -> float:
-    half = (value.numerator.bit_length() - value.denominator.bit_length()) // 2
-    return math.ldexp(math.sqrt(value / Fraction(4) ** half), half)
+def _square_root(value: Fraction, exponent: int) -> float:
+    """√value · 2^exponent, where the value itself may be past the range of a float."""
+    top, bottom = value.as_integer_ratio()
+    half = (top.bit_length() - bottom.bit_length()) // 2
+    reduced = top / (bottom << 2 * half) if half >= 0 else (top << -2 * half) / bottom
+    return math.ldexp(math.sqrt(reduced), half + exponent)
 
 
 def paper_series(degree: int, squared_factor: Fraction) -> list[Fraction]:

@@ -1,18 +1,20 @@
 """Descent on working sets in single precision: the usual starter, and a finish without a factor."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.certificate import Certificate, certify
-from svmcurves._solver.problem import Budget, Problem
+from svmcurves._solver.problem import Budget, Problem, middle
 from svmcurves._solver.rows import fill_gram
 from svmcurves._solver.sweeps import INDEX_BITS, pair_steps, sweep
 
 _ENTRANTS = 400  # bound variables that join a working set
 _WHOLE = 600  # a problem this small is its own working set
 _ROUNDS = 40
+_SINGLE_PRECISION = 1e-5  # a gradient this small is mostly rounding
 _WORK_PER_CALL = 2e9  # of compiled code, so that Ctrl-C and the time limit get their turn
 
 
@@ -22,8 +24,11 @@ class Descent:
     def __init__(self, problem: Problem, dual: Floats, budget: Budget) -> None:
         self.problem, self.dual, self.budget = problem, dual, budget
         self.largest = min(int((0.8 * budget.memory / 4) ** 0.5), 1 << INDEX_BITS)
-        self.random = np.random.default_rng(0)
         self.release()
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def release(self) -> None:
         """Drop the working set and free its matrix."""
@@ -43,9 +48,8 @@ class Descent:
             if settled and violators < 50:
                 break
             self._choose(pull, was_free, gradient)
-            change = self._improve(
-                gradient, self._effort(was_free, violators), min(0.02, 0.03 * pull.max()) + 1e-4
-            )
+            enough = min(0.02, 0.03 * pull.max()) + 1e-4 if problem.fit_intercept else _SINGLE_PRECISION
+            change = self._improve(gradient, self._effort(was_free, violators), enough)
             is_free = problem.is_free(dual)
             if np.count_nonzero(is_free) > crowded:
                 return False
@@ -92,7 +96,7 @@ class Descent:
     def _pull(self, gradient: Floats, is_free: Mask) -> Floats:
         """Violations of the bound variables. Moves the current intercept into `gradient`."""
         if self.problem.fit_intercept and is_free.any():
-            gradient -= np.median(gradient[is_free])
+            gradient -= middle(gradient[is_free])
         return self.problem.violations(self.dual, gradient)
 
     def _choose(self, pull: Floats, is_free: Mask, gradient: Floats) -> None:
@@ -141,7 +145,7 @@ class Descent:
             if problem.fit_intercept:
                 pair_steps(*arrays, min(at_once, sweeps - done) * len(chosen) // 3, float(tolerance))
             else:
-                sweep(*arrays, min(at_once, sweeps - done))
+                sweep(*arrays, min(at_once, sweeps - done), float(tolerance))
         if not np.abs(arrays[1]).max() < 1e7:  # diverged, as inseparable rows can
             return np.zeros(len(chosen))
         change = part - self.dual[chosen]

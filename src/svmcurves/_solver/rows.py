@@ -34,6 +34,10 @@ def kernel_block(left: Matrix, right: Matrix, coefficients: Floats, out: Floats)
 def fill_gram(X: Matrix, coefficients: Floats, out: Floats, check: Callable[[], None]) -> None:
     """out ← K(X, X), from its upper half."""
     size, step = X.shape[0], 192
+    if size <= 640 and not sparse.issparse(X):  # it fits in the cache, and computing beats mirroring
+        np.matmul(X, X.T.copy(), out=out)
+        _horner(out.reshape(-1), coefficients)
+        return
     for at in range(0, size, step):
         check()
         _apply_polynomial(dense(X[at : at + step] @ X[at:].T), coefficients, out[at : at + step, at:])
@@ -72,7 +76,8 @@ class Rows:
         self.X, self.coefficients, self.check = X, coefficients, check
         self.single = X.astype(np.float32)
         self.single_coefficients = coefficients.astype(np.float32)
-        self.diagonal = np.polynomial.polynomial.polyval(squared_norms(X), coefficients)
+        self.diagonal = squared_norms(X)
+        _horner(self.diagonal, coefficients)
         degrees = np.flatnonzero(coefficients)
         below = [count_up_to(X.shape[1], k - 1) if k else 0 for k in degrees.tolist()]
         self.dimension = sum(count_up_to(X.shape[1], k) for k in degrees.tolist()) - sum(below)

@@ -12,7 +12,9 @@ _PAIR_RELAXATION = 1.4
 
 
 @compiled
-def sweep(gram: Floats, gradient: Floats, dual: Floats, low: Floats, high: Floats, sweeps: int) -> None:
+def sweep(
+    gram: Floats, gradient: Floats, dual: Floats, low: Floats, high: Floats, sweeps: int, tolerance: float
+) -> None:
     """Projected coordinate descent, for problems without an intercept.
 
     After each sweep it minimizes over the plane of that sweep's step and the one before, as conjugate
@@ -22,8 +24,13 @@ def sweep(gram: Floats, gradient: Floats, dual: Floats, low: Floats, high: Float
     step, turn = np.zeros(size), np.zeros(size)  # the sweep's change of the variables and of the gradient
     last_step, last_turn = np.zeros(size), np.zeros(size)
     for _ in range(sweeps):
+        violators = 0
         for k in range(size):
             step[k], turn[k] = dual[k], gradient[k]
+            violators += (gradient[k] > tolerance) & (dual[k] > low[k])
+            violators += (gradient[k] < -tolerance) & (dual[k] < high[k])
+        if not violators:
+            return
         for i in range(size):
             target = dual[i] - _SWEEP_RELAXATION * gradient[i] / (gram[i, i] + 1e-30)
             moved = min(max(target, low[i]), high[i])

@@ -72,7 +72,8 @@ class TrainingSet:
             keys = _hash_dense(X.view(np.uint64))
         order = np.argsort(keys & ~np.uint64(1) | (labels > 0))
         twins = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
-        twins = twins[squared_norms(1.0 * (X[order[twins]] != X[order[twins + 1]])) == 0]
+        if len(twins):
+            twins = twins[squared_norms(1.0 * (X[order[twins]] != X[order[twins + 1]])) == 0]
         agree = labels[order[twins]] == labels[order[twins + 1]]
         first = np.ones(len(order), bool)
         first[twins[agree] + 1] = False
