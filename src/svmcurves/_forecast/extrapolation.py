@@ -16,8 +16,8 @@ _HALF_TRUSTED_UNLABELLED = 100  # rows
 class Calibration:
     """The method's only fitted constants. The forecast benchmark fits them, and prints them."""
 
-    trend: tuple[float, ...] = (0.84, 0.17, 0.91, 1.03, 0.67)  # weights of `trend_terms`
-    spread: tuple[float, ...] = (1.165, 0.036, 0.407)  # weights of `spread_terms`
+    trend: tuple[float, ...] = (0.82, 0.19, 0.92, 0.99, 0.37)  # weights of `trend_terms`
+    spread: tuple[float, ...] = (1.172, 0.037, 0.404)  # weights of `spread_terms`
 
 
 def extrapolate(evidence: Evidence, sizes: Floats, calibration: Calibration | None = None) -> pd.DataFrame:
