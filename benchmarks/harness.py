@@ -34,7 +34,7 @@ class Row:
         return f"| {self.name} | {self.value:.4g} | {self.target} | {verdict} | {self.note} |"
 
 
-def best_time(function, budget=1.0, repeats=7):
+def best_time(function, budget=1.0, repeats=25):
     """The shortest of several runs, and the last result. A run longer than the budget is not repeated."""
     times = []
     while len(times) < repeats and sum(times) < budget:

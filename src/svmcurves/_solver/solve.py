@@ -72,7 +72,7 @@ def _by_dual_path(
     costs = np.ldexp(data.costs, min(data.cost_exponent + exponent, _COST_BITS))
     rows = Rows(data.X, np.ldexp(kernel.coefficients, -shift), budget.check)
     problem = Problem(rows, data.labels, costs, data.fit_intercept)
-    if data.is_hard and not data.fit_intercept and rows.coefficients[0] == 0 and _has_zero_row(data):
+    if data.is_hard and not data.fit_intercept and not rows.diagonal.all() and _has_zero_row(data):
         raise NotSeparableError(
             "A row of zeros lies on every boundary through the origin. Use an intercept or a finite C."
         )
@@ -101,7 +101,8 @@ def _by_dual_path(
 
 
 def _has_zero_row(data: TrainingSet) -> bool:
-    return bool(np.any(squared_norms(1.0 * (data.X != 0)) == 0))
+    """In feature space. A diagonal entry of zero is no proof, since it may have underflowed."""
+    return data.kernel.amplitudes[0] == 0 and bool(np.any(squared_norms(1.0 * (data.X != 0)) == 0))
 
 
 def _is_well_scaled(data: TrainingSet) -> bool:
