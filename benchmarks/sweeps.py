@@ -38,8 +38,8 @@ def sweep_seconds(**options):
     return time.perf_counter() - start
 
 
-def overhead_rows(rounds):
-    """The ways take turns, so that a drift of the machine meets them all. Workers are already running."""
+def dask_seconds():
+    """On a cluster of its own, warmed by one sweep: an idle cluster would slow the other ways by a tenth."""
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -47,13 +47,20 @@ def overhead_rows(rounds):
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
-    with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
+    with cluster, Client(cluster) as client:
+        sweep_seconds(scheduler=client)
+        return sweep_seconds(scheduler=client)
+
+
+def overhead_rows(rounds):
+    """The ways take turns, so that a drift of the machine meets them all. Workers are already running."""
+    with tempfile.TemporaryDirectory() as folder:
         times = [
             [
                 sweep_seconds(n_jobs=1),
                 sweep_seconds(n_jobs=2),
                 sweep_seconds(n_jobs=2, store=Path(folder) / f"{turn}.db"),
-                sweep_seconds(scheduler=client),
+                dask_seconds(),
             ]
             for turn in range(rounds)
         ]
