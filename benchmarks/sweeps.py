@@ -54,6 +54,7 @@ def dask_seconds():
 
 def overhead_rows(rounds):
     """The ways take turns, so that a drift of the machine meets them all. Workers are already running."""
+    sweep_seconds(n_jobs=2)
     with tempfile.TemporaryDirectory() as folder:
         times = [
             [
@@ -64,10 +65,14 @@ def overhead_rows(rounds):
             ]
             for turn in range(rounds)
         ]
-    one, two, stored, dask = np.min(times, axis=0)
-    yield Row("Two cores over one: speed-up", one / two, at_least=1.7, note=f"{one:.1f} s on one")
-    yield Row("The store: % more time", 100 * (stored / two - 1), at_most=5)
-    yield Row("Dask: % more time", 100 * (dask / two - 1), at_most=15)
+    one, two, stored, dask = np.array(times).T
+    for name, values, target in (
+        ("Two cores over one: speed-up", one / two, {"at_least": 1.7}),
+        ("The store: % more time", 100 * (stored / two - 1), {"at_most": 5}),
+        ("Dask: % more time", 100 * (dask / two - 1), {"at_most": 15}),
+    ):
+        note = f"median of {rounds} rounds, from {values.min():.3g} to {values.max():.3g}"
+        yield Row(name, np.median(values), **target, note=note)
 
 
 def sampling_row():
@@ -119,7 +124,7 @@ def large_rows():
 
 
 def run(options):
-    yield from overhead_rows(2 if options.quick else 4)
+    yield from overhead_rows(3 if options.quick else 11)
     yield sampling_row()
     if not options.quick:
         yield driver_row()

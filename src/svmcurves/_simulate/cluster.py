@@ -1,5 +1,8 @@
 """Running batches of trials on a Dask cluster."""
 
+import ctypes
+import os
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -14,6 +17,7 @@ from svmcurves._simulate.trial import run_batch
 
 _WAIT_FOR_WORKERS = 3600  # seconds; a batch queue can be slow
 _TASK_SECONDS = 2.0  # Dask spends about 20 ms on each task
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @contextmanager
@@ -101,7 +105,30 @@ def _bundles(batches: Sequence[Batch], threads: Callable[[], int]) -> Iterator[l
 
 
 def _run_bundle(bundle: list[Batch]) -> list[list[Row]]:
-    return [run_batch(batch.setting, batch.n_samples, batch.trials) for batch in bundle]
+    with _reusing_freed_memory():
+        return [run_batch(batch.setting, batch.n_samples, batch.trials) for batch in bundle]
+
+
+@contextmanager
+def _reusing_freed_memory() -> Iterator[None]:
+    """Let glibc keep freed arrays for reuse, as it would by default, and then restore its settings.
+
+    Dask starts workers with MALLOC_TRIM_THRESHOLD_, under which each array over 128 kB is mapped afresh.
+    The page faults then cost small trials a tenth of their time.
+    """
+    trim, mmap = os.getenv("MALLOC_TRIM_THRESHOLD_", ""), os.getenv("MALLOC_MMAP_THRESHOLD_", "131072")
+    if not (trim.isdecimal() and mmap.isdecimal() and platform.libc_ver()[0] == "glibc"):
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    try:
+        yield
+    finally:
+        libc.mallopt(_M_TRIM_THRESHOLD, int(trim))
+        libc.mallopt(_M_MMAP_THRESHOLD, int(mmap))
+        libc.malloc_trim(0)
 
 
 def _hosts_for(largest: Batch, client: Any) -> list[str] | None:
