@@ -39,7 +39,7 @@ def sweep_seconds(**options):
 
 
 def dask_seconds():
-    """On a cluster of its own, warmed by one sweep: an idle cluster would slow the other ways by a tenth."""
+    """On a cluster of its own, warmed by two sweeps: an idle cluster would slow the other ways by a tenth."""
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -48,8 +48,7 @@ def dask_seconds():
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
     with cluster, Client(cluster) as client:
-        sweep_seconds(scheduler=client)
-        return sweep_seconds(scheduler=client)
+        return [sweep_seconds(scheduler=client) for _ in range(3)][-1]
 
 
 def overhead_rows(rounds):
