@@ -94,7 +94,7 @@ def scaling(result: "Scaling", *, quantity: str = "sv_fraction", ax: Axes | None
         label=limit,
     )
     ax.set(xlabel="$1/N$", ylabel="Simulation − theory", title=_AXIS_LABELS.get(quantity, quantity))
-    ax.legend(frameon=False)
+    ax.legend()  # framed, or its markers would pass for data
     return ax
 
 

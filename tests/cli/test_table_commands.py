@@ -56,6 +56,25 @@ def test_fit_says_how_it_treats_the_table(run, patients):
     assert "identifier" not in run("fit messy.csv --model m --drop patient_id").err
 
 
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y %H:%M", "%d-%b-%Y", "%B %d, %Y"])
+def test_dates_are_ignored_however_they_are_written(run, patients, form):
+    plain = run("fit train.csv --model m --label outcome").out
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(120) % 90, "D")
+    patients.assign(seen=days.strftime(form)).to_csv("dated.csv", index=False)
+    outcome = run("fit dated.csv --model m --label outcome")
+    assert outcome.out == plain
+    assert "'seen' holds dates" in outcome.err
+
+
+def test_fit_points_out_a_stray_label_and_unused_levels(run, patients):
+    assert "typing error" not in run("fit train.csv --model m").err
+    patients.loc[7, "outcome"] = "wlel"
+    patients.assign(doctor=[f"dr {row % 100}" for row in range(120)]).to_csv("train.csv", index=False)
+    remarks = run("fit train.csv --model m").err
+    assert "Is 'wlel' a typing error?" in remarks
+    assert "'doctor' has 100 levels, and only the 20 commonest" in remarks
+
+
 def test_labels_never_become_formulas(run, patients):
     patients.replace({"well": "=1+1", "ill": "@risk"}).to_csv("train.csv", index=False)
     assert run("fit train.csv --model m").status == 0

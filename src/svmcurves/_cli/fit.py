@@ -38,7 +38,7 @@ def fit(
     Args:
         train: A CSV, TSV, xlsx or LIBSVM file, gzipped or not.
         model: The model file to write.
-        degree: The polynomial's degree.
+        degree: The polynomial's degree. Give 2 for the model that `forecast` studies by default.
         mapping: `normalized`, `unnormalized`, or the factor a.
         gamma: Use LIBSVM's kernel with this gamma: a number, `scale` or `auto`.
         coef0: For LIBSVM's kernel.
@@ -90,6 +90,7 @@ def fit(
         memory_mb=memory_mb,
     )
     pipeline = Pipeline([("prepare", preparer), ("svm", svm)]).fit(features, labels)
+    note(_describe(degree, labels))
     for remark in preparer.encoding_.remarks(features):
         note(remark)
     save_model(pipeline, model)
@@ -105,6 +106,19 @@ def fit(
     if cv is not None:
         report["cv_error"] = _cross_validated_error(pipeline, features, labels, cv)
     output.emit({name: [value] for name, value in report.items()})
+
+
+def _describe(degree: int, labels: Any) -> str:
+    """Names the rarest classes first, where a mistyped label would be."""
+    from collections import Counter
+
+    from svmcurves._io.source import excerpt
+
+    counts = Counter(labels).most_common()[::-1]
+    listed = ", ".join(f"{excerpt(str(name))} ({count:,})" for name, count in counts[:10])
+    others = f" and {len(counts) - 10} more" * (len(counts) > 10)
+    doubt = f" Is {excerpt(str(counts[0][0]))} a typing error?" * (counts[0][1] <= 2 < len(counts))
+    return f"An SVM of degree {degree} was fitted to the classes {listed}{others}.{doubt}"
 
 
 def _cross_validated_error(pipeline: Any, features: Any, labels: Any, count: int) -> float:

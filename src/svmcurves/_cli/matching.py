@@ -56,7 +56,7 @@ def match_columns(table: Table, expected: Expected, label: str | None) -> tuple[
     if not expected.fills_missing:
         refuse_missing(table, frame)
     elif gaps := int(frame[list(encoding.numeric)].isna().to_numpy().sum()):
-        note(f"{gaps} missing numbers were filled with the training table's means.")
+        note(f"Missing numbers ({gaps:,}) were filled with the training table's means.")
     for remark in encoding.unseen(frame):
         note(remark)
     return _finish(frame, expected), label_place

@@ -36,7 +36,7 @@ def make_learner(name: str, C: float | None, margin: float, fit_intercept: bool)
         name, C = "hard_margin", None
     if name not in LOSSES:
         if C is not None:
-            raise DataError(f"C does not apply to learner={name!r}. Drop C, or use learner='hinge'.")
+            raise DataError(f"C does not apply to learner={name!r}. Drop C, or use the learner 'hinge'.")
     elif C is None or math.inf == C:
         raise DataError(f"learner={name!r} needs a finite C, the weight of the loss; for example C=1.")
     return Learner(name, C, margin, checks.flag("fit_intercept", fit_intercept))

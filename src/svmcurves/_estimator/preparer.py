@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +17,10 @@ from svmcurves._io.cells import key, label_key
 from svmcurves._io.source import MAX_CELLS, excerpt
 
 MAX_LEVELS = 50
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(\d\d?|[a-z]{3,9})[-/. ]+\d\d(\d\d)?|[a-z]{3,9} \d\d?, \d{4})"
+    r"($|[ t]\d\d?:)"
+)
 _IDENTIFIER = re.compile(r"(^|[^a-z])(id|index|key|uuid|row|no|nr|number|serial)$|^unnamed")
 
 
@@ -35,15 +40,14 @@ class Encoding:
                 continue
             counts = Counter(_words(frame[name]))
             ranked = sorted(counts, key=lambda level: (-counts[level], level))
-            if len(ranked) > min(
-                MAX_LEVELS, max(len(frame) // 2, 10)
-            ):  # names or identifiers, not categories
-                ranked = [level for level in ranked[:MAX_LEVELS] if counts[level] > 1]
+            if len(ranked) > min(MAX_LEVELS, max(len(frame) // 2, 10)):  # too many for categories
+                repeated = [level for level in ranked[:MAX_LEVELS] if counts[level] > 1]
+                ranked = [] if _are_dates(ranked) else repeated
             levels[name] = tuple(sorted(ranked))
         encoding = cls(tuple(numeric), levels)
         if not encoding.names:
             raise DataError(
-                "No column can serve as a feature: there are none, or only text that never repeats."
+                "No column can serve as a feature: there are none, or only dates and text that never repeats."
             )
         return encoding
 
@@ -83,8 +87,8 @@ class Encoding:
             others = [word for word in _words(frame[name]) if word not in levels] if levels else []
             if others:
                 notes.append(
-                    f"{len(others)} cells of {excerpt(name)}, such as {excerpt(others[0])}, hold a level "
-                    "that the model has not learned."
+                    f"Column {excerpt(name)} has levels that the model has not learned, such as "
+                    f"{excerpt(others[0])}, in {len(others):,} of the rows."
                 )
         return notes
 
@@ -103,10 +107,21 @@ class Encoding:
             if gaps := [f"{missing[name]} in {excerpt(name)}" for name in names if missing[name]]:
                 notes.append(f"Missing cells were {treatment}: {_some(gaps)}.")
         for name, levels in self.levels.items():
-            if not levels:
+            found = set(_words(frame[name]))
+            if not levels and _are_dates(found):
+                notes.append(
+                    f"Column {excerpt(name)} holds dates, and is ignored. To use it, give it as a number, "
+                    "such as an age in days."
+                )
+            elif not levels:
                 notes.append(
                     f"Column {excerpt(name)} looks like a row identifier: its text never "
                     "repeats. It is ignored."
+                )
+            elif len(levels) < len(found):
+                notes.append(
+                    f"Column {excerpt(name)} has {len(found):,} levels, and only the {len(levels)} commonest "
+                    "are used. Drop it if it holds names or free text."
                 )
         numbers = frame[list(self.numeric)].astype("float64").to_numpy()
         whole = np.flatnonzero((numbers == numbers.round()).all(axis=0))
@@ -174,6 +189,10 @@ def _is_numeric(frame: pd.DataFrame, name: str, dtype: Any) -> bool:
 def _words(column: pd.Series) -> list[str]:
     codes, values = pd.factorize(column)
     return list(np.array([*(label_key(str(value)) for value in values), ""], object)[codes])
+
+
+def _are_dates(words: Collection[str]) -> bool:
+    return sum(_DATE.match(word) is not None for word in words) > 0.8 * len(words)
 
 
 def _counts_rows(name: str, values: Floats) -> bool:

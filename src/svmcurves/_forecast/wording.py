@@ -29,10 +29,12 @@ def describe_target(pilot: Pilot, target: float, needed: Needed, farthest: Any) 
     fewest, expected, most = needed
     goal, limit, have = f"an error of {percent(target)}", f"{farthest['n_samples']:,.0f}", len(pilot.X)
     if expected is None:
-        hope = "" if fewest is None else f" With luck, {max(fewest, have):,} rows or more could do."
+        hope = "" if fewest is None else " The target is still within the 90% interval"
+        if fewest is not None:
+            hope += f" from {fewest:,} rows on." if fewest > have else "."
         return (
-            f"This model is unlikely to reach {goal}: even with {limit} rows the forecast is "
-            f"{percent(farthest['error'])}.{hope}"
+            f"This model is unlikely to reach {goal}: even with {limit} rows, far past what was "
+            f"validated, the forecast is {percent(farthest['error'])}.{hope}"
         )
     if most is not None and most <= have:
         return f"The rows that you have are enough for {goal}."
@@ -50,7 +52,7 @@ def describe_backtest(backtest: pd.DataFrame) -> str:
     row = backtest.iloc[0]
     return (
         f"Backtest: from {row['from_samples']:,.0f} of the rows, the forecast for "
-        f"{row['n_samples']:,.0f} was "
+        f"{row['n_samples']:,.0f} (as many as cross-validation trains on) was "
         f"{percent(row['error'])} ({percent(row['low'])} to {percent(row['high'])}); the measured error is "
         f"{percent(row['measured'])}."
     )

@@ -159,7 +159,9 @@ def _legend(figure: Figure, series: dict[str, tuple[str, str]]) -> None:
     ]
     handles.append(Line2D([], [], color="0.2", marker="o", label="normalized"))
     handles.append(
-        Line2D([], [], color="0.2", marker="o", markerfacecolor="white", linestyle="--", label="unnormalized")
+        Line2D(
+            [], [], color="0.2", marker="o", markerfacecolor="white", dashes=(1.2, 1), label="unnormalized"
+        )
     )
     figure.legend(
         handles=handles,
@@ -167,7 +169,7 @@ def _legend(figure: Figure, series: dict[str, tuple[str, str]]) -> None:
         ncols=len(handles),
         columnspacing=0.7,
         handletextpad=0.3,
-        handlelength=1.5,
+        handlelength=1.6,
         fontsize=10.5,
     )
 

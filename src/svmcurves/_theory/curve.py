@@ -127,7 +127,7 @@ class Predictor:
         if self.learner.margin:
             cause, remedy = f"No student reaches margin {self.learner.margin:g}", "Lower the margin"
         else:
-            cause, remedy = "The examples cannot be separated", "Use learner='hinge' with a finite C"
+            cause, remedy = "The examples cannot be separated", "Use the learner 'hinge' with a finite C"
         return (
             f"{cause} at {self.describe(size)}: the capacity is {self.describe(self.capacity)}. "
             f"{remedy}, or stay below the capacity."
