@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, best_time, geometric_mean, in_new_process
+from benchmarks.harness import Row, best_compiled_time, best_time, geometric_mean, in_new_process
 from benchmarks.workloads import noisy_problem, standardized, tables
 from svmcurves import PolynomialSVC
 
@@ -69,7 +69,7 @@ def fastest_peer(X, y, options):
 
 def speed_up(X, y, options, peer=None, **ours):
     theirs, objective, name = peer or fastest_peer(X, y, options)
-    seconds, model = best_time(lambda: PolynomialSVC(**options, **ours).fit(X, y), 2)
+    seconds, model = best_compiled_time(lambda: PolynomialSVC(**options, **ours).fit(X, y), 2)
     if model.objective_ > objective * (1 + 1e-8):
         raise AssertionError(f"objective {model.objective_} is worse than {name}'s {objective}")
     return theirs / seconds, f"{seconds * 1e3:.0f} ms against {name}'s {theirs * 1e3:.0f} ms"
@@ -128,7 +128,7 @@ def prediction_row():
 
 def noisy_fit_time(size, inputs=20, degree=2):
     X, y = noisy_problem(size, inputs)
-    return best_time(lambda: PolynomialSVC(**options_for(X, degree, 1)).fit(X, y), 3, 3)[0]
+    return best_compiled_time(lambda: PolynomialSVC(**options_for(X, degree, 1)).fit(X, y), 3, 3)[0]
 
 
 def warm_path_row():
@@ -167,7 +167,6 @@ def interrupt_row():
 def run(options):
     warnings.simplefilter("error", category=ConvergenceWarning)
     with threadpool_limits(1):
-        noisy_fit_time(10_000)
         yield from noisy_rows(options.quick)
         yield prediction_row()
         yield warm_path_row()

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, best_time, geometric_mean, in_new_process
+from benchmarks.harness import Row, best_compiled_time, best_time, geometric_mean, in_new_process
 from benchmarks.workloads import paper_problem
 
 SETTINGS = [(factor, q_star) for factor in (1 / math.sqrt(50), 1.0) for q_star in (0.0, 0.5, 1.0)]
@@ -77,12 +77,11 @@ def fit(X, y, factor):
 def run(options):
     middle = []
     with threadpool_limits(1):
-        fit(*paper_problem(500, 0.5, 1.0), 1.0)
         for size, target in ((500, 5), (2000, 15), (5000, 15), (20_000, 20))[: 2 if options.quick else 4]:
             ratios, floors, winners = [], [], set()
             for factor, q_star in SETTINGS:
                 X, y = paper_problem(size, q_star, factor)
-                ours, model = best_time(lambda X=X, y=y, factor=factor: fit(X, y, factor), budget=2)
+                ours, model = best_compiled_time(lambda X=X, y=y, factor=factor: fit(X, y, factor), budget=2)
                 theirs, objective, winner = peer(X, y, factor)
                 if abs(model.objective_ / objective - 1) > 1e-5:
                     raise AssertionError(f"{winner} found {objective}, and svmcurves {model.objective_}")
