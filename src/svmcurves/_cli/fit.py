@@ -116,8 +116,9 @@ def _describe(degree: int, labels: Any) -> str:
 
     counts = Counter(labels).most_common()[::-1]
     listed = ", ".join(f"{excerpt(str(name))} ({count:,})" for name, count in counts[:10])
-    others = f" and {len(counts) - 10} more" * (len(counts) > 10)
-    doubt = f" Is {excerpt(str(counts[0][0]))} a typing error?" * (counts[0][1] <= 2 < len(counts))
+    others = f" and {len(counts) - 10} more" if len(counts) > 10 else ""
+    rarest, rows = counts[0]
+    doubt = f" Is {excerpt(str(rarest))} a typing error?" if rows <= 2 and len(counts) > 2 else ""
     return f"An SVM of degree {degree} was fitted to the classes {listed}{others}.{doubt}"
 
 

@@ -29,9 +29,10 @@ def describe_target(pilot: Pilot, target: float, needed: Needed, farthest: Any) 
     fewest, expected, most = needed
     goal, limit, have = f"an error of {percent(target)}", f"{farthest['n_samples']:,.0f}", len(pilot.X)
     if expected is None:
-        hope = "" if fewest is None else " The target is still within the 90% interval"
+        hope = ""
         if fewest is not None:
-            hope += f" from {fewest:,} rows on." if fewest > have else "."
+            start = f" from {fewest:,} rows on" if fewest > have else ""
+            hope = f" The target is still within the 90% interval{start}."
         return (
             f"This model is unlikely to reach {goal}: even with {limit} rows, far past what was "
             f"validated, the forecast is {percent(farthest['error'])}.{hope}"

@@ -51,9 +51,9 @@ def run_on_cluster(batches: Sequence[Batch], client: Any) -> Results:
     except TimeoutError:
         raise DataError("scheduler has had no workers for an hour. Start some with `dask worker`.") from None
     largest = max(batches, key=lambda batch: batch.memory)
+    threads = 0  # `submit` asks the scheduler once, and the bundles that it draws read the answer
     waiting, hosts = _bundles(batches, lambda: threads), _hosts_for(largest, client)
     running: dict[Any, tuple[list[Batch], str]] = {}
-    threads = 0
     finished = as_completed(loop=client.loop, with_results=True, raise_errors=False)
 
     def submit() -> None:
