@@ -75,7 +75,7 @@ def overhead_rows(rounds):
 
 
 def sampling_row():
-    train, solving = trial._train, []
+    train, solving = trial.train, []
 
     def timed_train(*arguments):
         start = time.perf_counter()
@@ -83,7 +83,7 @@ def sampling_row():
         solving.append(time.perf_counter() - start)
         return student
 
-    trial._train, ratios = timed_train, []
+    trial.train, ratios = timed_train, []
     try:
         with threadpool_limits(1):
             for setting in SETTINGS:
@@ -92,7 +92,7 @@ def sampling_row():
                     trial.run_trial(setting, 2000, number)
                 ratios.append((time.perf_counter() - start) / sum(solving[-10:]) - 1)
     finally:
-        trial._train = train
+        trial.train = train
     return Row("α = 40: sampling and measuring over solving, worst setting", max(ratios), at_most=1)
 
 

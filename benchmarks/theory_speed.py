@@ -8,8 +8,8 @@ from scipy.optimize import fsolve
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, best_time
+from oracles.replica import Problem
 from svmcurves import Task, learning_curve
-from tests.oracles.replica import Problem
 
 VARIANCES, COUNTS, WEIGHTS = np.array([1, 2 / 51]), np.array([50.0, 1275]), np.array([0.5, 0.5])
 ALPHAS = np.geomspace(0.1, 100, 200)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import svmcurves
-from svmcurves import Task, asymptotics, plot
+from svmcurves import Task, asymptotics, kernels, plot
 from svmcurves._cli import app, main
 
 RECORD = Path(__file__).parent / "data" / "interface.txt"
@@ -40,11 +40,15 @@ def signature_lines(name, function):
         yield f"{name} {how}: {one.name}" + ("" if one.default is one.empty else f" = {one.default!r}")
 
 
+def is_ours(cls):
+    return cls.__module__.startswith("svmcurves")
+
+
 def python_lines():
-    for module in (svmcurves, asymptotics, plot):
+    for module in (svmcurves, asymptotics, kernels, plot):
         for short in module.__all__:
             name, value = f"{module.__name__}.{short}".removeprefix("svmcurves."), getattr(module, short)
-            if not inspect.isclass(value):
+            if not inspect.isclass(value) or module is kernels:  # a kernel's methods serve the solver
                 yield from signature_lines(name, value)
                 continue
             if issubclass(value, Exception):
@@ -53,7 +57,7 @@ def python_lines():
                 yield from (f"{name}.{one.name}" for one in dataclasses.fields(value) if one.name[0] != "_")
             else:
                 yield from signature_lines(name, value)
-            for member in vars(value):
+            for member in {name for base in value.__mro__ if is_ours(base) for name in vars(base)}:
                 method = getattr(value, member, None)
                 # scikit-learn generates the set_*_request methods.
                 if member[0] != "_" and callable(method) and not member.endswith("_request"):
@@ -81,8 +85,8 @@ def column_lines(X, y):
     }
     for name, table in results.items():
         yield from (f"{name} column: {column}" for column in table)
-    fitted = vars(svmcurves.PolynomialSVC().fit(X, y))
-    yield from (f"PolynomialSVC.{name}" for name in fitted if name.endswith("_") and name[0] != "_")
+    for model in (svmcurves.PolynomialSVC().fit(X, y), svmcurves.SVC(kernel="linear").fit(X, y)):
+        yield from (f"{type(model).__name__}.{name}" for name in dir(model) if name[-1] == "_" != name[0])
 
 
 def command_lines():

@@ -1,4 +1,4 @@
-"""How well will a polynomial support vector machine generalize from this many examples?"""
+"""How well will a support vector machine generalize from this many examples?"""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
@@ -11,7 +11,7 @@ _HOMES = {
     "DataError": "_core.errors",
     "NotSeparableError": "_core.errors",
     "SVMCurvesError": "_core.errors",
-    "Task": "_core.task",
+    "Task": "_tasks.task",
     "LearningCurve": "_theory.curve",
     "learning_curve": "_theory.curve",
     "best_C": "_theory.questions",
@@ -24,14 +24,17 @@ _HOMES = {
     "Scaling": "_compare",
     "compare": "_compare",
     "finite_size_scaling": "_compare",
-    "PolynomialSVC": "_estimator.classifier",
+    "PolynomialSVC": "_estimator.polynomial_svc",
+    "SVC": "_estimator.svc",
+    "TablePreparer": "_tables.preparer",
+    "read_table": "_tables.frames",
     "load_model": "_estimator.persistence",
     "save_model": "_estimator.persistence",
     "Forecast": "_forecast.result",
     "forecast": "_forecast.forecast",
     "compare_kernels": "_forecast.kernels",
 }
-_MODULES = ("asymptotics", "plot")
+_MODULES = ("asymptotics", "kernels", "plot")
 
 __all__ = [*_HOMES]
 
@@ -43,10 +46,10 @@ if _TYPE_CHECKING:
     from svmcurves._core.errors import DataError as DataError
     from svmcurves._core.errors import NotSeparableError as NotSeparableError
     from svmcurves._core.errors import SVMCurvesError as SVMCurvesError
-    from svmcurves._core.task import Task as Task
-    from svmcurves._estimator.classifier import PolynomialSVC as PolynomialSVC
     from svmcurves._estimator.persistence import load_model as load_model
     from svmcurves._estimator.persistence import save_model as save_model
+    from svmcurves._estimator.polynomial_svc import PolynomialSVC as PolynomialSVC
+    from svmcurves._estimator.svc import SVC as SVC
     from svmcurves._forecast.forecast import forecast as forecast
     from svmcurves._forecast.kernels import compare_kernels as compare_kernels
     from svmcurves._forecast.result import Forecast as Forecast
@@ -54,6 +57,9 @@ if _TYPE_CHECKING:
     from svmcurves._simulate.results import list_sweeps as list_sweeps
     from svmcurves._simulate.results import load_sweep as load_sweep
     from svmcurves._simulate.sweep import simulate as simulate
+    from svmcurves._tables.frames import read_table as read_table
+    from svmcurves._tables.preparer import TablePreparer as TablePreparer
+    from svmcurves._tasks.task import Task as Task
     from svmcurves._theory.curve import LearningCurve as LearningCurve
     from svmcurves._theory.curve import learning_curve as learning_curve
     from svmcurves._theory.questions import best_C as best_C

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._core.task import Task, check_task, spectrum_of
 from svmcurves._simulate.sweep import simulate
+from svmcurves._tasks.task import Task, check_task, kind_of
 from svmcurves._theory.curve import learning_curve
 
 _LEARNER_OPTIONS = ("learner", "C", "margin", "fit_intercept")
@@ -85,7 +85,7 @@ def finite_size_scaling(
         per_feature: Or training examples per feature (the paper's α̃), held fixed.
         options: Those of `simulate`.
     """
-    if check_task(task)._mapping is None and not task._per_input:
+    if not kind_of(check_task(task)).is_resizable:
         raise DataError("task must come from Task.polynomial or Task.two_block, whose n_inputs can vary.")
     dimensions = sorted({checks.integer("n_inputs", n, 1) for n in np.atleast_1d(n_inputs).tolist()})
     if len(dimensions) < 2:
@@ -96,7 +96,7 @@ def finite_size_scaling(
     rows = []
     for n in reversed(dimensions):  # the largest first, so that a refusal comes at once
         sized = replace(task, n_inputs=n)
-        unit = spectrum_of(sized).multiplicities.sum() if alpha is None else n
+        unit = kind_of(sized).spectrum().multiplicities.sum() if alpha is None else n
         rows.append(compare(sized, n_samples=load * unit, **options))
     table = pd.concat(rows[::-1], ignore_index=True)
     table.insert(0, "n_inputs", dimensions)

@@ -11,8 +11,8 @@ from scipy.special import ndtr
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._core.task import Task, check_task, is_two_block
 from svmcurves._core.types import Floats
+from svmcurves._tasks.task import Task, check_task, kind_of
 from svmcurves._theory.curve import learning_curve
 from svmcurves._theory.quadrature import normal_density
 
@@ -125,9 +125,9 @@ def thermodynamic_limit(alpha: ArrayLike, regime: str, *, teacher_ratio: float =
 
 
 def _paper_parameters(task: Task) -> tuple[float, float, float]:
-    blocks = check_task(task).as_blocks()
-    if not is_two_block(blocks) or task.label_flip or task.label_noise or task.threshold:
+    parameters = kind_of(check_task(task)).as_blocks().paper_parameters
+    if parameters is None or task.label_flip or task.label_noise or task.threshold:
         raise DataError(
             "task must be a two_block or quadratic polynomial task, without noise or a threshold."
         )
-    return blocks._multiplicities[1], blocks._variances[1], blocks._shares[1]
+    return parameters

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from svmcurves import DataError, PolynomialSVC, load_model, save_model
-from svmcurves._io import archive
+from svmcurves import SVC, DataError, PolynomialSVC, kernels, load_model, save_model
+from svmcurves._storage import archive
 
 
 @pytest.fixture
@@ -41,7 +42,32 @@ def test_a_loaded_model_predicts_exactly_as_before(tmp_path, noisy, kind):
         assert all(arrays[name].dtype != object for name in arrays)
 
 
-def test_files_of_every_format_version_still_open(data):
+@pytest.mark.parametrize(
+    "kernel",
+    ["rbf", "linear", "precomputed", kernels.NeuralTangent(2), kernels.PowerSeries([1, 1, 2])],
+    ids=str,
+)
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_every_kernel_keeps_its_probabilities(tmp_path, noisy, kernel, form):
+    X, y = noisy(60)[0], np.arange(60) % 3
+    X = X @ X.T if kernel == "precomputed" else form(X)
+    model = SVC(kernel=kernel, probability=True).fit(X, y)
+    save_model(model, tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert np.array_equal(loaded.predict_proba(X * 1.01), model.predict_proba(X * 1.01))
+    assert loaded.get_params() == model.get_params()
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_digits_are_stored_once(tmp_path, form):
+    X, y = load_digits(return_X_y=True)
+    model = SVC().fit(form(X[::2]), y[::2])
+    save_model(model, tmp_path / "model")
+    assert load_model(tmp_path / "model").score(X[1::2], y[1::2]) > 0.97
+    assert (tmp_path / "model").stat().st_size < 1.45 * 8 * 64 * len(model.support_)
+
+
+def test_files_of_every_format_version_still_open(data, tmp_path):
     for version in range(1, archive.FORMAT_VERSION + 1):
         folder = data / "formats" / f"model_v{version}"
         expected = json.loads((folder / "expected.json").read_text())
@@ -51,6 +77,12 @@ def test_files_of_every_format_version_still_open(data):
             model = load_model(folder / name)
             np.testing.assert_allclose(model.decision_function(X), case["decision"], rtol=1e-10)
             assert model.predict(X).tolist() == case["prediction"]
+            if "probability" in case:
+                np.testing.assert_allclose(model.predict_proba(X), case["probability"], rtol=1e-8)
+            save_model(model, tmp_path / name)
+            assert np.array_equal(
+                load_model(tmp_path / name).decision_function(X), model.decision_function(X)
+            )
 
 
 def test_damage_is_noticed(saved, noisy):
@@ -83,4 +115,6 @@ def test_what_cannot_be_saved_leaves_the_old_file(saved, noisy):
     for model in (PolynomialSVC(), make_pipeline(MinMaxScaler(), PolynomialSVC()).fit(*noisy(20))):
         with pytest.raises(DataError, match="model"):
             save_model(model, saved)
+    with pytest.raises(DataError, match="callable kernel cannot be saved"):
+        save_model(SVC(kernel=lambda a, b: a @ b.T).fit(*noisy(20)), saved)
     assert saved.read_bytes() == before

@@ -104,7 +104,7 @@ def test_unlabelled_rows_move_the_forecast_a_little(noisy):
 def test_many_classes_need_a_positive_one(noisy):
     X, _ = noisy(90)
     y = np.array(["low", "mid", "high"])[np.digitize(X[:, 0], [-0.5, 0.5])]
-    with pytest.raises(DataError, match="--positive"):
+    with pytest.raises(DataError, match="positive="):
         forecast(X, y)
     assert_frame_equal(forecast(X, y, positive="high").to_frame(), forecast(X, y == "high").to_frame())
 

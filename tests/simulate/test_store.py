@@ -16,8 +16,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from svmcurves import DataError, Task, list_sweeps, load_sweep, simulate
-from svmcurves._io.store import FORMAT_VERSION
 from svmcurves._simulate import runners
+from svmcurves._storage.store import FORMAT_VERSION
 
 TASK, TRIALS = Task.polynomial(20), 400
 COMMAND = [

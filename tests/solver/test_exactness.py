@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
 
+from oracles.awkward import awkward_problem
+from oracles.exact_svm import clarabel_svm, exact_svm, explicit_features, series
 from svmcurves import DataError, NotSeparableError, PolynomialSVC
-from tests.oracles.awkward import awkward_problem
-from tests.oracles.exact_svm import clarabel_svm, exact_svm, explicit_features, series
 
 CASES = sorted((Path(__file__).parents[1] / "data" / "solver_cases").glob("*.json"))
 

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks.theory_robustness import judge
+from oracles.random_tasks import judge
 from svmcurves import ConvergenceError, NotSeparableError, Task, learning_curve
 from svmcurves._theory import newton
 

@@ -8,13 +8,24 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from svmcurves import __version__
-from svmcurves._cli import figures, fit, forecast, predict, questions, scaling, simulate, sweeps, theory
+from svmcurves._cli.commands import (
+    best,
+    figures,
+    fit,
+    forecast,
+    predict,
+    samples_needed,
+    scaling,
+    simulate,
+    sweeps,
+    theory,
+)
 from svmcurves._cli.output import note
 from svmcurves._core.errors import ConvergenceError, SVMCurvesError
 
 app = App(
     name="svmcurves",
-    help="How well will a polynomial support vector machine generalize from this many examples?",
+    help="How well will a support vector machine generalize from this many examples?",
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
@@ -23,8 +34,8 @@ app = App(
 _COMMANDS: tuple[Callable[..., None], ...] = (
     figures.figures,
     theory.theory,
-    questions.samples_needed,
-    questions.best,
+    samples_needed.samples_needed,
+    best.best,
     simulate.simulate,
     sweeps.sweeps,
     scaling.scaling,

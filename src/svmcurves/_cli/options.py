@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from svmcurves._core.errors import DataError
 
 if TYPE_CHECKING:
-    from svmcurves._core.task import Task
+    from svmcurves._tasks.task import Task
 
 
 def flag(text: str, name: str | None = None, **more: Any) -> Parameter:
@@ -78,11 +78,11 @@ class TaskFlags:
     ] = 0.0
 
     def build(self) -> "Task":
-        from svmcurves._core.task import Task
+        from svmcurves._tasks.task import Task
 
         noise = {"label_flip": self.label_flip, "label_noise": self.label_noise, "threshold": self.threshold}
         if (path := self.spectrum or self.covariance) is not None:
-            from svmcurves._cli.task_files import read_covariance, read_spectrum
+            from svmcurves._tables.task_files import read_covariance, read_spectrum
 
             option = "spectrum" if self.spectrum else "covariance"
             self._refuse(option, "n_inputs", "teacher", "mapping", "delta", "sigma2", "covariance")

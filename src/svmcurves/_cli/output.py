@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from svmcurves._core.errors import DataError
-from svmcurves._io.atomic import atomic_file, check_writable, write_text
-from svmcurves._io.writer import Columns, rows_of, to_csv, to_json, to_records
+from svmcurves._core.options import mentions
+from svmcurves._storage.atomic import atomic_file, check_writable, write_text
+from svmcurves._tables.writer import Columns, rows_of, to_csv, to_json, to_records
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,7 +69,16 @@ def printable(text: str) -> str:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(_with_flags(text)), file=sys.stderr)
+
+
+def _with_flags(message: str) -> str:
+    """The lower layers name options as Python takes them."""
+    text, *rest = mentions(message)
+    for name, value, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        flag = f"--{'no-' * (value == 'False')}{name.replace('_', '-')}"
+        text += flag + ("" if value in ("", "True", "False") else f" {value}") + after
+    return text
 
 
 def print_table(columns: Columns) -> None:

@@ -1,97 +1,71 @@
-"""`PolynomialSVC`: the scikit-learn face of the solver."""
+"""The classifier that `SVC` and `PolynomialSVC` share. Each of them only translates its own arguments."""
 
 import hashlib
 import math
 import time
 import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmcurves._core import checks
-from svmcurves._core.errors import DataError, NotSeparableError
-from svmcurves._core.kernel import Kernel
+from svmcurves._core.errors import DataError
+from svmcurves._core.rows import Matrix, canonical
 from svmcurves._core.types import Floats, Indices
-from svmcurves._estimator import inputs
-from svmcurves._estimator.machines import Machines, class_pairs
-from svmcurves._solver.problem import Budget
-from svmcurves._solver.rows import Matrix
-from svmcurves._solver.solution import Solution
-from svmcurves._solver.solve import solve
-from svmcurves._solver.training_set import TrainingSet
+from svmcurves._estimator import inputs, probabilities
+from svmcurves._estimator.machines import Machines, pairs_of
+from svmcurves._estimator.training import PairFits, Training, fit_pairs
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.gram.geometric import GeometricKernel, scale_kernel
+from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._scales import RowScales
 
 MAX_CLASSES = 1000
 
 
-class PolynomialSVC(ClassifierMixin, BaseEstimator):
-    """A polynomial support vector classifier that proves how close it is to the optimum.
+@dataclass(frozen=True)
+class Options:
+    """A face's arguments, checked."""
 
-    It minimizes ‖w‖²/2 + C Σ weight × hinge. Many classes are fitted one against one.
+    kernel: Kernel | None  # None for a precomputed matrix
+    C: float | None  # None for 1/E‖x‖²
+    tolerance: float  # the gap to aim for
+    memory: float
+    cache: float = math.inf
+    fewest_iterations: int = 1
+    warm_start: bool = False
+    break_ties: bool = False
+    report: Callable[[str], None] | None = None
 
-    Args:
-        degree: The polynomial's degree, from 1 to 20.
-        mapping: The paper's kernel Σ_k a^(2k−2) (x·y)^k, with a² = 1/E‖x‖² ("normalized"), a = 1
-            ("unnormalized") or the given number a.
-        gamma: If given, the kernel is LIBSVM's (gamma x·y + coef0)^degree instead. A number, or
-            "scale" or "auto" as in `SVC`.
-        coef0: For LIBSVM's kernel; 0 unless given.
-        C: `inf` is the hard margin. "auto" is 1/E‖x‖², or 1 when `gamma` is given.
-        fit_intercept: Whether to fit an unpenalized intercept.
-        class_weight: "balanced", or a dictionary of factors for the classes.
-        tol: The relative duality gap to certify. A fit that cannot gives a `ConvergenceWarning`.
-        max_iter: A limit on the solver's rounds for each pair of classes. None or −1 sets none.
-        max_time: A limit on the whole fit, in seconds.
-        memory_mb: The budget for working arrays in fitting and predicting, besides copies of the data.
-        warm_start: Start from the last solution when the rows and labels are the same.
-        decision_function_shape: "ovr" or "ovo", as in `SVC`.
 
-    Attributes:
-        objective_: The primal objective. With more than two classes, an array over the pairs.
-        duality_gap_: The certified bound on the objective's relative excess over the optimum; likewise.
-        margin_: The geometric margin 1/‖w‖; likewise.
-        C_: The value of C that was used.
-        classes_: As in `SVC`, and so are `support_`, `support_vectors_`, `n_support_`, `dual_coef_`,
-            `intercept_`, `n_iter_`, `class_weight_`, `n_features_in_` and `feature_names_in_`.
-    """
+def _has_probabilities(model: "Classifier") -> bool:
+    if not model.probability or isinstance(model.probability, str):
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
 
-    def __init__(
-        self,
-        *,
-        degree: int = 3,
-        mapping: str | float = "normalized",
-        gamma: str | float | None = None,
-        coef0: float | None = None,
-        C: str | float = "auto",
-        fit_intercept: bool = True,
-        class_weight: str | dict[Any, float] | None = None,
-        tol: float = 1e-8,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        memory_mb: float = 1024,
-        warm_start: bool = False,
-        decision_function_shape: str = "ovr",
-    ) -> None:
-        self.degree = degree
-        self.mapping = mapping
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.C = C
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.memory_mb = memory_mb
-        self.warm_start = warm_start
-        self.decision_function_shape = decision_function_shape
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Minimizes ‖w‖²/2 + C Σ weight × hinge for each pair of classes."""
+
+    class_weight: Any
+    decision_function_shape: str
+    fit_intercept: bool
+    max_iter: int | None
+    max_time: float | None
+    probability: bool
+    tol: float
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows X and labels y. A weight of k is exactly k copies of the row, and 0 drops it.
@@ -99,80 +73,109 @@ class PolynomialSVC(ClassifierMixin, BaseEstimator):
         Raises:
             NotSeparableError: C is infinite and two classes cannot be separated.
         """
-        limits = self._limits()
+        options = self._options()
+        budget = self._budget(options)
         self.__dict__.pop("_machines", None)  # a fit that fails must not leave the last one's model
-        X, y = self._validate(X, y, reset=True)
+        X, y = self._training_input(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = inputs.sample_weights(sample_weight, len(codes))
         self.class_weight_ = inputs.class_weights(self.class_weight, self.classes_, codes, weights)
         costs = weights * self.class_weight_[codes]
         kept = np.flatnonzero(costs)
-        pairs = class_pairs(self._present_classes(codes[kept]))
+        kept = kept[np.argsort(codes[kept], kind="stable")]
+        self._present = self._present_classes(codes[kept])
 
-        X = inputs.canonical(X)
-        rows, columns = inputs.compact(X if len(kept) == len(codes) else X[kept], limits["memory"])
-        kernel, C = inputs.kernel_and_cost(vars(self), rows, weights[kept], X.shape[1])
+        X = canonical(X)
+        kernel, rows, columns, C = _standard_form(X, kept, weights[kept], options, self.fit_intercept)
         self.C_ = math.inf if C is None or C > 2**1023 else float(C)
-        fingerprint = _fingerprint(rows, codes[kept]) if self.warm_start else None
-        starts = self._warm_starts(fingerprint, len(pairs))
+        names, numbers = self.classes_[self._present].tolist(), np.searchsorted(self._present, codes[kept])
+        training = Training(rows, numbers, costs[kept], names, C, kernel, self.fit_intercept, budget)
+        fingerprint = _fingerprint(rows, codes[kept]) if options.warm_start else None
+        fits = fit_pairs(training, self._warm_start(fingerprint, training), options.report)
+        self._last_fit = None if fingerprint is None else (fingerprint, self.C_, fits.duals, costs[kept])
 
-        solutions, members, rounds = [], [], []
-        for pair, start in zip(pairs, starts, strict=True):
-            within = np.flatnonzero((codes[kept] == pair[0]) | (codes[kept] == pair[1]))
-            members.append(kept[within])
-            budget = Budget(**limits)
-            part = rows if len(within) == len(kept) else rows[within]
-            solutions.append(
-                self._fit_pair(part, codes[members[-1]], costs[members[-1]], pair, C, kernel, budget, start)
+        def machines_of(fits: PairFits, trained: Indices) -> tuple[Machines, Indices]:
+            used = np.flatnonzero(fits.duals.any(axis=0) | fits.weights.any(axis=0))
+            support = rows[trained[used]] if options.kernel is None else X[kept[trained[used]]]
+            counts = np.bincount(numbers[trained[used]], minlength=len(names))
+            parts = (
+                counts,
+                fits.weights[:, used],
+                fits.intercepts,
+                fits.precise,
+                columns,
+                sparse.issparse(rows),
             )
-            rounds.append(budget.iterations)
+            return Machines(kernel.without_data(), support, *parts), used
 
-        self._machines = Machines(kernel, tuple(solution.function for solution in solutions), pairs, columns)
-        self._describe(X, codes, solutions, members)
-        self.n_iter_ = np.array(rounds)
-        self._last_fit = None
-        if self.warm_start:
-            scalable = [
-                np.any(np.abs(s.dual) >= self.C_ * costs[m] * (1 - 1e-9))
-                for s, m in zip(solutions, members, strict=True)
-            ]
-            self._last_fit = fingerprint, self.C_, [solution.dual for solution in solutions], scalable
-        worst = max(solutions, key=lambda solution: solution.gap)
-        if worst.trouble:
-            message = f"The duality gap reached is {worst.gap:.1e}, above tol={self.tol:g}. {worst.trouble}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        def judge(fits: PairFits, trained: Indices, asked: Indices) -> Floats:
+            machines = machines_of(fits, trained)[0]
+            blocks = machines.decide(X[kept[asked]], options.memory)
+            return np.hstack(
+                [
+                    probabilities.against_rivals(machines, values, numbers[asked][part])
+                    for part, values in blocks
+                ]
+            )
+
+        self._sigmoids = None
+        if hasattr(self, "predict_proba"):
+            self._sigmoids = probabilities.calibrate(training, fits, weights[kept], judge, self._seed())
+        machines, used = machines_of(fits, np.arange(len(kept)))
+        self._describe(X, machines, fits, kept[used], fits.duals[:, used])
+        self._machines = machines
+        self._warn_unless_certified(fits)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """Decision values, shaped as `SVC` shapes them. With two classes, positive means `classes_[1]`."""
-        decisions = self._decide(X)
-        if len(self.classes_) == 2:
-            return decisions[:, 0]
-        if self.decision_function_shape == "ovo":
-            return -decisions
-        votes, sums = self._machines.votes(decisions, len(self.classes_))
-        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+        """Decision values, shaped as scikit-learn shapes them.
 
-    def predict(self, X: Any) -> Any:
-        """The class with the most votes. As in `SVC`, a tie goes to the first."""
-        decisions = self._decide(X)
-        if len(self.classes_) == 2:
-            return self.classes_[(decisions[:, 0] > 0).astype(np.intp)]
-        return self.classes_[self._machines.votes(decisions, len(self.classes_))[0].argmax(axis=1)]
-
-    def monomial_weights(self) -> "pd.Series | pd.DataFrame":
-        """The decision function's coefficient of each monomial, by names such as "1", "age" and "age^2 dose".
-
-        With more than two classes there is a column for each pair, positive for its first class.
+        With two classes, positive means `classes_[1]`.
         """
         check_is_fitted(self)
-        labels, weights = self._machines.monomial_weights(
-            getattr(self, "feature_names_in_", None), self.n_features_in_
-        )
         if len(self.classes_) == 2:
-            return pd.Series(weights[:, 0], labels, name="weight")
-        pairs = pd.MultiIndex.from_tuples([tuple(self.classes_[list(pair)]) for pair in self._machines.pairs])
-        return pd.DataFrame(-weights, labels, pairs)
+            return self._collect(X, lambda decisions: decisions[0])
+        if self.decision_function_shape == "ovo":
+            return self._collect(X, lambda decisions: -decisions.T)
+        return self._collect(X, lambda decisions: self._for_all_classes(self._scores(decisions)))
+
+    def predict(self, X: Any) -> Any:
+        """The class with the most votes. As in LIBSVM, a zero is a vote for the later class of its pair."""
+        check_is_fitted(self)
+        break_ties = self._options().break_ties
+        if break_ties and self.decision_function_shape == "ovo":
+            raise DataError("break_ties must be False when decision_function_shape is 'ovo'.")
+
+        def winners(decisions: Floats) -> Indices:
+            if len(decisions) == 1:
+                return np.asarray(decisions[0] >= 0, np.intp)
+            if break_ties:
+                return np.asarray(self._scores(decisions).argmax(axis=1))
+            return np.asarray(
+                self._machines.by_class(decisions >= 0, of_earlier=decisions < 0).argmax(axis=1)
+            )
+
+        return self.classes_[self._present[self._collect(X, winners)]]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, with `probability=True`.
+
+        Near a boundary the likeliest may not be `predict`'s.
+        """
+        check_is_fitted(self)
+        if (sigmoids := self._sigmoids) is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False.")
+        count = len(self._present)
+        return self._collect(
+            X, lambda values: self._for_all_classes(probabilities.couple(values, sigmoids, count))
+        )
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):  # a class that the weights left out
+            return np.asarray(np.log(self.predict_proba(X)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_machines")
@@ -182,20 +185,27 @@ class PolynomialSVC(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _limits(self) -> dict[str, float]:
+    def _options(self) -> Options:
+        raise NotImplementedError
+
+    def _seed(self) -> int:
+        return 0
+
+    def _budget(self, options: Options) -> Budget:
         checks.flag("fit_intercept", self.fit_intercept)
-        checks.flag("warm_start", self.warm_start)
         checks.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
-        unlimited = self.max_iter is None or self.max_iter == -1
-        seconds = (
-            math.inf if self.max_time is None else checks.positive("max_time", self.max_time, allow_inf=True)
-        )
-        return {
-            "tolerance": checks.positive("tol", self.tol),
-            "memory": checks.number("memory_mb", self.memory_mb, 1) * 2**20,
-            "max_iterations": math.inf if unlimited else checks.integer("max_iter", self.max_iter, 1),
-            "deadline": time.monotonic() + seconds,
-        }
+        rounds = seconds = math.inf
+        if self.max_iter is not None and self.max_iter != -1:
+            rounds = checks.integer("max_iter", self.max_iter, options.fewest_iterations)
+        if self.max_time is not None:
+            seconds = checks.positive("max_time", self.max_time, allow_inf=True)
+        return Budget(options.tolerance, options.memory, options.cache, rounds, time.monotonic() + seconds)
+
+    def _training_input(self, X: Any, y: Any) -> Any:
+        return self._validate(X, y, reset=True)
+
+    def _new_input(self, X: Any) -> Matrix:
+        return self._validate(X, reset=False)
 
     def _validate(self, *data: Any, reset: bool) -> Any:
         # scikit-learn's checks take a fifth of a small fit, and plain arrays need none of them.
@@ -225,58 +235,90 @@ class PolynomialSVC(ClassifierMixin, BaseEstimator):
             )
         return present
 
-    def _warm_starts(self, fingerprint: bytes | None, count: int) -> list[Any]:
-        """The last duals. If some were at their bound, all are scaled with C, which keeps them there."""
+    def _warm_start(self, fingerprint: bytes | None, training: Training) -> Floats | None:
+        """The last duals.
+
+        If some of a pair's were at their bound, all are scaled with C, which keeps them there.
+        """
         last = getattr(self, "_last_fit", None)
         if last is None or last[0] != fingerprint:
-            return [None] * count
-        ratio = self.C_ / last[1] if math.isfinite(self.C_) and math.isfinite(last[1]) else 1.0
-        return [
-            dual * (ratio if scalable or ratio < 1 else 1)
-            for dual, scalable in zip(last[2], last[3], strict=True)
-        ]
+            return None
+        _, C, duals, costs = last
+        ratio = self.C_ / C if math.isfinite(self.C_) and math.isfinite(C) else 1.0
+        pairs = pairs_of(len(training.names))[training.codes].T
+        bounded = np.isin(pairs, pairs[np.abs(duals) >= C * costs * (1 - 1e-9)])
+        return np.asarray(duals * np.where(bounded | (ratio < 1), ratio, 1))
 
-    def _fit_pair(
-        self,
-        rows: Matrix,
-        codes: Indices,
-        weights: Floats,
-        pair: tuple[int, int],
-        C: Fraction | None,
-        kernel: Kernel,
-        budget: Budget,
-        start: Floats | None,
-    ) -> Solution:
-        data = TrainingSet.build(
-            rows, np.where(codes == pair[1], 1.0, -1.0), weights, C, kernel, self.fit_intercept
-        )
-        try:
-            return solve(data, budget, start)
-        except NotSeparableError as error:
-            first, second = self.classes_[list(pair)].tolist()
-            raise NotSeparableError(f"Classes {first!r} and {second!r} are not separable. {error}") from None
-
-    def _describe(self, X: Matrix, codes: Indices, solutions: list[Solution], members: list[Indices]) -> None:
+    def _describe(
+        self, X: Matrix, machines: Machines, fits: PairFits, support: Indices, duals: Floats
+    ) -> None:
         """Set the public attributes, in LIBSVM's layout and with its signs."""
-        n_classes = len(self.classes_)
-        sign = 1 if n_classes == 2 else -1
-        dual = np.zeros((n_classes - 1, len(codes)))
-        for (first, second), solution, rows in zip(self._machines.pairs, solutions, members, strict=True):
-            dual[np.where(codes[rows] == first, second - 1, first), rows] = sign * solution.dual
-        support = np.flatnonzero(dual.any(axis=0))
-        self.support_ = support[np.argsort(codes[support], kind="stable")]
-        self.support_vectors_ = X[self.support_]
-        self.n_support_ = np.bincount(codes[support], minlength=n_classes)
-        self.dual_coef_ = dual[:, self.support_]
-        self.intercept_ = sign * np.array([solution.intercept for solution in solutions])
-        measures = np.array([(solution.objective, solution.gap, solution.margin) for solution in solutions]).T
-        self.objective_, self.duality_gap_, self.margin_ = (
-            measures[:, 0].tolist() if n_classes == 2 else measures
-        )
+        count = len(self.classes_)
+        sign = 1 if count == 2 else -1
+        self.support_, self.support_vectors_ = support, machines.support
+        self.n_support_ = np.zeros(count, int)
+        self.n_support_[self._present] = machines.counts
+        own = np.repeat(np.arange(len(self._present)), machines.counts)
+        rivals = np.arange(len(duals))[:, None]
+        rivals = self._present[rivals + (rivals >= own)]
+        self.dual_coef_ = np.zeros((count - 1, len(support)))
+        np.put_along_axis(self.dual_coef_, rivals - (rivals > self._present[own]), sign * duals, axis=0)
+        self.intercept_, self.n_iter_ = sign * fits.intercepts, fits.rounds
+        with np.errstate(divide="ignore", over="ignore"):
+            measures = np.array([fits.objectives, fits.gaps, 1 / fits.norms])
+        self.objective_, self.duality_gap_, self.margin_ = measures[:, 0].tolist() if count == 2 else measures
 
-    def _decide(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self._machines.decide(self._validate(X, reset=False), self._limits()["memory"])
+    def _warn_unless_certified(self, fits: PairFits) -> None:
+        short = [
+            pair for pair, outcome in fits.outcomes.items() if outcome.is_limit or fits.gaps[pair] > self.tol
+        ]
+        if short:
+            worst = max(short, key=lambda pair: fits.gaps[pair])
+            gap, outcome = fits.gaps[worst], fits.outcomes[worst]
+            above = f", above tol={self.tol:g}" * bool(gap > self.tol)
+            message = f"The duality gap reached is {gap:.1e}{above}. {outcome.value}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _collect(self, X: Any, reduce: Callable[[Floats], Floats]) -> Floats:
+        """`reduce` of each block's decision values, so that those of all pairs and rows are never held at
+        once.
+        """
+        X, result = self._new_input(X), None
+        blocks: Iterator[tuple[slice, Floats]] = self._machines.decide(X, self._options().memory)
+        for part, decisions in blocks:
+            found = reduce(decisions)
+            if result is None:
+                result = np.empty((X.shape[0], *found.shape[1:]), found.dtype)
+            result[part] = found
+        assert result is not None
+        return result
+
+    def _scores(self, decisions: Floats) -> Floats:
+        """Votes, with the summed decision values squeezed into ±1/3 to order the ties."""
+        votes = self._machines.by_class(decisions > 0, of_earlier=decisions <= 0)
+        sums = self._machines.by_class(decisions, of_earlier=-decisions)
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+    def _for_all_classes(self, values: Floats) -> Floats:
+        """With zeros for the classes that the weights left out."""
+        full = np.zeros((len(values), len(self.classes_)))
+        full[:, self._present] = values
+        return full
+
+
+def _standard_form(
+    X: Matrix, kept: Indices, weights: Floats, options: Options, fit_intercept: bool
+) -> tuple[ScaledKernel, Matrix, Indices | None, Fraction | None]:
+    """The kernel, the kept rows as it takes them, the columns in use, and C (None for the hard margin)."""
+    C = None if options.C is None or math.isinf(options.C) else Fraction(options.C)
+    if options.kernel is None:
+        return PrecomputedKernel.of(X), places(X.shape[0])[kept], None, C
+    rows, columns = inputs.compact(X[kept], options.memory)
+    scales = RowScales(rows, weights, X.shape[1])
+    kernel = scale_kernel(options.kernel, scales, fit_intercept=fit_intercept)
+    if columns is not None and isinstance(kernel, GeometricKernel):
+        rows = inputs.with_empty_column(rows)
+    return kernel, kernel.standard_form(rows), columns, 1 / scales.mean_square if options.C is None else C
 
 
 def _fingerprint(rows: Matrix, codes: Indices) -> bytes:

@@ -1,86 +1,166 @@
-"""The fitted two-class machines of a classifier, one for each pair of classes."""
+"""The fitted two-class machines of a classifier: one for each pair of classes, on one set of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations, groupby
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.kernel import Kernel
+from svmcurves._core.rows import Matrix, canonical, dense, squared_norms, take_columns
 from svmcurves._core.types import Floats, Indices
-from svmcurves._estimator.inputs import canonical, take_columns
-from svmcurves._solver.monomials import count_up_to, monomials
-from svmcurves._solver.rows import Matrix, dense
-from svmcurves._solver.solution import DecisionFunction
-from svmcurves._solver.training_set import scale_rows
+from svmcurves._solver import strategy
+from svmcurves._solver.gram.geometric import GeometricKernel
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.monomials import TILE_CELLS, Polynomial, monomials
+from svmcurves._solver.precise.features import PreciseFunction
 
-MAX_NAMED_MONOMIALS = 2_000_000
+_BLOCK_BYTES = 1 << 24  # larger blocks of rows are no faster
+_SUPPORT_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Machines:
-    """Each function is positive for the later class of its pair."""
+    """Pairs come in the order of `combinations`, and each function is positive for the later class."""
 
-    kernel: Kernel
-    functions: tuple[DecisionFunction, ...]
-    pairs: tuple[tuple[int, int], ...]
-    columns: Indices | None  # the columns in use, if sparse training rows left some empty
+    kernel: ScaledKernel
+    support: Matrix  # the support vectors as the user gave them, sorted by class
+    counts: Indices  # of support vectors in each class
+    weights: Floats  # [rival, support vector], as in `PairFits`
+    intercepts: Floats
+    precise: Mapping[int, PreciseFunction]  # the pairs whose sums cancel too much for double precision
+    columns: Indices | None = None  # the columns in use, if sparse training rows left some empty
+    stays_sparse: bool = False
 
-    def decide(self, X: Matrix, memory: float) -> Floats:
-        """[row, pair], in blocks of rows that fit the memory budget."""
-        values = np.empty((X.shape[0], len(self.functions)))
-        stays_sparse = any(sparse.issparse(function.rows) for function in self.functions)
+    @cached_property
+    def pairs(self) -> tuple[Indices, Indices]:
+        first, second = np.triu_indices(len(self.counts), 1)
+        return first, second
+
+    def decide(self, X: Matrix, memory: float) -> Iterator[tuple[slice, Floats]]:
+        """Blocks of rows that fit the memory budget, each with its decision values as [pair, row]."""
         width = X.shape[1] if self.columns is None else len(self.columns)
-        cells = 1 + X.nnz // X.shape[0] if sparse.issparse(X) and stays_sparse else width
-        step = max(int(min(memory / 8, 2**21) / (8 * cells)), 16)
+        if self.stays_sparse and sparse.issparse(X):
+            width = 1 + X.nnz // X.shape[0]
+        step = max(int(min(memory / 8, _BLOCK_BYTES) / (8 * (width + len(self.intercepts)))), 1)
         for at in range(0, X.shape[0], step):
-            block = canonical(X[at : at + step])
-            if self.columns is not None:
-                block = take_columns(block, self.columns)
-            block = sparse.csr_array(block) if stays_sparse else dense(block)
             with np.errstate(over="ignore", invalid="ignore"):
-                block = scale_rows(block, self.kernel.input_exponent)
-                for pair, function in enumerate(self.functions):
-                    values[at : at + step, pair] = function(block)
-        if not np.isfinite(values).all():
-            row = int(np.argmin(np.isfinite(values).all(axis=1)))
-            raise DataError(
-                f"The decision value of row {row} overflows: it lies too far from the training rows."
-            )
+                values = self._decide(self._in_use(canonical(X[at : at + step])))
+            if not np.isfinite(values).all():
+                row = at + int(np.argmin(np.isfinite(values).all(axis=0)))
+                raise DataError(
+                    f"The decision value of row {row} overflows: it lies too far from the training rows."
+                )
+            yield slice(at, at + step), values
+
+    def by_class(self, values: Floats, *, of_earlier: Floats) -> Floats:
+        """[row, class]: each class's total over its pairs, of `values` where it is the later."""
+        later, earlier = self._memberships
+        return np.asarray((later @ values + earlier @ of_earlier).T)
+
+    def pair_weights(self) -> Matrix:
+        """[pair, support vector], sparse."""
+        rival, row = np.nonzero(self.weights)
+        own = np.repeat(np.arange(len(self.counts)), self.counts)[row]
+        shape = len(self.intercepts), self.weights.shape[1]
+        return sparse.csr_array((self.weights[rival, row], (self._pairs_of[own, rival], row)), shape=shape)
+
+    @cached_property
+    def monomial_weights(self) -> Floats:
+        """[pair, monomial] for a polynomial kernel, on rows in its standard form and without intercepts."""
+        assert isinstance(self.kernel, ScaledSeries)
+        weights, coefficients = self.pair_weights(), self.kernel.coefficients
+        found = []
+        for pair in range(len(self.intercepts)):
+            own = slice(*weights.indptr[pair : pair + 2])
+            rows = dense(self.rows[weights.indices[own]])
+            found.append(Polynomial.from_kernel_sum(rows, weights.data[own], coefficients).monomial_weights())
+        return np.array(found)
+
+    @cached_property
+    def rows(self) -> Matrix:
+        """The support vectors in the kernel's standard form."""
+        return self.kernel.standard_form(self._in_use(self.support))
+
+    def _in_use(self, X: Matrix) -> Matrix:
+        """The columns in use.
+
+        Lengths and distances also need the others, so a last column has their length.
+        """
+        if self.columns is not None:
+            used = take_columns(X, self.columns)
+            if isinstance(self.kernel, GeometricKernel):
+                rest = sparse.csr_array(X, copy=True)
+                rest.data[np.isin(rest.indices, self.columns)] = 0
+                lengths = sparse.csr_array(np.sqrt(squared_norms(rest))[:, None])
+                used = sparse.hstack([sparse.csr_array(used), lengths], format="csr")
+            X = used
+        return sparse.csr_array(X) if self.stays_sparse else dense(X)
+
+    def _decide(self, X: Matrix) -> Floats:
+        kernel, X = self.kernel.on_new_rows(X)
+        values = np.zeros((len(self.intercepts), X.shape[0]))
+        if len(self.precise) < len(values):
+            self._add_sums(kernel, X, values)
+        values += self.intercepts[:, None]
+        for pair, function in self.precise.items():
+            values[pair] = function(X)
         return values
 
-    def votes(self, decisions: Floats, n_classes: int) -> tuple[Floats, Floats]:
-        """Each class's votes and summed decision values. As in LIBSVM, a zero goes to the later class."""
-        votes, sums = np.zeros((2, len(decisions), n_classes))
-        for values, (first, second) in zip(decisions.T, self.pairs, strict=True):
-            votes[:, first] += values < 0
-            votes[:, second] += values >= 0
-            sums[:, first] -= values
-            sums[:, second] += values
-        return votes, sums
+    def _add_sums(self, kernel: ScaledKernel, X: Matrix, values: Floats) -> None:
+        # No choice here depends on how many rows are asked for, so a row's value does not either.
+        rows, degree = self.rows, kernel.degree if isinstance(kernel, ScaledSeries) else 0
+        if len(values) == 1 and degree and strategy.prefers_moments(rows, degree, 10 * rows.shape[0]):
+            values[0] = self._polynomial(X)
+        elif (
+            len(values) > 1
+            and degree
+            and strategy.prefers_listed_weights(rows, degree, len(self.counts), len(values))
+        ):
+            listed = monomials(X.shape[1], degree)
+            step = 4 * TILE_CELLS // len(listed) + 1
+            for at in range(0, len(X), step):
+                values[:, at : at + step] = self.monomial_weights @ listed.of(X[at : at + step]).T
+        else:
+            for first in range(0, rows.shape[0], _SUPPORT_AT_ONCE):
+                self._add_kernel_sums(kernel, X, first, values)
 
-    def monomial_weights(self, given: Sequence[str] | None, width: int) -> tuple[list[str], Floats]:
-        """Names, and [monomial, pair]: the coefficients of the decision functions in the user's units."""
-        columns = range(width) if self.columns is None else self.columns.tolist()
-        names = [f"x{column}" if given is None else given[column] for column in columns]
-        count = count_up_to(len(names), self.kernel.degree)
-        if count * len(self.functions) > MAX_NAMED_MONOMIALS:
-            raise DataError(
-                f"This model has {count * len(self.functions):,} monomial weights, and at most "
-                f"{MAX_NAMED_MONOMIALS:,} can be listed. Use fewer columns or a lower degree."
-            )
-        listed = monomials(len(names), self.kernel.degree)
-        labels = []
-        for index in range(count):
-            powers = [(names[column], len(list(run))) for column, run in groupby(listed.inputs_of(index))]
-            labels.append(
-                " ".join(name if power == 1 else f"{name}^{power}" for name, power in powers) or "1"
-            )
-        weights = np.column_stack([function.monomial_weights() for function in self.functions])
-        return labels, np.ldexp(weights, -self.kernel.input_exponent * listed.degrees[:, None])
+    def _add_kernel_sums(self, kernel: ScaledKernel, X: Matrix, first: int, values: Floats) -> None:
+        """One kernel block against the support vectors from `first` on, then a product for each class."""
+        chunk = slice(first, first + _SUPPORT_AT_ONCE)
+        tile, weights = kernel.against(self.rows[chunk]), self.weights[:, chunk]
+        edges = np.clip(np.r_[0, np.cumsum(self.counts)] - first, 0, weights.shape[1])
+        step = max(2 * TILE_CELLS // weights.shape[1], 128)
+        for at in range(0, X.shape[0], step):
+            block = tile(X[at : at + step])
+            for own in np.flatnonzero(np.diff(edges)):
+                part = slice(edges[own], edges[own + 1])
+                values[self._pairs_of[own], at : at + step] += weights[:, part] @ block[:, part].T
+
+    @cached_property
+    def _polynomial(self) -> Polynomial:
+        assert isinstance(self.kernel, ScaledSeries)
+        return Polynomial.from_kernel_sum(self.rows, self.weights[0], self.kernel.coefficients)
+
+    @cached_property
+    def _pairs_of(self) -> Indices:
+        return pairs_of(len(self.counts))
+
+    @cached_property
+    def _memberships(self) -> tuple[Matrix, Matrix]:
+        count = len(self.intercepts)
+        earlier, later = (
+            sparse.csr_array((np.ones(count), (side, np.arange(count))), shape=(len(self.counts), count))
+            for side in self.pairs
+        )
+        return later, earlier
 
 
-def class_pairs(present: Indices) -> tuple[tuple[int, int], ...]:
-    return tuple(combinations(present.tolist(), 2))
+def pairs_of(classes: int) -> Indices:
+    """[class, rival]: the place of their pair."""
+    first, second = np.triu_indices(classes, 1)
+    places = np.empty((classes, classes - 1), np.int64)
+    places[first, second - 1] = places[second, first] = np.arange(len(first))
+    return places

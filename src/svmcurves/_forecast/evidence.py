@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from svmcurves._core.task import MAX_THRESHOLD, Task
 from svmcurves._core.types import Floats
-from svmcurves._estimator.standardizer import Standardizer
+from svmcurves._forecast.gaussian_process import ProbitPosterior, fit_posteriors
 from svmcurves._forecast.pilot import FOLDS, Pilot
-from svmcurves._forecast.teacher import TeacherFit, fit_teachers
+from svmcurves._tables.standardizer import Standardizer
+from svmcurves._tasks.task import MAX_THRESHOLD, Task
 from svmcurves._theory.curve import learning_curve
 
 MULTIPLES = 2 ** (np.arange(21) / 2)  # of the cross-validated size, at which the theory is solved
@@ -57,7 +57,7 @@ def gather(
     inputs = standardize(pilot.X[rows])
     unit = float(np.mean(np.sum(inputs**2, axis=1)))
     dots = inputs @ inputs.T / unit
-    fits, weights = fit_teachers(dots, pilot.signs[rows], options["degree"])
+    fits, weights = fit_posteriors(dots, pilot.signs[rows], options["degree"])
     task = _gaussian_task(dots, unit, fits, weights, float(np.mean(pilot.signs > 0)))
     C = 1 / unit if options["C"] == "auto" else options["C"]
     asked = np.r_[sizes[-1] * MULTIPLES, len(rows)]
@@ -94,7 +94,7 @@ def _ambiguity(probabilities: Floats) -> float:
 
 
 def _gaussian_task(
-    dots: Floats, unit: float, fits: list[TeacherFit], weights: Floats, positive_share: float
+    dots: Floats, unit: float, fits: list[ProbitPosterior], weights: Floats, positive_share: float
 ) -> Task:
     """The pilot's kernel spectrum, with the posterior's mean squared projection on each mode."""
     kernel = unit * np.polynomial.polynomial.polyval(dots, [0] + [1] * fits[0].degree)

@@ -21,18 +21,22 @@ class Calibration:
 
 
 def extrapolate(evidence: Evidence, sizes: Floats, calibration: Calibration | None = None) -> pd.DataFrame:
-    calibration, doubt = calibration or Calibration(), half_a_row(evidence)
+    calibration, offset = calibration or Calibration(), half_row_error(evidence)
     ahead = evidence.sizes[-1] * MULTIPLES[1:]
     fixed, terms = trend_terms(evidence, ahead)
-    logs = np.r_[math.log(0.5 + doubt), np.log(evidence.errors + doubt), fixed + terms @ calibration.trend]
+    logs = np.r_[
+        math.log(0.5 + offset),
+        np.log(evidence.errors + offset),
+        fixed + terms @ calibration.trend,
+    ]
     if np.all(np.diff(evidence.theory) <= 1e-9):  # without a double descent, a rise means a lucky pilot
         logs = np.maximum.accumulate(logs[::-1])[::-1]
     known = np.log(np.r_[2, evidence.sizes, ahead])
-    errors = np.clip(np.exp(np.interp(np.log(sizes), known, logs)) - doubt, 0, 0.5)
+    errors = np.clip(np.exp(np.interp(np.log(sizes), known, logs)) - offset, 0, 0.5)
 
-    centre = to_angle(errors + doubt)
+    centre = to_angle(errors + offset)
     width = np.linalg.norm(spread_terms(evidence, sizes, errors) * calibration.spread, axis=1)
-    low, high = (np.sin(np.clip(centre + side * width, 0, math.pi / 2)) ** 2 - doubt for side in (-1, 1))
+    low, high = (np.sin(np.clip(centre + side * width, 0, math.pi / 2)) ** 2 - offset for side in (-1, 1))
     return pd.DataFrame(
         {"n_samples": sizes.astype(int), "error": errors, "low": low.clip(0), "high": high.clip(max=0.5)}
     )
@@ -40,13 +44,18 @@ def extrapolate(evidence: Evidence, sizes: Floats, calibration: Calibration | No
 
 def trend_terms(evidence: Evidence, sizes: Floats) -> tuple[Floats, Floats]:
     """log(error + half a row) = the first result + the second · weights. Sizes lie beyond the pilot."""
-    doubt, multiples = half_a_row(evidence), sizes / evidence.sizes[-1]
-    measured, theory = np.log(evidence.errors + doubt), np.log(evidence.theory + doubt)
-    floor, posterior = math.log(evidence.floor + doubt), math.log(evidence.posterior_error + doubt)
+    offset, multiples = half_row_error(evidence), sizes / evidence.sizes[-1]
+    measured, theory = np.log(evidence.errors + offset), np.log(evidence.theory + offset)
+    floor, posterior = (
+        math.log(evidence.floor + offset),
+        math.log(evidence.posterior_error + offset),
+    )
     unlabelled = 0.0
     if evidence.unlabelled_ambiguity is not None:
         trust = evidence.unlabelled_rows / (evidence.unlabelled_rows + _HALF_TRUSTED_UNLABELLED)
-        unlabelled = trust * math.log((evidence.unlabelled_ambiguity + doubt) / (evidence.ambiguity + doubt))
+        unlabelled = trust * math.log(
+            (evidence.unlabelled_ambiguity + offset) / (evidence.ambiguity + offset)
+        )
     progress, new_share = 1 - multiples**-0.5, 1 - 1 / multiples
     terms = [
         np.interp(np.log(multiples), np.log(MULTIPLES), theory) - theory[0],
@@ -64,13 +73,13 @@ def trend_terms(evidence: Evidence, sizes: Floats) -> tuple[Floats, Floats]:
 def spread_terms(evidence: Evidence, sizes: Floats, errors: Floats) -> Floats:
     """Independent parts of the interval's half-width: the pilot's luck, the distance, and the gain."""
     progress = np.maximum(1 - (sizes / evidence.sizes[-1]) ** -0.5, 0)
-    doubt = half_a_row(evidence)
-    gain = np.abs(to_angle(evidence.errors[-1] + doubt) - to_angle(errors + doubt))
+    offset = half_row_error(evidence)
+    gain = np.abs(to_angle(evidence.errors[-1] + offset) - to_angle(errors + offset))
     luck = (1 - progress / 2) / np.sqrt(np.minimum(evidence.distinct, 10 * sizes))
     return np.column_stack([luck, progress, gain * (progress > 0)])
 
 
-def half_a_row(evidence: Evidence) -> float:
+def half_row_error(evidence: Evidence) -> float:
     """Added to every error, so that a pilot without errors has a logarithm and an interval."""
     return 0.5 / evidence.distinct
 

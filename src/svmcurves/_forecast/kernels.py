@@ -42,7 +42,7 @@ def compare_kernels(
         )
     errors, distinct = misses.mean(axis=1), pilot.folds.distinct
     gaps = misses - misses[errors.argmin()]
-    # Half a row of doubt keeps a handful of disagreements from deciding.
+    # Half a row added to the standard error keeps a handful of disagreements from deciding.
     behind = gaps.mean(axis=1) > _DECISIVE * np.hypot(gaps.std(axis=1) / math.sqrt(distinct), 0.5 / distinct)
     table = pd.DataFrame(_KERNELS, columns=["degree", "mapping"])
     return table.assign(

@@ -10,13 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from svmcurves._core.errors import DataError
+from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Mask
-from svmcurves._estimator.classifier import PolynomialSVC
-from svmcurves._estimator.preparer import Encoding
-from svmcurves._estimator.standardizer import Standardizer
-from svmcurves._forecast.folds import Folds
-from svmcurves._io.cells import label_key
-from svmcurves._io.source import excerpt
+from svmcurves._estimator.folds import Folds
+from svmcurves._estimator.polynomial_svc import PolynomialSVC
+from svmcurves._tables.cells import label_key
+from svmcurves._tables.preparer import Encoding
+from svmcurves._tables.source import excerpt
+from svmcurves._tables.standardizer import Standardizer
 
 MIN_ROWS, MAX_ROWS = 20, 200_000
 FOLDS = 10
@@ -58,7 +59,7 @@ class Pilot:
                     raise DataError(f"unlabelled has {extra.shape[1]} columns, but X has {frame.shape[1]}.")
                 extra = extra.set_axis(frame.columns, axis=1)
             others = encoding(extra)
-        order = np.lexsort((signs, Folds(values, signs).group))
+        order = np.lexsort((signs, Folds.of_equal_rows(values, signs).group))
         pilot = cls(values[order], signs[order], others, tuple(encoding.remarks(frame)))
         if pilot.folds.distinct < MIN_ROWS:
             raise DataError(
@@ -74,7 +75,7 @@ class Pilot:
 
     @cached_property
     def folds(self) -> Folds:
-        return Folds(self.X, self.signs)
+        return Folds.of_equal_rows(self.X, self.signs)
 
     @property
     def rarer_count(self) -> int:
@@ -141,7 +142,7 @@ def _signs(labels: Any, positive: object) -> Floats:
         raise DataError(
             f"The labels hold {len(names)} classes ({listed}), and a forecast is for one "
             "against the rest. Name it "
-            f"with --positive {excerpt(names[0])} on the command line, or with positive= in Python."
+            f"with {option('positive', names[0])}."
         )
     chosen = np.array([str(name) == str(names[-1] if positive is None else positive) for name in classes])
     if not chosen.any():

@@ -47,8 +47,18 @@ class Forecast:
         """
         return self._backtest.copy()
 
+    def to_html(self, subject: str = "your table") -> str:
+        """The self-contained page that `svmcurves forecast --report` writes. `subject` goes in its title."""
+        from svmcurves._forecast.report import report_page
+
+        return report_page(subject, self, None)
+
     def __str__(self) -> str:
         return "\n".join([*self._sentences, *(f"Warning: {warning}" for warning in self.warnings)])
+
+
+def sentences_of(result: Forecast) -> tuple[str, ...]:
+    return result._sentences
 
 
 def percent(error: float) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from svmcurves._core.learner import Learner
-from svmcurves._core.task import Task
 from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.sweep import run_plans
+from svmcurves._tasks.task import Task
 from svmcurves._theory.curve import learning_curve
 
 MAPPINGS = ("normalized", "unnormalized")

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import matplotlib
 
-from svmcurves._io.atomic import atomic_file, write_text
-from svmcurves._io.page import Page
-from svmcurves._io.writer import to_csv
 from svmcurves._paper.claims import agreement, claims
 from svmcurves._paper.experiment import Experiment
 from svmcurves._paper.figures import STYLE, draw_figures
+from svmcurves._reports.page import Page
+from svmcurves._storage.atomic import atomic_file, write_text
+from svmcurves._tables.writer import to_csv
 
 
 def write_report(experiment: Experiment, folder: Path) -> Path:

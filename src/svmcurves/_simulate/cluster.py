@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any
 
 from svmcurves._core.errors import DataError, SVMCurvesError
-from svmcurves._io.store import Row
 from svmcurves._simulate.memory import PROCESS_BYTES, trials_at_once
 from svmcurves._simulate.runners import Batch, Results
 from svmcurves._simulate.trial import run_batch
+from svmcurves._storage.store import Row
 
 _WAIT_FOR_WORKERS = 3600  # seconds; a batch queue can be slow
 _TASK_SECONDS = 2.0  # Dask spends about 20 ms on each task

@@ -5,21 +5,10 @@ from pathlib import Path
 import psutil
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.task import blocks_of
+from svmcurves._simulate.samplers import shape_of
 from svmcurves._simulate.setting import Setting
-from svmcurves._solver.monomials import count_up_to
 
 PROCESS_BYTES = 250e6  # a worker with its libraries loaded
-
-
-def _shape(setting: Setting) -> tuple[float, float, float]:
-    """The width of a row, the number of features, and the cells of one `Polynomial`."""
-    task = setting.task
-    if task._mapping is None:
-        width = float(blocks_of(task)[1].sum())
-        return width, width, width
-    n_inputs, degree = int(task.n_inputs or 0), len(task._shares)
-    return n_inputs, float(count_up_to(n_inputs, degree)), float(count_up_to(n_inputs, degree - 1) * n_inputs)
 
 
 def factor_bytes(setting: Setting, n_samples: int) -> float:
@@ -27,13 +16,14 @@ def factor_bytes(setting: Setting, n_samples: int) -> float:
 
     It depends on the trial alone, never on the machine, so that results do not either.
     """
-    support = min(n_samples, 1.15 * _shape(setting)[1] + 1500)
+    support = min(n_samples, 1.15 * shape_of(setting.task).features + 1500)
     return max(8 * support**2 / 0.7, 2.0**27)
 
 
 def trial_bytes(setting: Setting, n_samples: int) -> float:
     """An upper estimate of one trial's peak memory."""
-    width, features, table = _shape(setting)
+    shape = shape_of(setting.task)
+    width, features, table = shape.width, shape.features, shape.weights
     total = 8 * (4 * n_samples * width + 8 * table + 8 * features + 20 * n_samples)
     if setting.learner.name not in ("hard_margin", "hinge"):  # these list the features
         total += 8 * 6 * n_samples * features + 8 * n_samples**2 * (setting.learner.name == "gibbs")
@@ -42,7 +32,8 @@ def trial_bytes(setting: Setting, n_samples: int) -> float:
 
 def trial_seconds(setting: Setting, n_samples: int) -> float:
     """A rough time, for batching trials, ordering them and drawing the progress bar."""
-    _, features, table = _shape(setting)
+    shape = shape_of(setting.task)
+    features, table = shape.features, shape.weights
     support = min(0.7 * n_samples, features)
     seconds = 4e-3 + 1.5e-11 * support**3 + 2e-8 * support**2 + 2e-9 * (n_samples + 1000) * table
     return seconds * (1 if setting.learner.name in ("hard_margin", "hinge") else 5)

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._core.task import training_sizes
-from svmcurves._io.store import Row, TrialStore
 from svmcurves._simulate.memory import trial_seconds
 from svmcurves._simulate.results import Sweep, make_sweep
 from svmcurves._simulate.runners import WORKER_DIED, Batch
 from svmcurves._simulate.setting import Setting
+from svmcurves._storage.store import Row, TrialStore
+from svmcurves._tasks.task import training_sizes
 
 MAX_TRIALS = 10_000_000
 _BATCH_SECONDS = 0.25

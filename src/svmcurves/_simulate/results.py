@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.task import Task
-from svmcurves._io.atomic import StrPath
-from svmcurves._io.store import Row, TrialStore
 from svmcurves._simulate.setting import Setting
+from svmcurves._storage.atomic import StrPath
+from svmcurves._storage.store import Row, TrialStore
+from svmcurves._tasks.task import Task
 
 _LEADING = ["error", "overlap", "margin", "kappa_tilde", "sv_fraction"]
 

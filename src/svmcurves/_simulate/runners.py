@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from svmcurves._core.errors import SVMCurvesError
-from svmcurves._io.store import Row
 from svmcurves._simulate.memory import PROCESS_BYTES, available_bytes, trial_bytes, trials_at_once
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.trial import run_batch
+from svmcurves._storage.store import Row
 
 WORKER_DIED = "WorkerDied"
 _WORTH_STARTING_WORKERS = 1.5  # seconds of work

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.learner import Learner
-from svmcurves._core.task import Task, blocks_of, input_count, task_from_record, task_to_record
+from svmcurves._simulate.samplers import shape_of
+from svmcurves._tasks.task import Task, task_from_record, task_to_record
 
 # Raise this with any change to what a seed draws or a trial measures. Stored trials of another
 # version then stay readable, and are never mixed with new ones.
@@ -32,15 +33,12 @@ class Setting:
             raise DataError(
                 "learner='bayes' is a bound, with no student to train. Use learning_curve for it."
             )
-        input_count(self.task, "A simulation")
-        if self.task._mapping is None:
-            counts = blocks_of(self.task)[1]
-            fractional = np.abs(counts - counts.round()).max() > 1e-9 * counts.max()
-            if counts.min() < 0.5 or (fractional and not self.task._per_input):
-                raise DataError("A simulation needs whole multiplicities of at least 1. Round them.")
+        shape_of(self.task)
 
     def to_record(self) -> dict[str, Any]:
-        learner = asdict(self.learner)
+        """Store keys are its hash, so a new field must appear only when it is used."""
+        rule = self.learner
+        learner = {"name": rule.name, "C": rule.C, "margin": rule.margin, "fit_intercept": rule.fit_intercept}
         return {
             "task": task_to_record(self.task),
             "learner": learner,

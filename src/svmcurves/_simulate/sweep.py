@@ -12,14 +12,14 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.learner import make_learner
 from svmcurves._core.progress import progress_bar
-from svmcurves._core.task import Task, check_task
-from svmcurves._io.atomic import StrPath
-from svmcurves._io.store import Row, TrialStore
 from svmcurves._simulate.cluster import connect, run_on_cluster
 from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.results import Sweep
 from svmcurves._simulate.runners import Batch, run_locally
 from svmcurves._simulate.setting import Setting
+from svmcurves._storage.atomic import StrPath
+from svmcurves._storage.store import Row, TrialStore
+from svmcurves._tasks.task import Task, check_task
 
 _SAVE_SECONDS = 0.25  # between two commits, at least
 

@@ -1,14 +1,16 @@
 """What a fit returns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import Polynomial
+from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.precise.features import PreciseFunction
-from svmcurves._solver.rows import Matrix, dense, kernel_sum, prefers_moments
 
 NOT_SEPARABLE = (
     "No polynomial surface of this kind separates the classes, so the hard margin does not exist. "
@@ -18,27 +20,23 @@ NOT_SEPARABLE = (
 
 @dataclass(frozen=True, eq=False)
 class KernelSum:
-    """Σ_r weights[r] K(rows[r], x) + intercept, on inputs scaled as the kernel says."""
+    """Σ_r weights[r] K(rows[r], x) + intercept, on rows in the kernel's standard form."""
 
-    coefficients: Floats
+    kernel: ScaledKernel
     weights: Floats
     intercept: float
     rows: Matrix
 
-    @cached_property
-    def polynomial(self) -> Polynomial:
-        return Polynomial.from_kernel_sum(self.rows, self.weights, self.coefficients)
-
     def __call__(self, X: Matrix) -> Floats:
-        # The choice ignores how many rows are asked for, so that a row's value does not depend on it.
-        if prefers_moments(self.rows, len(self.coefficients) - 1, len(self.weights), 10 * len(self.weights)):
-            return self.polynomial(X) + self.intercept
-        return kernel_sum(X, self.rows, self.weights, self.coefficients, lambda: None) + self.intercept
+        return self.kernel.weighted_sum(X, self.rows, self.weights, lambda: None) + self.intercept
+
+    def polynomial(self) -> Polynomial:
+        """Without the intercept."""
+        assert isinstance(self.kernel, ScaledSeries)
+        return Polynomial.from_kernel_sum(dense(self.rows), self.weights, self.kernel.coefficients)
 
     def monomial_weights(self) -> Floats:
-        weights = Polynomial.from_kernel_sum(
-            dense(self.rows), self.weights, self.coefficients
-        ).monomial_weights()
+        weights = self.polynomial().monomial_weights()
         weights[0] += self.intercept
         return weights
 
@@ -48,14 +46,15 @@ DecisionFunction = KernelSum | PreciseFunction
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """In the user's units, but for `function`, which takes scaled inputs."""
+    """In the user's units, but for `function` and `weights`, which are in the scaled kernel's."""
 
     dual: Floats  # β, with the labels' signs
+    weights: Floats  # the same rows' weights in a `KernelSum`; zeros for a precise function
     function: DecisionFunction
     objective: float
     norm: float  # ‖w‖
     gap: float
-    trouble: str = ""  # why the gap is above the tolerance, and a remedy
+    outcome: Outcome
 
     @property
     def intercept(self) -> float:

@@ -7,26 +7,29 @@ import numpy as np
 from scipy import sparse
 
 from svmcurves._core.errors import NotSeparableError
+from svmcurves._core.rows import squared_norms
 from svmcurves._core.types import Floats
-from svmcurves._solver.certificate import Certificate
-from svmcurves._solver.dual_path import SMALL, solve_dual
+from svmcurves._solver import strategy
+from svmcurves._solver.budget import Budget, LimitReachedError
+from svmcurves._solver.dual.certificate import Certificate
+from svmcurves._solver.dual.path import solve_dual
+from svmcurves._solver.dual.problem import Problem
+from svmcurves._solver.gram.operator import Gram
+from svmcurves._solver.gram.precomputed import PrecomputedKernel
+from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.precise.path import affordable_bases, solve_precisely
-from svmcurves._solver.problem import Budget, LimitReachedError, Problem
-from svmcurves._solver.rows import Rows, squared_norms
 from svmcurves._solver.solution import NOT_SEPARABLE, KernelSum, Solution
 from svmcurves._solver.training_set import TrainingSet
 
 _COST_BITS = 400  # scaled costs stay within 2^±this, so that their squares are finite
-_PROMPT_WORK = 3e8
-_ILL_CONDITIONED = (
-    "Rounding errors stopped the progress. Standardize the columns, or lower C, gamma or the degree."
-)
+_UNRESOLVED_MARGIN = 1e-6  # of a row's length: its square is then within 1e4 roundings of a kernel value
 
 
 def solve(data: TrainingSet, budget: Budget, warm_start: Floats | None = None) -> Solution:
     """Minimize ‖w‖²/2 + Σ cost × hinge. The dual values, given and returned, follow the user's rows.
 
-    A gap above the tolerance is not an error here: `Solution.trouble` then explains it.
+    A gap above the tolerance is not an error here: `Solution.outcome` then explains it.
     """
     if data.is_hard and data.has_conflicts:
         raise NotSeparableError(
@@ -34,31 +37,45 @@ def solve(data: TrainingSet, budget: Budget, warm_start: Floats | None = None) -
         )
     with np.errstate(over="ignore", under="ignore", invalid="ignore", divide="ignore"):
         solution = _best_solution(data, budget, warm_start)
-    trouble = "" if solution.gap <= budget.tolerance else solution.trouble or _ILL_CONDITIONED
-    return replace(solution, dual=solution.dual[data.origin] * data.shares, trouble=trouble)
+    return replace(
+        solution,
+        dual=solution.dual[data.origin] * data.shares,
+        weights=solution.weights[data.origin] * data.shares,
+        outcome=Outcome.CERTIFIED if solution.gap <= budget.tolerance else solution.outcome,
+    )
 
 
 def _best_solution(data: TrainingSet, budget: Budget, warm_start: Floats | None) -> Solution:
     best, certificate, margin_bound = _by_dual_path(data, budget, warm_start)
-    # A small gap does not pin down every decision value, so small problems are held to more.
-    exact = len(data.labels) > SMALL or max(certificate.gap, certificate.worst_row) < 1e-10
-    if (best.gap <= budget.tolerance and exact) or best.trouble:
+    is_certified = best.gap <= budget.tolerance
+    more_digits = strategy.wants_more_digits(len(data.labels), certificate.gap, certificate.worst_row)
+    if (is_certified and not more_digits) or best.outcome.is_limit:
         return best
-    options = affordable_bases(data, budget.memory)
-    prompt = bool(options) and options[0][0] < _PROMPT_WORK
-    if data.is_hard and margin_bound < 1e-6 and not prompt and _is_well_scaled(data):
-        raise NotSeparableError(
-            f"{NOT_SEPARABLE} (Any margin is under {margin_bound:.0e} of a row's length.)"
-        )
-    for _, make_basis in options:
+    bases = affordable_bases(data, budget.memory)
+    unresolved = data.is_hard and margin_bound < _UNRESOLVED_MARGIN and not is_certified
+    if unresolved and not strategy.is_quick(bases):
+        _refuse_if_inseparable(data, margin_bound)
+    for place, source in enumerate(bases, 1):
         try:
-            candidate = solve_precisely(data, make_basis, budget, last_resort=make_basis is options[-1][1])
+            candidate = solve_precisely(data, source, budget, last_resort=place == len(bases))
         except LimitReachedError as limit:
-            return replace(best, trouble=str(limit))
+            return replace(best, outcome=limit.outcome)
         if candidate.gap <= budget.tolerance:
             return candidate
-        best = replace(candidate if candidate.gap < best.gap else best, trouble=candidate.trouble)
-    return best
+        best = replace(candidate if candidate.gap < best.gap else best, outcome=candidate.outcome)
+    return (
+        replace(best, outcome=Outcome.MARGIN_UNRESOLVED) if unresolved and not best.outcome.is_limit else best
+    )
+
+
+def _refuse_if_inseparable(data: TrainingSet, margin_bound: float) -> None:
+    bound = f"(Any margin is under {margin_bound:.0e} of a row's length.)"
+    if isinstance(data.kernel, PrecomputedKernel):
+        raise NotSeparableError(
+            f"The kernel matrix leaves no margin above its rounding. Use a finite C. {bound}"
+        )
+    if isinstance(data.kernel, ScaledSeries) and _is_well_scaled(data, data.kernel):
+        raise NotSeparableError(f"{NOT_SEPARABLE} {bound}")
 
 
 def _by_dual_path(
@@ -70,9 +87,11 @@ def _by_dual_path(
     shift = max(0, -_COST_BITS - data.cost_exponent - kernel.exponent) // 2 * 2
     exponent = kernel.exponent + shift
     costs = np.ldexp(data.costs, min(data.cost_exponent + exponent, _COST_BITS))
-    rows = Rows(data.X, np.ldexp(kernel.coefficients, -shift), budget.check)
-    problem = Problem(rows, data.labels, costs, data.fit_intercept)
-    if data.is_hard and not data.fit_intercept and not rows.diagonal.all() and _has_zero_row(data):
+    gram = Gram(
+        data.X, kernel.reduced(shift) if shift else kernel, min(budget.cache, budget.memory), budget.check
+    )
+    problem = Problem(gram, data.labels, costs, data.fit_intercept)
+    if data.is_hard and not data.fit_intercept and not gram.diagonal.all() and _has_zero_row(data):
         raise NotSeparableError(
             "A row of zeros lies on every boundary through the origin. Use an intercept or a finite C."
         )
@@ -82,30 +101,36 @@ def _by_dual_path(
         dual = np.ldexp(np.bincount(data.origin, warm_start), exponent)
         dual = np.where(np.abs(dual) > costs * (1 - 1e-12), data.labels * costs, dual)
         dual = np.clip(dual, problem.low, problem.high) if np.isfinite(dual).all() else np.zeros(problem.size)
-    certificate, trouble = solve_dual(problem, dual, budget)
+    certificate, outcome = solve_dual(problem, dual, budget)
     capped = data.cost_exponent + exponent > _COST_BITS and certificate.objective > 1e-20 * costs.min()
+    weights = np.ldexp(dual, -shift)
     support = np.flatnonzero(dual)
     solution = Solution(
         dual=np.ldexp(dual, -exponent),
-        function=KernelSum(
-            kernel.coefficients, np.ldexp(dual[support], -shift), certificate.intercept, data.X[support]
-        ),
+        weights=weights,
+        function=KernelSum(kernel, weights[support], certificate.intercept, data.X[support]),
         objective=float(np.ldexp(certificate.objective, -exponent)),
         norm=float(np.ldexp(math.sqrt(certificate.squared_norm), -exponent // 2)),
         gap=math.inf if capped or math.isnan(certificate.gap) else certificate.gap,
-        trouble=trouble,
+        outcome=outcome,
     )
-    blur = certificate.rounding * float(np.abs(dual).sum())
+    norm_error = certificate.rounding * float(np.abs(dual).sum())
     length = float(np.abs(dual).sum()) * math.sqrt(problem.typical_diagonal)
-    return solution, certificate, math.sqrt(certificate.squared_norm + blur) / length if length else math.inf
+    return (
+        solution,
+        certificate,
+        math.sqrt(certificate.squared_norm + norm_error) / length if length else math.inf,
+    )
 
 
 def _has_zero_row(data: TrainingSet) -> bool:
     """In feature space. A diagonal entry of zero is no proof, since it may have underflowed."""
-    return data.kernel.amplitudes[0] == 0 and bool(np.any(squared_norms(1.0 * (data.X != 0)) == 0))
+    if isinstance(data.kernel, ScaledSeries) and data.kernel.amplitudes[0]:
+        return False
+    return not data.kernel.diagonal(data.X[squared_norms(1.0 * (data.X != 0)) == 0]).all()
 
 
-def _is_well_scaled(data: TrainingSet) -> bool:
+def _is_well_scaled(data: TrainingSet, kernel: ScaledSeries) -> bool:
     """Whether all features are of one size, so that a vanishing margin cannot be a matter of units."""
     if sparse.issparse(data.X):
         means, squares = (np.asarray(part.mean(axis=0)).ravel() for part in (data.X, data.X.multiply(data.X)))
@@ -114,7 +139,7 @@ def _is_well_scaled(data: TrainingSet) -> bool:
         squares, variances = np.mean(data.X**2, axis=0), np.var(data.X, axis=0)
     if not np.any(variances > 0):
         return True
-    amplitudes = np.array(data.kernel.amplitudes)
+    amplitudes = np.array(kernel.amplitudes)
     degrees = np.flatnonzero(amplitudes)
     weakest = amplitudes[degrees] * variances[variances > 0].min() ** (degrees / 2)
     strongest = amplitudes[degrees] * squares.max() ** (degrees / 2)

@@ -7,29 +7,10 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from svmcurves._core.kernel import Kernel
+from svmcurves._core.rows import Matrix, squared_norms
 from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.gram.scaled import ScaledKernel
 from svmcurves._solver.jit import compiled
-from svmcurves._solver.rows import Matrix, squared_norms
-
-
-def scale_rows(X: Matrix, exponent: int) -> Matrix:
-    """X / 2^exponent, exactly."""
-    if sparse.issparse(X):
-        return sparse.csr_array((scale_rows(X.data, exponent), X.indices, X.indptr), shape=X.shape)
-    return X * 2.0**-exponent if abs(exponent) < 1000 else np.ldexp(X, -exponent)
-
-
-def measure_rows(X: Matrix, weights: Floats | None = None) -> tuple[int, Fraction]:
-    """An exponent e with every row shorter than 2^e, and E|x|², however large or small X is."""
-    exponent = 0
-    with np.errstate(over="ignore"):
-        norms = squared_norms(X)
-    if not 1e-200 < norms.max() < 1e200:
-        exponent = math.frexp(max(X.max(), -X.min()))[1]
-        norms = squared_norms(scale_rows(X, exponent))
-    mean = Fraction(float(np.average(norms, weights=weights))) * Fraction(4) ** exponent
-    return exponent + math.frexp(math.sqrt(norms.max()))[1], mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +20,11 @@ class TrainingSet:
     Rows are sorted by a hash, which also gives the starters the random order that they like.
     """
 
-    X: Matrix  # divided by 2^kernel.input_exponent
+    X: Matrix  # in the kernel's standard form
     labels: Floats
     costs: Floats  # times 2^cost_exponent; infinite for the hard margin
     cost_exponent: int
-    kernel: Kernel
+    kernel: ScaledKernel
     fit_intercept: bool
     origin: Indices  # for each of the user's rows, its place here
     shares: Floats  # and its share of that place's cost
@@ -60,16 +41,11 @@ class TrainingSet:
         labels: Floats,
         weights: Floats,
         C: Fraction | None,
-        kernel: Kernel,
+        kernel: ScaledKernel,
         fit_intercept: bool,
     ) -> "TrainingSet":
-        """`weights` are positive, and C is None for the hard margin."""
-        X = scale_rows(X, kernel.input_exponent)
-        if sparse.issparse(X):
-            keys = _hash_sparse(X.data.view(np.uint64), X.indices.astype(np.int64), X.indptr.astype(np.int64))
-        else:
-            X += 0.0  # −0 and 0 must hash alike
-            keys = _hash_dense(X.view(np.uint64))
+        """X is in the kernel's standard form, `weights` are positive, and C is None for the hard margin."""
+        keys = row_keys(X)
         order = np.argsort(keys & ~np.uint64(1) | (labels > 0))
         twins = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
         if len(twins):
@@ -96,13 +72,20 @@ class TrainingSet:
         )
 
 
+def row_keys(X: Matrix) -> Indices:
+    """A 64-bit hash of each row."""
+    if sparse.issparse(X):
+        return _hash_sparse(X.data.view(np.uint64), X.indices.astype(np.int64), X.indptr.astype(np.int64))
+    return _hash_dense(X.view(np.uint64))
+
+
 @compiled
 def _mix(bits: np.uint64, column: int) -> np.uint64:
-    """SplitMix64's finalizer, with zero mapped to zero so that sparse and dense rows agree."""
+    """SplitMix64's finalizer, with ±0 mapped to zero so that sparse and dense rows agree."""
     value = bits + np.uint64(column) * np.uint64(0x9E3779B97F4A7C15)
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31)) if bits else bits
+    return value ^ (value >> np.uint64(31)) if bits << np.uint64(1) else np.uint64(0)
 
 
 @compiled

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from svmcurves._core.geometry import sign_error
-from svmcurves._core.spectrum import Spectrum
-from svmcurves._core.task import Task
 from svmcurves._core.types import Floats
+from svmcurves._tasks.spectrum import Spectrum
+from svmcurves._tasks.task import Task
 from svmcurves._theory.quadrature import Panels, normal_density
 from svmcurves._theory.saddle import part_columns
 
@@ -69,7 +69,7 @@ class BayesStudent:
         """R and √(1 − R²), each from its own sum so that neither cancels."""
         known, unknown = np.empty((2, len(states)))
         for point, precision in enumerate(self._precision(states)):
-            doubt = 1 / (1 + precision * self.priors)
-            known[point] = precision * (self.shares @ (self.priors * doubt))
-            unknown[point] = self.task.label_noise + self.shares @ doubt
+            shrinkage = 1 / (1 + precision * self.priors)
+            known[point] = precision * (self.shares @ (self.priors * shrinkage))
+            unknown[point] = self.task.label_noise + self.shares @ shrinkage
         return np.sqrt(known), np.sqrt(unknown)

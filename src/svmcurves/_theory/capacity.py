@@ -8,8 +8,8 @@ from scipy.special import ndtr
 
 from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.learner import Learner
-from svmcurves._core.spectrum import Spectrum
-from svmcurves._core.task import Task
+from svmcurves._tasks.spectrum import Spectrum
+from svmcurves._tasks.task import Task
 from svmcurves._theory.averages import Averages, Examples, Fields
 from svmcurves._theory.channels import CHANNELS
 from svmcurves._theory.newton import solve

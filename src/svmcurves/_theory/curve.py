@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._core.learner import Learner, make_learner
-from svmcurves._core.task import Task, check_task, input_count, spectrum_of, training_sizes
 from svmcurves._core.types import Floats
+from svmcurves._tasks.task import Task, check_task, kind_of, training_sizes
 from svmcurves._theory.bayes import BayesStudent
 from svmcurves._theory.capacity import capacity, collapse, minority_share
 from svmcurves._theory.newton import solve
@@ -39,6 +39,11 @@ class LearningCurve:
         import pandas as pd
 
         return pd.DataFrame(dict(self._columns))
+
+
+def columns_of(curve: LearningCurve) -> Mapping[str, Floats]:
+    """Without loading pandas."""
+    return curve._columns
 
 
 def learning_curve(
@@ -81,9 +86,9 @@ class Predictor:
 
     def __init__(self, task: Task, learner: Learner) -> None:
         if learner.C is not None:
-            input_count(task, "A finite C")
+            kind_of(task).input_count("A finite C")
         self.task, self.learner = task, learner
-        spectrum = spectrum_of(task, centred=learner.fit_intercept)
+        spectrum = kind_of(task).spectrum(centred=learner.fit_intercept)
         self.features = float(spectrum.multiplicities.sum())
         self.capacity = capacity(task, spectrum, learner)
         self.collapse = collapse(task, spectrum, learner)

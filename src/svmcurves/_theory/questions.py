@@ -10,7 +10,7 @@ from scipy.optimize import brentq, minimize_scalar
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.learner import LOSSES, make_learner
-from svmcurves._core.task import Task, check_task, input_count, spectrum_of, training_sizes
+from svmcurves._tasks.task import Task, check_task, kind_of, training_sizes
 from svmcurves._theory.curve import Predictor
 
 _MOST_PER_FEATURE = 1e7
@@ -34,7 +34,7 @@ def samples_needed(
         DataError: The target lies below the learner's error floor. The message gives the floor.
     """
     target = checks.number("error", error, 0, 0.5)
-    input_count(check_task(task), "A number of examples")
+    kind_of(check_task(task)).input_count("A number of examples")
     predictor = Predictor(task, make_learner(learner, C, margin, fit_intercept))
     last = min(_MOST_PER_FEATURE * predictor.features, predictor.capacity * (1 - 1e-6))
     sizes = np.geomspace(min(1, last), last, 8 * math.ceil(math.log10(max(last, 10))))
@@ -73,7 +73,7 @@ def best_C(
     """
     checks.choice("learner", learner, LOSSES)
     size = _one_size(task, alpha, n_samples)
-    spectrum = spectrum_of(task, centred=checks.flag("fit_intercept", fit_intercept))
+    spectrum = kind_of(task).spectrum(centred=checks.flag("fit_intercept", fit_intercept))
     powers = spectrum.variances * spectrum.multiplicities
     return _minimize(
         "C",
@@ -99,9 +99,9 @@ def best_mapping(
     and warns as `best_C` does.
     """
     size = _one_size(task, alpha, n_samples)
-    if task._mapping is None or len(task._shares) < 2:
+    if not kind_of(task).has_mapping:
         raise DataError("best_mapping needs a task from Task.polynomial, of degree 2 or more.")
-    unit = 1 / math.sqrt(input_count(task, "best_mapping"))
+    unit = 1 / math.sqrt(kind_of(task).input_count("best_mapping"))
     return _minimize(
         "mapping",
         lambda factor: _error_at(task.with_mapping(factor), size, learner, C, fit_intercept),

@@ -11,9 +11,9 @@ import numpy as np
 
 from svmcurves._core.geometry import sign_error
 from svmcurves._core.learner import Learner
-from svmcurves._core.spectrum import Parts, Spectrum
-from svmcurves._core.task import Task
 from svmcurves._core.types import Floats
+from svmcurves._tasks.spectrum import Parts, Spectrum
+from svmcurves._tasks.task import Task
 from svmcurves._theory.averages import Averages, Examples, Fields
 from svmcurves._theory.channels import CHANNELS
 

@@ -10,13 +10,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmcurves._core.kernel import Kernel
 from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.jit import compiled_exactly
 from svmcurves._solver.monomials import monomials
-from svmcurves._solver.precise import pairs
+from svmcurves._solver.precise.double_double import (
+    DoubleDouble,
+    accumulate,
+    add,
+    divide,
+    multiply,
+    multiply_add,
+    square_root,
+)
 from svmcurves._solver.precise.features import PreciseFunction, kernel_values, monomial_values
-from svmcurves._solver.precise.pairs import accumulate, add, divide, multiply, multiply_add, square_root
 
 _NOISE = 1e-29  # of a double-double result, relative to the terms that it came from
 
@@ -28,8 +36,9 @@ class Basis:
     function: Callable[[Floats], PreciseFunction]  # from weights on the directions, without intercept
 
 
-def from_monomials(X: Floats, kernel: Kernel, centre: bool, check: Callable[[], None]) -> Basis:
+def from_monomials(X: Floats, kernel: ScaledKernel, centre: bool, check: Callable[[], None]) -> Basis:
     """Householder QR of the listed monomials, with complete pivoting."""
+    assert isinstance(kernel, ScaledSeries)
     listed = monomials(X.shape[1], kernel.degree)
     scales = np.array(kernel.amplitudes)[listed.degrees] * np.sqrt(listed.orderings)
     matrix = monomial_values(X, kernel.degree)
@@ -42,9 +51,9 @@ def from_monomials(X: Floats, kernel: Kernel, centre: bool, check: Callable[[], 
     for rank in range(min(matrix.shape[1:])):
         check()
         spent = rank + np.flatnonzero((sizes[rank:] <= noise[rank:]) & (previous[rank:] > 0))
-        # A true dependency falls to noise in one step. One that faded there may have been real.
-        faded = spent[previous[spent] < 1e14 * noise[spent]]
-        lost = np.hypot(lost, np.hypot.reduce(noise[faded], initial=0))
+        # A true dependency falls to noise in one step. One that sank there gradually may have been real.
+        vanished = spent[previous[spent] < 1e14 * noise[spent]]
+        lost = np.hypot(lost, np.hypot.reduce(noise[vanished], initial=0))
         matrix[:, spent, rank:], sizes[spent] = 0, 0
         previous = sizes.copy()
         pivot = rank + int(np.argmax(sizes[rank:]))
@@ -63,20 +72,20 @@ def from_monomials(X: Floats, kernel: Kernel, centre: bool, check: Callable[[], 
         _unreflect(matrix, np.array(factors).reshape(-1, 2), rotated)
         by_monomial = np.ascontiguousarray(rotated[:, np.argsort(monomial_order), None])
         _scale_and_centre(by_monomial, scales, False)
-        return PreciseFunction(kernel.coefficients, by_monomial[:, :, 0].copy(), np.zeros(2))
+        return PreciseFunction(kernel, by_monomial[:, :, 0].copy(), np.zeros(2))
 
     coordinates = np.triu(matrix[:, : len(factors)])[:, :, np.argsort(row_order)]
     return Basis(coordinates, np.full(len(X), lost), function)
 
 
-def from_kernel(X: Floats, kernel: Kernel, centre: bool, check: Callable[[], None]) -> Basis:
-    """Pivoted Cholesky factorization of the kernel matrix, for monomials too many to list.
+def from_kernel(X: Floats, kernel: ScaledKernel, centre: bool, check: Callable[[], None]) -> Basis:
+    """Pivoted Cholesky factorization of the kernel matrix, for features too many to list.
 
     The kernel squares the features' range, so this resolves only half as many digits.
     """
-    size, coefficients, columns = len(X), kernel.coefficients, np.ascontiguousarray(X.T)
-    origin = kernel_values(X[:1], columns, coefficients * centre)[:, 0]
-    remaining = np.hstack([kernel_values(row[None], row[:, None].copy(), coefficients)[:, 0] for row in X])
+    size, columns = len(X), np.ascontiguousarray(X.T)
+    origin = kernel_values(X[:1], columns, kernel)[:, 0] * centre
+    remaining = np.hstack([kernel_values(row[None], row[:, None].copy(), kernel)[:, 0] for row in X])
     noise = _NOISE * (remaining[0] + origin[0, 0])
     accumulate(-2.0, 0.0, origin[0], origin[1], remaining[0], remaining[1])
     accumulate(origin[0, 0], origin[1, 0], np.ones(size), np.zeros(size), remaining[0], remaining[1])
@@ -85,7 +94,7 @@ def from_kernel(X: Floats, kernel: Kernel, centre: bool, check: Callable[[], Non
     while len(pivots) < size and np.any(remaining[0] > noise):
         check()
         pivot = int(np.argmax(np.where(remaining[0] > noise, remaining[0], 0)))
-        column = kernel_values(X[pivot : pivot + 1], columns, coefficients)
+        column = kernel_values(X[pivot : pivot + 1], columns, kernel)
         accumulate(-1.0, 0.0, origin[0], origin[1], column[0, 0], column[1, 0])
         _scale_and_centre(column, np.ones(1), centre)
         factor[:, len(pivots)] = column[:, 0]
@@ -96,7 +105,7 @@ def from_kernel(X: Floats, kernel: Kernel, centre: bool, check: Callable[[], Non
         dual = np.zeros((2, len(pivots) + 1))
         dual[:, :-1] = weights
         _back_substitute(factor, np.array(pivots, np.int64), dual, centre)
-        return PreciseFunction(coefficients, dual, np.zeros(2), X[[*pivots, 0]])
+        return PreciseFunction(kernel, dual, np.zeros(2), X[[*pivots, 0]])
 
     return Basis(factor[:, : len(pivots)], np.sqrt(noise), function)
 
@@ -112,7 +121,7 @@ def _scale_and_centre(matrix: Floats, scales: Floats, centre: bool) -> None:
 
 
 @compiled_exactly
-def _reflect(matrix: Floats, at: int, sizes: Floats, noise: Floats) -> pairs.Pair:
+def _reflect(matrix: Floats, at: int, sizes: Floats, noise: Floats) -> DoubleDouble:
     """Zero column `at` below the diagonal, and store the reflector there. Returns its factor τ."""
     high, low = matrix[0], matrix[1]
     pivot, pivot_low = high[at, at], low[at, at]

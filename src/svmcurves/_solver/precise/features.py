@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.gram.geometric import GeometricKernel
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.jit import compiled_exactly
 from svmcurves._solver.monomials import TILE_CELLS, monomials
-from svmcurves._solver.precise.pairs import add_combination, multiply, multiply_add
-from svmcurves._solver.rows import Matrix, dense
+from svmcurves._solver.precise.double_double import add, add_combination, exponential, multiply, multiply_add
+from svmcurves.kernels import RBF
 
 
 def monomial_values(X: Floats, degree: int) -> Floats:
@@ -19,10 +23,21 @@ def monomial_values(X: Floats, degree: int) -> Floats:
     return values
 
 
-def kernel_values(sources: Floats, columns: Floats, coefficients: Floats) -> Floats:
+def has_precise_values(kernel: ScaledKernel) -> bool:
+    """What the precise path requires of a kernel. A matrix that was given has no further digits to offer."""
+    return isinstance(kernel, ScaledSeries) or (
+        isinstance(kernel, GeometricKernel) and type(kernel.kernel) is RBF
+    )
+
+
+def kernel_values(sources: Floats, columns: Floats, kernel: ScaledKernel) -> Floats:
     """[part, source, target], where `columns` holds the targets transposed."""
     values = np.zeros((2, len(sources), columns.shape[1]))
-    _fill_kernel(sources, columns, coefficients, values)
+    match kernel:
+        case ScaledSeries(coefficients=coefficients):
+            _fill_series(sources, columns, coefficients, values)
+        case GeometricKernel(kernel=RBF(gamma=gamma)):
+            _fill_rbf(sources, columns, float(gamma), values)
     return values
 
 
@@ -30,40 +45,45 @@ def kernel_values(sources: Floats, columns: Floats, coefficients: Floats) -> Flo
 class PreciseFunction:
     """Σ_j weights[j] term_j(x) + intercept. The terms are K(rows[j], x), or without rows all monomials."""
 
-    coefficients: Floats
+    kernel: ScaledKernel
     weights: Floats
     intercept: Floats
     rows: Floats | None = None
 
     def __call__(self, X: Matrix) -> Floats:
-        return np.asarray(self.in_pairs(X)[0])
+        return np.asarray(self.in_double_double(X)[0])
 
     def monomial_weights(self) -> Floats:
         if self.rows is None:
             weights = self.weights.copy()
         else:
-            listed = monomials(self.rows.shape[1], len(self.coefficients) - 1)
+            listed = monomials(self.rows.shape[1], self._series.degree)
             weights = np.zeros((2, len(listed)))
             for at, row in enumerate(self.rows):
-                terms = monomial_values(row[None], len(self.coefficients) - 1).reshape(2, 1, -1)
+                terms = monomial_values(row[None], self._series.degree).reshape(2, 1, -1)
                 add_combination(self.weights[:, at : at + 1].copy(), terms, weights)
-            weights *= listed.orderings * self.coefficients[listed.degrees]
+            weights *= listed.orderings * self._series.coefficients[listed.degrees]
         weights[:, 0] += self.intercept
         return np.asarray(weights.sum(axis=0))
 
-    def in_pairs(self, X: Matrix) -> Floats:
+    def in_double_double(self, X: Matrix) -> Floats:
         values = np.empty((2, X.shape[0]))
         step = max(16, TILE_CELLS // max(self.weights.shape[1], X.shape[1]))
         for at in range(0, X.shape[0], step):
             tile = dense(X[at : at + step])
             if self.rows is None:
-                terms = monomial_values(tile, len(self.coefficients) - 1)
+                terms = monomial_values(tile, self._series.degree)
             else:
-                terms = kernel_values(self.rows, np.ascontiguousarray(tile.T), self.coefficients)
+                terms = kernel_values(self.rows, np.ascontiguousarray(tile.T), self.kernel)
             sums = np.repeat(self.intercept[:, None], len(tile), axis=1)
             add_combination(self.weights, terms, sums)
             values[:, at : at + step] = sums
         return values
+
+    @property
+    def _series(self) -> ScaledSeries:
+        assert isinstance(self.kernel, ScaledSeries)
+        return self.kernel
 
 
 @compiled_exactly
@@ -77,7 +97,7 @@ def _fill_monomials(columns: Floats, parent: Indices, last: Indices, values: Flo
 
 
 @compiled_exactly
-def _fill_kernel(sources: Floats, columns: Floats, coefficients: Floats, values: Floats) -> None:
+def _fill_series(sources: Floats, columns: Floats, coefficients: Floats, values: Floats) -> None:
     for j in range(len(sources)):
         high, low = values[0, j], values[1, j]
         for k in range(len(columns)):
@@ -89,3 +109,17 @@ def _fill_kernel(sources: Floats, columns: Floats, coefficients: Floats, values:
             for k in range(len(coefficients) - 1, -1, -1):
                 value, value_low = multiply_add(value, value_low, high[i], low[i], coefficients[k], 0.0)
             high[i], low[i] = value, value_low
+
+
+@compiled_exactly
+def _fill_rbf(sources: Floats, columns: Floats, gamma: float, values: Floats) -> None:
+    for j in range(len(sources)):
+        high, low = values[0, j], values[1, j]
+        for k in range(len(columns)):
+            own, inputs = sources[j, k], columns[k]
+            for i in range(len(high)):
+                step, step_low = add(own, 0.0, -inputs[i], 0.0)
+                high[i], low[i] = multiply_add(step, step_low, step, step_low, high[i], low[i])
+        for i in range(len(high)):
+            exponent, exponent_low = multiply(high[i], low[i], -gamma, 0.0)
+            high[i], low[i] = exponential(exponent, exponent_low)

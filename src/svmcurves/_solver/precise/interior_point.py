@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack, qr, solve_triangular
 
 from svmcurves._core.types import Floats
-from svmcurves._solver.certificate import primal_objective, relative_gap
-from svmcurves._solver.precise.pairs import accumulate, add_combination, widen
-from svmcurves._solver.problem import Budget
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.dual.certificate import primal_objective, relative_gap
+from svmcurves._solver.precise.double_double import accumulate, add_combination, widen
 
 _ITERATIONS = 400
 _DEPTH = 1e-21  # where the optimum is degenerate, decision values are right to the root of this

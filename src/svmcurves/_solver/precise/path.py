@@ -1,49 +1,42 @@
 """Solve a problem in a graded basis, and certify the function that will predict."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from svmcurves._core.errors import NotSeparableError
-from svmcurves._core.kernel import Kernel
+from svmcurves._core.rows import dense
 from svmcurves._core.types import Floats
-from svmcurves._solver.certificate import primal_objective, relative_gap
+from svmcurves._solver import strategy
+from svmcurves._solver.budget import Budget, LimitReachedError
+from svmcurves._solver.dual.certificate import primal_objective, relative_gap
+from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to
-from svmcurves._solver.precise.basis import Basis, from_kernel, from_monomials
+from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.precise.basis import from_kernel, from_monomials
+from svmcurves._solver.precise.double_double import add
+from svmcurves._solver.precise.features import has_precise_values
 from svmcurves._solver.precise.interior_point import InteriorPoint
-from svmcurves._solver.precise.pairs import add
-from svmcurves._solver.problem import Budget, LimitReachedError
-from svmcurves._solver.rows import dense
 from svmcurves._solver.solution import NOT_SEPARABLE, Solution
+from svmcurves._solver.strategy import BasisSource
 from svmcurves._solver.training_set import TrainingSet
 
-BasisMaker = Callable[[Floats, Kernel, bool, Callable[[], None]], Basis]
 _COST_RANGE = 134  # bits by which the costs may pass the largest penalty before they act as infinite
-_MAX_WORK = 3e10  # double-double operations: about a minute
 
 
-def affordable_bases(data: TrainingSet, memory: float) -> list[tuple[float, BasisMaker]]:
-    """The ways to build a basis that fit the budget, each with its work, in the order to try them."""
-    size, width = data.X.shape
-    listed = count_up_to(width, data.kernel.degree)
-    rank = min(size, listed)
-    shared = 2 * size * width + 12 * size * rank
-    options = [(2 * size * listed * rank, 2 * size * listed, from_monomials)]
-    if listed > size:
-        options.append((size * size * (size + width), 2 * size * size, from_kernel))
-        if listed > max(2000, 4 * size):
-            options.reverse()
-    return [
-        (work, maker) for work, cells, maker in options if work < _MAX_WORK and 8 * (cells + shared) < memory
-    ]
+def affordable_bases(data: TrainingSet, memory: float) -> dict[BasisSource, float]:
+    """None unless the kernel's values can be computed in double-double."""
+    kernel, (size, width) = data.kernel, data.X.shape
+    if not has_precise_values(kernel):
+        return {}
+    listed = count_up_to(width, kernel.degree) if isinstance(kernel, ScaledSeries) else None
+    return strategy.precise_bases(size, width, listed, memory)
 
 
-def solve_precisely(
-    data: TrainingSet, make_basis: BasisMaker, budget: Budget, *, last_resort: bool
-) -> Solution:
+def solve_precisely(data: TrainingSet, source: BasisSource, budget: Budget, *, last_resort: bool) -> Solution:
     X, kernel = dense(data.X), data.kernel
+    make_basis = from_monomials if source is BasisSource.MONOMIALS else from_kernel
     # The first row becomes the origin. An outlier there would swamp the others' differences.
     order = np.argsort(np.abs(X - np.median(X, axis=0)).max(axis=1))
     basis, places = make_basis(X[order], kernel, data.fit_intercept, budget.check), np.argsort(order)
@@ -64,21 +57,23 @@ def solve_precisely(
     roots = np.r_[np.ldexp(1.0, -exponents - unit), [0.0] * data.fit_intercept]
 
     method = InteriorPoint(np.ascontiguousarray(columns * data.labels), roots, costs)
-    trouble = ""
+    outcome = Outcome.ROUNDING
     try:
         method.run(budget)
     except LimitReachedError as limit:
-        trouble = str(limit)
+        outcome = limit.outcome
     found = method.best
     # Inseparable rows leave a loss of at least 1, which at these costs dwarfs any penalty.
     loss_dominates = found.bound > 0.5 * costs.min()
     hidden = float(np.ldexp(found.dual @ basis.lost[places], unit) ** 2 / 2)
-    if data.is_hard and loss_dominates and (last_resort or not basis.lost.any()):
-        raise NotSeparableError(NOT_SEPARABLE)
+    if data.is_hard and loss_dominates:
+        if isinstance(kernel, ScaledSeries) and (last_resort or not basis.lost.any()):
+            raise NotSeparableError(NOT_SEPARABLE)
+        outcome = outcome if outcome.is_limit else Outcome.MARGIN_UNRESOLVED
 
     function = basis.function(np.ldexp(found.weights[:, : len(exponents)], -exponents))
     if data.fit_intercept:
-        origin = function.in_pairs(X[order[:1]])[:, 0]
+        origin = function.in_double_double(X[order[:1]])[:, 0]
         intercept = add(found.weights[0, -1], found.weights[1, -1], -origin[0], -origin[1])
         function = replace(function, intercept=np.array(intercept))
     norm = float(np.hypot.reduce(roots * found.weights[0]))
@@ -87,13 +82,14 @@ def solve_precisely(
     scale = 2 * unit - kernel.exponent + extra_bits
     return Solution(
         dual=data.labels * _times_power_of_two(found.dual, scale),
+        weights=np.zeros(len(X)),
         function=function,
         objective=float(_times_power_of_two(np.array(objective), scale)),
         norm=float(np.ldexp(norm, unit - kernel.exponent // 2)),
         gap=math.inf
         if data.is_hard and loss_dominates
         else relative_gap(objective, found.bound) + hidden / (objective or 1),
-        trouble=trouble,
+        outcome=outcome,
     )
 
 

@@ -1,0 +1,1 @@
+"""Independent answers and seeded problems, which the tests and the benchmarks share."""

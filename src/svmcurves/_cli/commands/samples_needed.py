@@ -1,0 +1,24 @@
+"""`svmcurves samples-needed`."""
+
+from svmcurves._cli.options import LearnerFlags, TaskFlags
+from svmcurves._cli.output import Output
+
+
+def samples_needed(
+    *,
+    error: float,
+    task: TaskFlags = TaskFlags(),
+    learner: LearnerFlags = LearnerFlags(),
+    output: Output = Output(),
+) -> None:
+    """Predict how many examples a task needs for a target error.
+
+    Args:
+        error: The target, as a fraction such as 0.05.
+    """
+    from svmcurves._theory import questions
+
+    output.check(task.spectrum, task.covariance)
+    output.emit(
+        {"error": [error], "n_samples": [questions.samples_needed(task.build(), error, **learner.keywords())]}
+    )

@@ -1,0 +1,39 @@
+"""Splits that keep equal rows together and the classes in proportion."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from svmcurves._core.types import Floats, Indices, Mask
+
+
+class Folds:
+    """Splits of groups of rows, which are numbered from 0."""
+
+    def __init__(self, group: Indices, classes: Indices) -> None:
+        self.group = group
+        self.distinct = int(self.group.max()) + 1
+        self.group_class = np.bincount(self.group, classes) / np.bincount(self.group)
+
+    @classmethod
+    def of_equal_rows(cls, X: Floats, classes: Indices) -> "Folds":
+        """Rows with equal features form a group.
+
+        Groups are numbered by content, so row order has no effect.
+        """
+        cells = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X) + 0.0)
+        return cls(np.unique(cells.view(f"V{8 * cells.shape[1]}").ravel(), return_inverse=True)[1], classes)
+
+    def partition(self, count: int, random: np.random.Generator) -> Iterator[Mask]:
+        """The held-out rows of each fold of one cross-validation."""
+        fold = self._ranks(random) % count
+        return (fold[self.group] == k for k in range(min(count, self.distinct)))
+
+    def sample(self, groups: int, random: np.random.Generator) -> Mask:
+        """The rows of this many groups."""
+        chosen = (self._ranks(random) + random.random()) * groups % self.distinct < groups
+        return np.asarray(chosen[self.group])
+
+    def _ranks(self, random: np.random.Generator) -> Indices:
+        """A random order of the groups, class by class. Every k-th of it is a stratified sample."""
+        return np.argsort(np.lexsort((random.random(self.distinct), self.group_class)))

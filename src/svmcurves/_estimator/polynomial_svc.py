@@ -1,0 +1,120 @@
+"""`PolynomialSVC`: the classifier with the paper's kernel, or LIBSVM's."""
+
+from typing import Any
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._estimator.classifier import Classifier, Options
+from svmcurves._estimator.terms import named_weights
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._polynomial import LibsvmPolynomial, Polynomial
+
+
+class PolynomialSVC(Classifier):
+    """A polynomial support vector classifier that proves how close it is to the optimum.
+
+    It minimizes ‖w‖²/2 + C Σ weight × hinge. Many classes are fitted one against one.
+
+    Args:
+        degree: The polynomial's degree, from 1 to 20.
+        mapping: The paper's kernel Σ_k a^(2k−2) (x·y)^k, with a² = 1/E‖x‖² ("normalized"), a = 1
+            ("unnormalized") or the given number a.
+        gamma: If given, the kernel is LIBSVM's (gamma x·y + coef0)^degree instead. A number, or
+            "scale" or "auto" as in `SVC`.
+        coef0: For LIBSVM's kernel; 0 unless given.
+        C: `inf` is the hard margin. "auto" is 1/E‖x‖², or 1 when `gamma` is given.
+        fit_intercept: Whether to fit an unpenalized intercept.
+        class_weight: "balanced", or a dictionary of factors for the classes.
+        tol: The relative duality gap to certify. A fit that cannot gives a `ConvergenceWarning`.
+        max_iter: A limit on the solver's rounds for each pair of classes. None or −1 sets none.
+        max_time: A limit on the whole fit, in seconds.
+        memory_mb: The budget for working arrays in fitting and predicting, besides copies of the data.
+        warm_start: Start from the last solution when the rows and labels are the same.
+        decision_function_shape: "ovr" or "ovo", as in `SVC`.
+        probability: Also fit `predict_proba`, by five-fold cross-validation.
+
+    Attributes:
+        objective_: The primal objective. With more than two classes, an array over the pairs.
+        duality_gap_: The certified bound on the objective's relative excess over the optimum; likewise.
+        margin_: The geometric margin 1/‖w‖; likewise.
+        C_: The value of C that was used.
+        classes_: As in `SVC`, and so are `support_`, `support_vectors_`, `n_support_`, `dual_coef_`,
+            `intercept_`, `n_iter_`, `class_weight_`, `n_features_in_` and `feature_names_in_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        degree: int = 3,
+        mapping: str | float = "normalized",
+        gamma: str | float | None = None,
+        coef0: float | None = None,
+        C: str | float = "auto",
+        fit_intercept: bool = True,
+        class_weight: str | dict[Any, float] | None = None,
+        tol: float = 1e-8,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        memory_mb: float = 1024,
+        warm_start: bool = False,
+        decision_function_shape: str = "ovr",
+        probability: bool = False,
+    ) -> None:
+        self.degree = degree
+        self.mapping = mapping
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.memory_mb = memory_mb
+        self.warm_start = warm_start
+        self.decision_function_shape = decision_function_shape
+        self.probability = probability
+
+    def monomial_weights(self) -> "pd.Series | pd.DataFrame":
+        """The decision function's coefficient of each monomial, by names such as "1", "age" and "age^2 dose".
+
+        With more than two classes there is a column for each pair, positive for its first class.
+        """
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        labels, weights = named_weights(self._machines, names, self.n_features_in_)
+        if len(self.classes_) == 2:
+            return pd.Series(weights[:, 0], labels, name="weight")
+        pairs = pd.MultiIndex.from_arrays(
+            [self.classes_[self._present[side]] for side in self._machines.pairs]
+        )
+        return pd.DataFrame(-weights, labels, pairs)
+
+    def _options(self) -> Options:
+        checks.flag("probability", self.probability)
+        if isinstance(self.C, str):
+            checks.choice("C, unless a number,", self.C, ["auto"])
+            C = None if self.gamma is None else 1.0
+        else:
+            C = checks.positive("C", self.C, allow_inf=True)
+        return Options(
+            kernel=self._kernel(),
+            C=C,
+            tolerance=checks.positive("tol", self.tol),
+            memory=checks.number("memory_mb", self.memory_mb, 1) * 2**20,
+            warm_start=checks.flag("warm_start", self.warm_start),
+        )
+
+    def _kernel(self) -> Kernel:
+        if self.gamma is None:
+            if self.coef0 is not None:
+                raise DataError(
+                    "coef0 belongs to LIBSVM's kernel. Give gamma as well; SVC's default is gamma='scale'."
+                )
+            return Polynomial(self.degree, self.mapping)
+        if checks.mapping(self.mapping) != "normalized":
+            raise DataError("gamma selects LIBSVM's kernel, and mapping the paper's. Give only one of them.")
+        return LibsvmPolynomial(self.degree, self.gamma, 0.0 if self.coef0 is None else self.coef0)

@@ -1,1 +1,0 @@
-"""Files: tables, the LIBSVM format, model archives and the trial store."""

@@ -1,0 +1,1 @@
+"""The students that simulations train."""

@@ -1,0 +1,89 @@
+"""Training one student with the trial's learner."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from svmcurves import kernels
+from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
+from svmcurves._core.learner import Learner
+from svmcurves._core.types import Floats
+from svmcurves._simulate.samplers.sampler import Sampler
+from svmcurves._simulate.students.gibbs import sample_version_space
+from svmcurves._simulate.students.smooth import SMOOTH_LOSSES, minimize_smooth
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.gram.geometric import scale_kernel
+from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.monomials import Polynomial
+from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.solution import KernelSum, Solution
+from svmcurves._solver.solve import solve
+from svmcurves._solver.training_set import TrainingSet
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._scales import RowScales
+
+Student = tuple[Polynomial, float, dict[str, float]]  # its field, its intercept, and what training measured
+
+
+def train(
+    learner: Learner, memory: float, teacher: Sampler, X: Floats, labels: Floats, random: np.random.Generator
+) -> Student:
+    if learner.fit_intercept and np.all(labels == labels[0]):
+        raise DataError("All examples fell in one class, so the intercept has no best value.")
+    if learner.name == "gibbs":
+        return _sample_student(learner, memory, teacher, X, labels, random)
+    if learner.name in SMOOTH_LOSSES:
+        features = teacher.features(X)
+        weights, intercept = minimize_smooth(
+            features, labels, learner.name, learner.C or 1, learner.fit_intercept
+        )
+        inside = labels * (features @ weights + intercept) < 1
+        return (
+            teacher.student(weights),
+            intercept,
+            {"sv_fraction": float(inside.mean()) if learner.name == "squared_hinge" else 1.0},
+        )
+
+    solution = _solve(learner, memory, teacher.kernel, X, labels)
+    function, kernel = solution.function, solution.function.kernel
+    assert isinstance(kernel, ScaledSeries)
+    if isinstance(function, KernelSum):
+        student = function.polynomial()
+    else:  # the precise path: its dual values cancel too much to be summed
+        student = Polynomial.from_monomial_weights(function.monomial_weights(), X.shape[1], kernel.degree)
+    unscaled = np.ldexp(student.table, -kernel.input_exponent * (student.lower.degrees[:, None] + 1))
+    trained = {"sv_fraction": np.count_nonzero(solution.dual) / len(labels), "duality_gap": solution.gap}
+    return Polynomial(kernel.degree, unscaled), solution.intercept, trained
+
+
+def _solve(learner: Learner, memory: float, kernel: Kernel, X: Floats, labels: Floats) -> Solution:
+    C = None if learner.C is None else Fraction(learner.C)
+    scaled = scale_kernel(kernel, RowScales(X), fit_intercept=learner.fit_intercept)
+    data = TrainingSet.build(
+        scaled.standard_form(X), labels, np.ones(len(labels)), C, scaled, learner.fit_intercept
+    )
+    solution = solve(data, Budget(memory=memory))
+    if solution.outcome is not Outcome.CERTIFIED:
+        raise ConvergenceError(f"The duality gap reached is {solution.gap:.1e}. {solution.outcome.value}")
+    return solution
+
+
+def _sample_student(
+    learner: Learner, memory: float, teacher: Sampler, X: Floats, labels: Floats, random: np.random.Generator
+) -> Student:
+    features = teacher.features(X)
+    # An intercept is the weight of a constant feature, so large that the sphere hardly constrains it.
+    constant = 4 * math.sqrt(np.mean(features**2) * features.shape[1]) * learner.fit_intercept
+    if learner.fit_intercept:
+        features = np.column_stack([features, np.full(len(labels), constant)])
+    widest = _solve(Learner("hard_margin"), memory, kernels.Polynomial(1), features, labels)
+    if widest.margin <= learner.margin:
+        raise NotSeparableError(f"The version space is empty: no student reaches margin {learner.margin:g}.")
+    start = widest.function.monomial_weights()[1:]
+    weights = sample_version_space(
+        features * labels[:, None], start / np.linalg.norm(start), learner.margin, random
+    )
+    if learner.fit_intercept:
+        return teacher.student(weights[:-1]), float(weights[-1] * constant), {"sv_fraction": math.nan}
+    return teacher.student(weights), 0.0, {"sv_fraction": math.nan}

@@ -1,0 +1,1 @@
+"""The fast path: the dual problem in single and then double precision."""

@@ -1,0 +1,126 @@
+"""Polynomial kernels: tiles by Horner's rule, and sums through the monomials' moments."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from svmcurves._core.errors import DataError
+from svmcurves._core.rows import Matrix, dense, scale_rows, squared_norms
+from svmcurves._core.types import Floats
+from svmcurves._solver import strategy
+from svmcurves._solver.gram.scaled import Check, ScaledKernel, Tiler
+from svmcurves._solver.jit import compiled
+from svmcurves._solver.monomials import Polynomial, count_up_to
+
+_CACHED_SQUARE = 640  # rows whose matrix fits in the processor's cache, where computing beats mirroring
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ScaledSeries(ScaledKernel):
+    """Σ_k amplitudes[k]² (x′·y′)^k, where x′ = x / 2^input_exponent. It is about 1 on the longest row."""
+
+    amplitudes: tuple[float, ...]
+    input_exponent: int
+
+    @classmethod
+    def of(cls, series: Sequence[Fraction], input_exponent: int) -> "ScaledSeries":
+        """The kernel Σ_k series[k] (x·y)^k, for rows no longer than 2^input_exponent."""
+        terms = [term * Fraction(4) ** (input_exponent * k) for k, term in enumerate(series)]
+        total = sum(terms, Fraction(0))
+        exponent = (total.numerator.bit_length() - total.denominator.bit_length()) // 2 * 2
+        amplitudes = tuple(_square_root(term, -exponent // 2) for term in terms)
+        if any(term and amplitude < 1e-250 for term, amplitude in zip(terms, amplitudes, strict=True)):
+            raise DataError(
+                "The kernel's terms differ in size by more than 1e500 on these inputs, which overflows. "
+                "Standardize the columns, or bring gamma nearer to 1/E|x|²."
+            )
+        return cls(amplitudes=amplitudes, input_exponent=input_exponent, exponent=exponent)
+
+    @property
+    def degree(self) -> int:
+        return len(self.amplitudes) - 1
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        return np.square(self.amplitudes)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "amplitudes": self.amplitudes,
+            "input_exponent": self.input_exponent,
+            "exponent": self.exponent,
+        }
+
+    def standard_form(self, X: Matrix) -> Matrix:
+        return scale_rows(X, self.input_exponent)
+
+    def for_single_precision(self, X: Matrix) -> Matrix:
+        return X.astype(np.float32)
+
+    def reduced(self, bits: int) -> Self:
+        amplitudes = tuple(math.ldexp(amplitude, -bits // 2) for amplitude in self.amplitudes)
+        return replace(self, amplitudes=amplitudes, exponent=self.exponent + bits)
+
+    def dimension(self, width: int) -> float:
+        degrees = np.flatnonzero(self.coefficients).tolist()
+        return min(sum(count_up_to(width - 1, k) for k in degrees), 10**300)
+
+    def diagonal(self, X: Matrix) -> Floats:
+        return self._of_products(squared_norms(X))
+
+    def against(self, sources: Matrix, *, single: bool = False) -> Tiler:
+        columns = sources.T.tocsr() if sparse.issparse(sources) else sources.T
+        return lambda X: self._of_products(np.ascontiguousarray(dense(X @ columns)))
+
+    def weighted_sum(
+        self, targets: Matrix, sources: Matrix, weights: Floats, check: Check, *, single: bool = False
+    ) -> Floats:
+        if strategy.prefers_moments(sources, self.degree, targets.shape[0]):
+            coefficients = self.coefficients.astype(sources.dtype)
+            return Polynomial.from_kernel_sum(sources, weights, coefficients)(targets)
+        return super().weighted_sum(targets, sources, weights, check, single=single)
+
+    def fill_square(self, X: Matrix, out: Floats, check: Check) -> None:
+        if X.shape[0] > _CACHED_SQUARE or sparse.issparse(X):
+            super().fill_square(X, out, check)
+        else:
+            self._of_products(np.matmul(X, X.T.copy(), out=out))
+
+    def _of_products(self, products: Floats) -> Floats:
+        """In place."""
+        _horner(products.reshape(-1), self.coefficients.astype(products.dtype, copy=False))
+        return products
+
+
+def _square_root(value: Fraction, exponent: int) -> float:
+    """√value · 2^exponent, where the value itself may be past the range of a float."""
+    top, bottom = value.as_integer_ratio()
+    half = (top.bit_length() - bottom.bit_length()) // 2
+    reduced = top / (bottom << 2 * half) if half >= 0 else (top << -2 * half) / bottom
+    return math.ldexp(math.sqrt(reduced), half + exponent)
+
+
+@compiled
+def _horner(products: Floats, coefficients: Floats) -> None:
+    degree = len(coefficients) - 1
+    if degree <= 3:  # unrolled, so that the loop vectorizes
+        c0, c1 = coefficients[0], coefficients[1]
+        c2 = coefficients[2] if degree >= 2 else c0 - c0
+        c3 = coefficients[3] if degree == 3 else c0 - c0
+        for i in range(len(products)):
+            t = products[i]
+            products[i] = c0 + t * (c1 + t * (c2 + t * c3))
+        return
+    base = products.copy()
+    for i in range(len(products)):
+        products[i] = coefficients[degree]
+    for k in range(degree - 1, -1, -1):
+        term = coefficients[k]
+        for i in range(len(products)):
+            products[i] = products[i] * base[i] + term

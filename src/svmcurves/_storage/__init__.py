@@ -1,0 +1,1 @@
+"""What users keep: model archives, the trial store, and atomic writes."""

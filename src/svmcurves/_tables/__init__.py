@@ -1,0 +1,1 @@
+"""Users' tables: reading, preparation, and matching new rows to a model."""

@@ -1,0 +1,1 @@
+"""`Task`, and one file for each kind of task behind it."""

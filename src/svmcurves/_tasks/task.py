@@ -1,0 +1,218 @@
+"""What is to be learned: features, a teacher and label noise."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.types import Floats
+from svmcurves._tasks.blocks import GaussianBlocks
+from svmcurves._tasks.kind import Kind
+from svmcurves._tasks.polynomial import PolynomialTeacher
+
+MAX_THRESHOLD = 4.0
+MAX_INPUTS = 10**9
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Task:
+    """A teacher and the features that it sees. Build one with the four class methods.
+
+    The label is the sign of the teacher's field plus Gaussian noise, minus a threshold.
+
+    Attributes:
+        n_inputs: The input dimension N, which `alpha` divides by; None where it is left open.
+        label_flip: The probability that a label is flipped, up to 0.5.
+        label_noise: The noise's share of the variance of field plus noise, up to 1.
+        threshold: In standard deviations of field plus noise, between −4 and 4. Before flips, a
+            share Φ(−threshold) of the labels is positive.
+    """
+
+    n_inputs: float | None
+    label_flip: float
+    label_noise: float
+    threshold: float
+    _kind: Kind
+
+    def __post_init__(self) -> None:
+        if self.n_inputs != self._kind.n_inputs:  # as after `dataclasses.replace`
+            object.__setattr__(self, "_kind", replace(self._kind, n_inputs=self.n_inputs))
+        for name, low, high in (
+            ("label_flip", 0.0, 0.5),
+            ("label_noise", 0.0, 1.0),
+            ("threshold", -MAX_THRESHOLD, MAX_THRESHOLD),
+        ):
+            object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
+
+    @classmethod
+    def two_block(
+        cls,
+        delta: float = 25.5,
+        sigma2: float = 2 / 51,
+        q_star: float = 0.5,
+        n_inputs: int | None = None,
+        *,
+        label_flip: float = 0.0,
+        label_noise: float = 0.0,
+        threshold: float = 0.0,
+    ) -> "Task":
+        """The paper's Gaussian model (equation 3).
+
+        Args:
+            delta: Quadratic features per input, Δ.
+            sigma2: Their variance σ²; the linear features have variance 1.
+            q_star: The teacher's share of squared weight in the quadratic features, Q*.
+            n_inputs: N. Needed only for `n_samples`, a finite C, or a simulation.
+        """
+        q_star = checks.number("q_star", q_star, 0, 1)
+        kind = GaussianBlocks(
+            n_inputs=None if n_inputs is None else checks.integer("n_inputs", n_inputs, 1, MAX_INPUTS),
+            shares=(1 - q_star, q_star),
+            variances=(1.0, checks.positive("sigma2", sigma2)),
+            multiplicities=(1.0, checks.positive("delta", delta)),
+            per_input=True,
+        )
+        return cls._of(kind, label_flip, label_noise, threshold)
+
+    @classmethod
+    def polynomial(
+        cls,
+        n_inputs: int = 50,
+        teacher: ArrayLike = (0.5, 0.5),
+        mapping: str | float = "normalized",
+        *,
+        label_flip: float = 0.0,
+        label_noise: float = 0.0,
+        threshold: float = 0.0,
+    ) -> "Task":
+        """Real monomials of x ~ N(0, I), with the kernel Σ_k a^(2k−2) (x·y)^k.
+
+        Args:
+            n_inputs: N.
+            teacher: The teacher's share of squared weight in each degree. Its length is the degree.
+            mapping: "normalized" (a² = 1/N), "unnormalized" (a = 1), or the number a.
+        """
+        shares = checks.positive_array("teacher", teacher, allow_zero=True)
+        checks.integer("The degree (the length of teacher)", len(shares), 1, checks.MAX_DEGREE)
+        if abs(shares.sum() - 1) > 1e-6:
+            raise DataError(f"teacher's shares must sum to 1, not {shares.sum():.7g}. Divide by their sum.")
+        kind = PolynomialTeacher(
+            n_inputs=checks.integer("n_inputs", n_inputs, 1, MAX_INPUTS),
+            shares=tuple((shares / shares.sum()).tolist()),
+            mapping=checks.mapping(mapping),
+        )
+        return cls._of(kind, label_flip, label_noise, threshold)
+
+    @classmethod
+    def from_spectrum(
+        cls,
+        variances: ArrayLike,
+        teacher: ArrayLike,
+        multiplicities: ArrayLike | None = None,
+        *,
+        label_flip: float = 0.0,
+        label_noise: float = 0.0,
+        threshold: float = 0.0,
+    ) -> "Task":
+        """Independent Gaussian features. The input dimension is the number of modes.
+
+        Args:
+            variances: The variance of each mode.
+            teacher: The teacher's weight (not squared) on each mode. Its overall scale does not matter.
+            multiplicities: How often each mode, with its variance and weight, occurs. The theory
+                also takes fractions.
+        """
+        kind = GaussianBlocks.of_modes(variances, teacher, multiplicities)
+        return cls._of(kind, label_flip, label_noise, threshold)
+
+    @classmethod
+    def from_covariance(
+        cls,
+        covariance: ArrayLike,
+        teacher: ArrayLike,
+        *,
+        label_flip: float = 0.0,
+        label_noise: float = 0.0,
+        threshold: float = 0.0,
+    ) -> "Task":
+        """Correlated Gaussian features. The blocks in results are the eigenspaces, strongest first.
+
+        Args:
+            covariance: A symmetric positive semidefinite matrix. Eigenvalues below its rounding
+                error count as zero.
+            teacher: The teacher's weight on each feature.
+        """
+        return cls._of(GaussianBlocks.of_covariance(covariance, teacher), label_flip, label_noise, threshold)
+
+    @classmethod
+    def _of(cls, kind: Kind, label_flip: float, label_noise: float, threshold: float) -> "Task":
+        return cls(
+            n_inputs=kind.n_inputs,
+            label_flip=label_flip,
+            label_noise=label_noise,
+            threshold=threshold,
+            _kind=kind,
+        )
+
+    def as_blocks(self) -> "Task":
+        """The paper's approximation of a polynomial task: one Gaussian block for each degree.
+
+        At degree 2 this is `two_block` with Δ = (N + 1)/2 and σ² = N a²/Δ. At higher degrees it
+        ignores that x_i x_j² correlates with x_i, and can be far off. Other tasks are returned as
+        they are.
+        """
+        return replace(self, _kind=self._kind.as_blocks())
+
+    def with_mapping(self, mapping: str | float) -> "Task":
+        """The same teacher, as a function of x, for a student with another mapping.
+
+        `teacher` gives shares of weight on the mapped features, so they change with the mapping.
+        """
+        return replace(self, _kind=self._kind.with_mapping(mapping))
+
+    def __repr__(self) -> str:
+        names = ("n_inputs", "label_flip", "label_noise", "threshold")
+        options = "".join(f", {name}={getattr(self, name):g}" for name in names if getattr(self, name))
+        return f"Task({self._kind.describe()}{options})"
+
+
+# The functions below serve the other layers. They are not methods, to keep Task's interface small.
+
+
+def check_task(task: object) -> Task:
+    if not isinstance(task, Task):
+        raise DataError(f"task must be a Task, such as Task.polynomial(), not {type(task).__name__}.")
+    return task
+
+
+def kind_of(task: Task) -> Kind:
+    return task._kind
+
+
+def training_sizes(task: Task, alpha: ArrayLike | None, n_samples: ArrayLike | None) -> tuple[Floats, Floats]:
+    """Both α and M, from whichever was given."""
+    if alpha is not None and n_samples is None:
+        alphas = checks.positive_array("alpha", alpha)
+        return alphas, alphas * (task.n_inputs or 1)
+    if n_samples is not None and alpha is None:
+        sizes = checks.positive_array("n_samples", n_samples)
+        return sizes / task._kind.input_count("n_samples"), sizes
+    raise DataError("Give the training sizes as either alpha or n_samples, and not both.")
+
+
+def task_to_record(task: Task) -> dict[str, Any]:
+    """The task as JSON values. Trial stores and seeds depend on this form, so it must not change."""
+    return {
+        "n_inputs": task.n_inputs,
+        "label_flip": task.label_flip,
+        "label_noise": task.label_noise,
+        "threshold": task.threshold,
+    } | task._kind.record()
+
+
+def task_from_record(record: Mapping[str, Any]) -> Task:
+    kind = (GaussianBlocks if record["mapping"] is None else PolynomialTeacher).from_record(record)
+    return Task._of(kind, record["label_flip"], record["label_noise"], record["threshold"])

@@ -1,0 +1,7 @@
+"""Kernels for `SVC`, for tasks and for forecasts. `kernel(X, Y)` gives the matrix of its values."""
+
+from svmcurves.kernels._networks import ArcCosine, NeuralTangent
+from svmcurves.kernels._polynomial import Polynomial, PowerSeries
+from svmcurves.kernels._rbf import RBF
+
+__all__ = ["RBF", "ArcCosine", "NeuralTangent", "Polynomial", "PowerSeries"]

@@ -1,0 +1,82 @@
+"""The sizes of the training rows, on which settings such as gamma="scale" depend."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.rows import Matrix, scale_rows, squared_norms
+from svmcurves._core.types import Floats
+
+_LONGEST_ROW_BITS = 450  # squared distances then stay far from the ends of a float's range
+
+
+class Scales:
+    """Of inputs with mean 0 and variance 1. Values are fractions, since they can pass a float's range."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.mean_square = Fraction(width)  # E|x|²
+
+    @property
+    def variance(self) -> Fraction:
+        """Of all cells together; 0 if they are equal."""
+        return Fraction(1)
+
+    def gamma(self, setting: str | float) -> Fraction:
+        """The value of a checked `gamma`, as scikit-learn defines "scale" and "auto"."""
+        if not isinstance(setting, str):
+            return Fraction(setting)
+        if setting == "auto":
+            return Fraction(1, self.width)
+        return 1 / (self.width * self.variance) if self.variance else Fraction(1)
+
+
+class RowScales(Scales):
+    """Of real rows, each counted as often as its weight says.
+
+    X may lack empty columns that `width` counts.
+    """
+
+    def __init__(self, X: Matrix, weights: Floats | None = None, width: int | None = None) -> None:
+        self.X, self.width = X, width or X.shape[1]
+        self.weights = np.ones(X.shape[0]) if weights is None else weights
+        shift = 0
+        with np.errstate(over="ignore"):
+            norms = squared_norms(X)
+        if not 1e-200 < norms.max() < 1e200:
+            shift = math.frexp(max(X.max(), -X.min()))[1]
+            norms = squared_norms(scale_rows(X, shift))
+        self.exponent = shift + math.frexp(math.sqrt(norms.max()))[1]  # every row is shorter than 2^this
+        mean = Fraction(float(np.average(norms, weights=weights))) * Fraction(4) ** shift
+        self.mean_square = mean or Fraction(1)
+
+    @cached_property
+    def variance(self) -> Fraction:
+        X, shares = scale_rows(self.X, self.exponent), self.weights / self.weights.sum() / self.width
+        if sparse.issparse(X):
+            values, shares = X.data, np.repeat(shares, np.diff(X.indptr))
+        else:
+            values, shares = X.ravel(), np.repeat(shares, X.shape[1])
+        mean = float(shares @ values)
+        zeros = max(1 - float(shares.sum()), 0) if values.size < self.width * len(self.weights) else 0
+        variance = float(shares @ (values - mean) ** 2) + zeros * mean**2
+        return Fraction(0 if variance <= (1e-15 * mean) ** 2 else variance) * Fraction(4) ** self.exponent
+
+    def check_range(self) -> None:
+        """For kernels that work on the rows in their own units."""
+        if abs(self.exponent) > _LONGEST_ROW_BITS:
+            raise DataError(
+                f"The longest row has a length of about 1e{self.exponent * math.log10(2):.0f}, and this "
+                "kernel takes 1e-135 to 1e135. Standardize the columns."
+            )
+
+
+def check_gamma(gamma: object) -> str | float:
+    if isinstance(gamma, str):
+        return checks.choice("gamma, unless a number,", gamma, ["scale", "auto"])
+    return checks.positive("gamma", gamma)

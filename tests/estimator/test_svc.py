@@ -1,0 +1,179 @@
+"""`SVC` beside scikit-learn's."""
+
+import inspect
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.special import expit
+from sklearn import svm
+from sklearn.datasets import load_digits, load_iris, make_blobs
+from sklearn.feature_selection import RFE
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from svmcurves import SVC, DataError, PolynomialSVC, kernels
+from svmcurves._estimator.probabilities import couple, fit_sigmoid
+
+X, Y = load_iris(return_X_y=True)
+X = X + 0.01 * np.random.default_rng(0).standard_normal(X.shape)  # twins share a dual value only here
+
+
+@parametrize_with_checks(
+    [SVC(), SVC(kernel="linear"), SVC(kernel=kernels.NeuralTangent()), SVC(probability=True)]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_arguments_and_defaults_are_scikit_learns():
+    ours, theirs = (inspect.signature(cls).parameters for cls in (SVC, svm.SVC))
+    assert all(ours[name].default == one.default for name, one in theirs.items() if name != "probability")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"gamma": "auto", "C": 20, "decision_function_shape": "ovo", "class_weight": {1: 3}},
+        {"kernel": "linear", "shrinking": False},
+        {"kernel": "poly", "coef0": 1, "degree": 2, "break_ties": True},
+        {"kernel": laplacian_kernel},
+    ],
+)
+def test_it_replaces_scikit_learns(options, classes):
+    y, fresh = Y % classes, X[::-1] + np.random.default_rng(1).standard_normal(X.shape)
+    ours, theirs = SVC(**options).fit(X, y), svm.SVC(tol=1e-9, **options).fit(X, y)
+    assert np.array_equal(ours.predict(fresh), theirs.predict(fresh))
+    np.testing.assert_allclose(ours.decision_function(fresh), theirs.decision_function(fresh), 5e-3, 5e-3)
+    names = [
+        "support_",
+        "support_vectors_",
+        "n_support_",
+        "dual_coef_",
+        "intercept_",
+        "shape_fit_",
+        "fit_status_",
+    ]
+    for name in names + ["coef_"] * (options.get("kernel") == "linear"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), 5e-3, 5e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("tol", [1, 1e-3, 1e-6])
+def test_no_tolerance_is_less_accurate_than_scikit_learns(noisy, tol):
+    rows, y = noisy(2000, 10)
+    matrix, exact = rbf_kernel(rows, gamma=0.1), SVC(gamma=0.1, tol=1e-11).fit(rows, y)
+
+    def misses(model):
+        dual, decisions = model.dual_coef_[0], model.decision_function(rows)
+        norm = dual @ matrix[np.ix_(model.support_, model.support_)] @ dual
+        excess = norm / 2 + np.maximum(1 - y * decisions, 0).sum() - exact.objective_
+        return np.array([excess, np.abs(decisions - exact.decision_function(rows)).max()])
+
+    assert np.all(
+        misses(SVC(gamma=0.1, tol=tol).fit(rows, y)) <= misses(svm.SVC(gamma=0.1, tol=tol).fit(rows, y))
+    )
+
+
+def test_ties_and_zeros_go_where_scikit_learn_sends_them():
+    expected = svm.SVC(kernel="linear").fit([[-1], [1]], ["a", "b"]).predict([[0]])
+    for model in (SVC(kernel="linear"), SVC(), PolynomialSVC(degree=1)):
+        assert model.fit([[-1], [1]], ["a", "b"]).decision_function([[0]]) == 0
+        assert model.predict([[0]]) == expected
+    rows, y = make_blobs(random_state=27)
+    grid = np.random.default_rng(0).uniform(rows.min(axis=0), rows.max(axis=0), (20_000, 2))
+    plain, broken = (
+        SVC(kernel="linear", break_ties=flag).fit(rows, y).predict(grid) for flag in (False, True)
+    )
+    assert np.any(plain != broken)
+    assert np.array_equal(
+        broken, svm.SVC(kernel="linear", break_ties=True, tol=1e-9).fit(rows, y).predict(grid)
+    )
+    with pytest.raises(DataError, match="break_ties"):
+        SVC(break_ties=True, decision_function_shape="ovo").fit(rows, y).predict(rows)
+
+
+@pytest.mark.parametrize("offset", [0, 1e7])
+def test_linear_weights(offset):
+    rows = np.column_stack([np.zeros(len(X)), X + offset])
+    for given in (rows, sparse.csr_array(rows)):
+        model = SVC(kernel="linear", decision_function_shape="ovo").fit(given, Y)
+        assert sparse.issparse(model.coef_) == sparse.issparse(given)
+        assert rows @ model.coef_.T + model.intercept_ == pytest.approx(
+            model.decision_function(given), abs=1e-6
+        )
+    assert RFE(SVC(kernel="linear"), n_features_to_select=2).fit(rows, Y).support_.nonzero()[0].tolist() == [
+        3,
+        4,
+    ]
+    assert not hasattr(SVC().fit(X, Y), "coef_")
+
+
+def test_precomputed_matrices_split_and_functions_take_any_rows():
+    scores = cross_val_score(SVC(kernel="precomputed"), rbf_kernel(X), Y)
+    assert np.array_equal(scores, cross_val_score(SVC(gamma="auto"), X, Y))
+
+    def shared_letters(first, second):
+        return np.array([[len(set(a) & set(b)) for b in second] for a in first])
+
+    model = SVC(kernel=shared_letters).fit(["ab", "abc", "xy", "xyz"], [0, 0, 1, 1])
+    assert model.predict(["cab", "zy"]).tolist() == [0, 1]
+
+
+def test_a_class_without_weight_is_never_predicted():
+    model = SVC(probability=True).fit(X, Y, Y != 1)
+    expected = SVC().fit(X[Y != 1], Y[Y != 1])
+    assert np.array_equal(model.predict(X), expected.predict(X))
+    assert model.dual_coef_[:, 0] == pytest.approx([0, -expected.dual_coef_[0, 0]])
+    assert not model.predict_proba(X)[:, 1].any()
+
+
+def test_probabilities_are_near_the_true_ones():
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((3000, 2))
+    truth = expit(2 * rows[:, 0] - 1)
+    y = rng.random(3000) < truth
+    for model in (SVC(kernel="linear", class_weight="balanced"), PolynomialSVC(degree=1)):
+        found = model.set_params(probability=True).fit(rows, y).predict_proba(rows)[:, 1]
+        assert np.abs(found - truth).mean() < 0.02
+    overfitted = SVC(gamma=30, C=100, probability=True).fit(rows[:300], rng.random(300) < 0.5)
+    assert np.abs(overfitted.predict_proba(rows) - 0.5).mean() < 0.08
+
+
+def test_probabilities_of_many_classes():
+    rows, y = load_digits(return_X_y=True)
+    model = SVC(probability=True, random_state=0).fit(rows[:1200:2], y[:1200:2])
+    found = model.predict_proba(rows[1:1200:2])
+    assert log_loss(y[1:1200:2], found) < 0.3
+    assert np.mean(found.argmax(axis=1) == model.predict(rows[1:1200:2])) > 0.98
+    first, again, other = (
+        SVC(probability=True, random_state=seed).fit(X, Y).predict_proba(X) for seed in (1, 1, 2)
+    )
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+    assert SVC(probability=True).fit([[0], [1], [5]], [0, 1, 2]).predict_proba([[5]]).argmax() == 2
+    assert not hasattr(SVC(), "predict_proba")
+
+
+def test_the_sigmoid_and_the_coupling():
+    rng = np.random.default_rng(0)
+    values, weights = rng.standard_normal(200) + 5, rng.random(200)
+    labels = rng.random(200) < expit(values - 5)
+    peer = LogisticRegression(C=1e12, tol=1e-12).fit(values[:, None], labels, weights)
+    assert fit_sigmoid(values, 1.0 * labels, weights) == pytest.approx(
+        [peer.coef_[0, 0], peer.intercept_[0]], 1e-5
+    )
+    shares, (first, second) = np.array([0.1, 0.2, 0.3, 0.4]), np.triu_indices(4, 1)
+    odds = np.log(shares[second] / shares[first])[:, None]
+    assert couple(odds, np.array([np.ones(6), np.zeros(6)]), 4)[0] == pytest.approx(shares)
+
+
+def test_verbose_reports_and_silence_is_the_default(capsys):
+    SVC().fit(X, Y)
+    assert capsys.readouterr() == ("", "")
+    SVC(verbose=True).fit(X, Y)
+    assert "gap" in capsys.readouterr().out

@@ -1,1 +1,0 @@
-"""Independent implementations that tests and benchmarks compare the package against."""
