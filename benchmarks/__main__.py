@@ -10,6 +10,7 @@ PARTS = (
     "theory_speed",
     "theory_robustness",
     "agreement",
+    "silent_failures",
     "sweeps",
     "forecast_accuracy",
     "forecast_cost",

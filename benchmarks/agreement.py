@@ -1,6 +1,6 @@
-"""How far real SVMs on real monomials are from the theory, which takes the features to be Gaussian."""
+"""How far real SVMs on real monomials are from the default theory, from 100 examples on."""
 
-import math
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import Row
 from svmcurves import Task, compare, finite_size_scaling, learning_curve, plot
-from svmcurves._paper.experiment import MAPPINGS, paper_task, teachers
+from svmcurves._paper.experiment import MAPPINGS, cascade_task, paper_task, teachers
 
 CASCADES = {3: 20, 4: 12}  # degree: N
 SCALINGS = {("alpha", 10): (50, 70, 100, 150, 250), ("per_feature", 0.5): (20, 30, 50, 70, 100)}  # N
@@ -18,71 +18,71 @@ def gaps(table, name):
     return table[name] - table[f"{name}_theory"]
 
 
-def paper_rows(trials):
-    for kind in ("monomials", "Gaussian features"):
-        tasks = [paper_task(50, q_star, mapping) for q_star in teachers(50).values() for mapping in MAPPINGS]
-        tables = [
-            compare(task if kind == "monomials" else task.as_blocks(), [2, 10, 20, 60], trials=trials)
-            for task in tasks
-        ]
-        table = pd.concat(tables, ignore_index=True)
-        for name in ("error", "norm_2", "overlap_1", "overlap_2", "sv_fraction", "margin"):
-            beyond = gaps(table, name).abs() - 2 * table[f"{name}_se"]
+def measure(task, sizes, trials, **options):
+    """With the Gaussian theory beside the default one. Large trials scatter less, so they are fewer."""
+    tables = [
+        compare(task, n_samples=size, trials=max(round(trials * (100 / size) ** 0.6), 4), **options)
+        for size in sizes
+    ]
+    gaussian = learning_curve(task, n_samples=sizes, theory="gaussian", past_capacity="nan", **options)
+    return pd.concat(tables, ignore_index=True).join(gaussian.to_frame().add_suffix("_gaussian"))
+
+
+def gap_rows(title, tables, targets, theory="theory"):
+    table = pd.concat(tables, ignore_index=True)
+    groups = {name: [name] for name in ("error", "margin", "sv_fraction")}
+    groups["overlaps"] = [name for name in table if name.removeprefix("overlap_").isdigit()]
+
+    def largest(names, theory):
+        beyond = [(table[name] - table[f"{name}_{theory}"]).abs() - 2 * table[f"{name}_se"] for name in names]
+        return max(
+            *(np.max(100 * one / table["margin"] if names == ["margin"] else one) for one in beyond), 0
+        )
+
+    for (label, names), target in zip(groups.items(), targets, strict=True):
+        if names:
+            note = f"Gaussian theory: {largest(names, 'gaussian'):.3g}"
             yield Row(
-                f"N = 50, {kind}: largest gap in {name} beyond 2 s.e.",
-                max(beyond.max(), 0),
-                at_most=0.012 if name == "error" else 0.04,
-                note=f"mean gap {gaps(table, name).mean():+.4f}",
+                f"{title}: {label}{', %' * (label == 'margin')}", largest(names, theory), None, target, note
             )
-        shortfall = 100 * (1 - table["margin"] / table["margin_theory"])
-        note = f"at most {shortfall.max():.1f}"
-        yield Row(f"N = 50, {kind}: % by which the margin is lower", shortfall.mean(), note=note)
 
 
-def cascade_task(degree):
-    """An isotropic teacher. Each degree then adds about as much to its field, so each stage shows."""
-    counts = np.array([math.comb(CASCADES[degree] + k - 1, k) for k in range(1, degree + 1)])
-    return Task.polynomial(CASCADES[degree], counts / counts.sum())
+def polynomial_rows(trials):
+    tasks = [paper_task(50, q_star, mapping) for q_star in teachers(50).values() for mapping in MAPPINGS]
+    tables = [measure(task, [100, 500, 1000, 3000], 3 * trials) for task in tasks]
+    yield from gap_rows("N = 50, degree 2", tables, (0.003, 1.5, 0.006, 0.006))
+    sizes = [100, 464, 2154, 10_000]
+    tables = [measure(cascade_task(n, degree), sizes, trials) for degree, n in CASCADES.items()]
+    yield from gap_rows("Degrees 3 and 4, isotropic", tables, (0.008, 4, 0.015, 0.025))
+    linear = [Task.polynomial(n, np.eye(degree)[0], "unnormalized") for degree, n in CASCADES.items()]
+    tables = [measure(task, sizes, trials) for task in linear]
+    yield from gap_rows("Degrees 3 and 4, linear", tables, (0.02, None, 0.035, None))
 
 
-def cascade_rows(trials, folder):
-    figure = Figure(figsize=(10, 7.4), layout="constrained")
-    sizes, fine = np.geomspace(10, 10_000, 10).round(), np.geomspace(8, 12_000, 150)
-    panels = figure.subplots(2, 2, sharex="col")
-    for (degree, n_inputs), (top, bottom) in zip(CASCADES.items(), panels.T, strict=True):
-        staged = cascade_task(degree)
-        table, exact = compare(staged, n_samples=sizes, trials=trials), learning_curve(staged, n_samples=fine)
-        for k in range(1, degree + 1):
-            plot.curve(exact, table, quantity=f"overlap_{k}", x="n_samples", ax=top, label=f"Degree {k}")
-        top.set(title=f"Degree {degree}, N = {n_inputs}", xlabel="", ylabel="Overlap, isotropic teacher")
-        top.legend(frameon=False)
-        worst = max(gaps(table, f"overlap_{k}").abs().max() for k in range(1, degree + 1))
-        yield Row(f"Cascade, degree {degree}, N = {n_inputs}: largest gap in an overlap", worst)
-
-        linear = Task.polynomial(n_inputs, np.eye(degree)[0], "unnormalized")
-        for name, color, task, measured in (
-            ("Isotropic teacher, normalized", "k", staged, table),
-            ("Linear teacher, unnormalized", "C4", linear, compare(linear, n_samples=sizes, trials=trials)),
-        ):
-            exact, blocks = (learning_curve(one, n_samples=fine) for one in (task, task.as_blocks()))
-            plot.curve(exact, measured, x="n_samples", ax=bottom, color=color, label=name)
-            plot.curve(blocks, x="n_samples", ax=bottom, color=color, filled=False)
-            missed = measured["error"] - learning_curve(task.as_blocks(), n_samples=sizes)["error"]
-            yield Row(
-                f"{name}, degree {degree}, N = {n_inputs}: largest gap in error",
-                gaps(measured, "error").abs().max(),
-                note=f"one block a degree: {missed.abs().max():.3f}",
-            )
-        bottom.set(ylim=(0, 0.52))
-        bottom.legend(frameon=False, loc="lower left", fontsize=9)
-    if folder:
-        figure.savefig(folder / "cascade.png", dpi=90)
+def threshold_rows(trials):
+    tasks = (
+        Task.polynomial(20, threshold=1),
+        Task.polynomial(30, (0.1, 0.9), threshold=-0.5, label_noise=0.05),
+    )
+    learners = [
+        {},
+        *({"learner": loss, "C": 0.1} for loss in ("hinge", "squared_hinge", "logistic", "square")),
+    ]
+    tables = [
+        measure(task, [100, 450], trials, fit_intercept=intercept, **learner)
+        for task in tasks
+        for learner in learners
+        for intercept in (False, True)
+    ]
+    yield from gap_rows("A threshold", tables, (0.012, 8, 0.02, None))
 
 
 def scaling_rows(trials, folder):
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     for ax, ((name, value), n_inputs) in zip(figure.subplots(1, 2), SCALINGS.items(), strict=True):
-        result = finite_size_scaling(Task.polynomial(), n_inputs, trials=8 * trials, **{name: value})
+        result = finite_size_scaling(
+            Task.polynomial(), n_inputs, trials=4 * trials, theory="gaussian", **{name: value}
+        )
         table, fit = result.to_frame(), result.summary().set_index("quantity").loc["sv_fraction"]
         listed = ", ".join(f"{gap:+.4f}" for gap in gaps(table, "sv_fraction"))
         yield Row(
@@ -92,12 +92,13 @@ def scaling_rows(trials, folder):
             f"at N = {n_inputs}: {listed}",
         )
         plot.scaling(result, ax=ax).set_title(f"Support vector fraction, {name} = {value}")
-    if folder:
-        figure.savefig(folder / "scaling.png", dpi=90)
+    figure.savefig(folder / "scaling.png", dpi=90)
 
 
 def run(options):
-    trials = 8 if options.quick else 50
-    yield from paper_rows(trials)
-    yield from cascade_rows(trials, options.figures)
-    yield from scaling_rows(trials, options.figures)
+    warnings.simplefilter("ignore", UserWarning)
+    trials = 16 if options.quick else 100
+    yield from polynomial_rows(trials)
+    yield from threshold_rows(trials)
+    if options.figures:
+        yield from scaling_rows(trials, options.figures)

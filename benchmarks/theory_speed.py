@@ -42,6 +42,14 @@ def curve_row(learner, C):
     return Row(f"200 points, {learner}: speed-up", theirs / ours, at_least=50, note=note)
 
 
+def radial_row(title, task, **options):
+    gaussian, radial = (
+        best_time(lambda theory=theory: learning_curve(task, ALPHAS, theory=theory, **options), 2)[0]
+        for theory in ("gaussian", "radial")
+    )
+    return Row(f"200 points, {title}: radial over Gaussian", radial / gaussian, None, 20, f"{radial:.2f} s")
+
+
 def seconds_for(count):
     modes = np.arange(1.0, count + 1)
     start = time.perf_counter()
@@ -54,6 +62,16 @@ def run(options):
         yield curve_row("hard_margin", None)
         for loss in ("hinge", "squared_hinge", "logistic", "square"):
             yield curve_row(loss, 0.1)
+        yield radial_row("hard margin", Task.polynomial(50))
+        yield radial_row(
+            "hinge with a threshold",
+            Task.polynomial(50, threshold=1),
+            learner="hinge",
+            C=0.1,
+            fit_intercept=True,
+        )
+        yield radial_row("degree 3", Task.polynomial(20, (0.01, 0.12, 0.87)))
+        yield radial_row("degree 3 on the axis", Task.polynomial(20, (1, 0, 0), "unnormalized"))
         times = [min(seconds_for(10**power) for _ in range(2)) for power in (4, 5, 6)]
     note = "10⁴, 10⁵ and 10⁶ take " + ", ".join(f"{seconds:.2g}" for seconds in times) + " s"
     yield Row(

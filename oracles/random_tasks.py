@@ -8,7 +8,7 @@ from oracles.certify import bayes_error, capacity_per_feature, collapse_miss, st
 from svmcurves import ConvergenceError, NotSeparableError, Task, learning_curve
 from svmcurves._core.learner import LEARNERS, LOSSES, make_learner
 from svmcurves._tasks.task import kind_of
-from svmcurves._theory.curve import Predictor
+from svmcurves._theory.gaussian.predictor import GaussianPredictor
 from svmcurves._theory.newton import solve
 
 WRONG = 1e-6
@@ -53,10 +53,10 @@ def judge(seed, check=True):
         return "converged"
     if rule.name == "bayes":
         miss = abs(error / bayes_error(task, kind_of(task).spectrum(), size) - 1)
-    elif size >= (predictor := Predictor(task, rule)).collapse:
+    elif size >= (predictor := GaussianPredictor(task, rule)).end():
         miss = collapse_miss(task, alpha, error)
     else:
         sizes = np.array([size])
-        states = solve(predictor._student, sizes, min(predictor.capacity, predictor.collapse)).states
-        miss = student_miss(predictor._student, sizes, states, error)
+        states = solve(predictor.student, sizes, predictor.end()).states
+        miss = student_miss(predictor.student, sizes, states, error)
     return "converged" if miss <= WRONG else "silently wrong"

@@ -16,6 +16,7 @@ _HOMES = {
     "learning_curve": "_theory.curve",
     "best_C": "_theory.questions",
     "best_mapping": "_theory.questions",
+    "capacity": "_theory.questions",
     "samples_needed": "_theory.questions",
     "Sweep": "_simulate.results",
     "list_sweeps": "_simulate.results",
@@ -64,6 +65,7 @@ if _TYPE_CHECKING:
     from svmcurves._theory.curve import learning_curve as learning_curve
     from svmcurves._theory.questions import best_C as best_C
     from svmcurves._theory.questions import best_mapping as best_mapping
+    from svmcurves._theory.questions import capacity as capacity
     from svmcurves._theory.questions import samples_needed as samples_needed
 
 

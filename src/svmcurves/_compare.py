@@ -10,27 +10,37 @@ from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._simulate.plan import simulated_sizes
 from svmcurves._simulate.sweep import simulate
 from svmcurves._tasks.task import Task, check_task, kind_of
-from svmcurves._theory.curve import learning_curve
+from svmcurves._theory.curve import LearningCurve, learning_curve
 
 _LEARNER_OPTIONS = ("learner", "C", "margin", "fit_intercept")
 
 
 def compare(
-    task: Task, alpha: ArrayLike | None = None, *, n_samples: ArrayLike | None = None, **options: Any
+    task: Task,
+    alpha: ArrayLike | None = None,
+    *,
+    n_samples: ArrayLike | None = None,
+    theory: str = "auto",
+    past_capacity: str = "raise",
+    **options: Any,
 ) -> pd.DataFrame:
     """A simulation's summary with the prediction for each quantity beside it, in `<name>_theory`.
 
-    The options are those of `simulate`. The theory is solved first, so its errors come before the long work.
+    `theory` and `past_capacity` are `learning_curve`'s, and the other options `simulate`'s. The theory is
+    solved first, so its errors come before the long work.
     """
     learner = {name: options[name] for name in _LEARNER_OPTIONS if name in options}
-    learning_curve(task, alpha, n_samples=n_samples, **learner)
-    return beside_theory(simulate(task, alpha, n_samples=n_samples, **options).summary(), task, learner)
+    sizes = simulated_sizes(check_task(task), alpha, n_samples)
+    curve = learning_curve(task, n_samples=sizes, theory=theory, past_capacity=past_capacity, **learner)
+    return beside_theory(simulate(task, n_samples=sizes, **options).summary(), curve)
 
 
-def beside_theory(summary: pd.DataFrame, task: Task, learner: dict[str, Any]) -> pd.DataFrame:
-    theory, table = learning_curve(task, n_samples=summary["n_samples"], **learner).to_frame(), summary.copy()
+def beside_theory(summary: pd.DataFrame, curve: LearningCurve) -> pd.DataFrame:
+    """The curve is at the summary's sizes."""
+    theory, table = curve.to_frame(), summary.copy()
     for name in theory.columns:
         if f"{name}_se" in table:
             table.insert(table.columns.get_loc(f"{name}_se") + 1, f"{name}_theory", theory[name])
@@ -83,7 +93,7 @@ def finite_size_scaling(
         n_inputs: At least two input dimensions.
         alpha: Training examples per input, held fixed.
         per_feature: Or training examples per feature (the paper's α̃), held fixed.
-        options: Those of `simulate`.
+        options: Those of `compare`.
     """
     if not kind_of(check_task(task)).is_resizable:
         raise DataError("task must come from Task.polynomial or Task.two_block, whose n_inputs can vary.")

@@ -27,6 +27,7 @@ __all__ = [
 ]
 
 _INFINITE_DELTA = 1e12  # corrections to the limit are of order 1/Δ
+_SMALL_RATIO = 1e-14  # below, the error is proportional to the root of teacher_ratio
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,16 @@ def crossover_q_star(delta: float, sigma2: float) -> float:
 
 
 def hierarchical_learning(task: Task) -> Hierarchy:
-    """Whether the error will fall fast and then slowly. The task is as for `small_alpha_laws`."""
-    delta, sigma2, q_star = _paper_parameters(task)
-    compression, ratio = sigma2**2 * delta, sigma2 * q_star / (1 - q_star) if q_star < 1 else math.inf
+    """Whether the error will fall fast and then slowly.
+
+    The task is a noise-free `two_block`, or a `polynomial` of degree 2 or more. From degree 3 on the
+    higher monomials carry a linear part too, so the linear features are the strongest linear modes.
+    """
+    linear, rest = kind_of(_check_clean(task)).linear_and_rest()
+    compression = float(
+        rest.multiplicities @ (rest.variances / linear.variances[0]) ** 2 / linear.multiplicities[0]
+    )
+    ratio = rest.teacher_power / linear.teacher_power if linear.teacher_power else math.inf
     return Hierarchy(compression, ratio, compression < 1 and ratio <= 1 + 1e-12)
 
 
@@ -117,17 +125,24 @@ def thermodynamic_limit(alpha: ArrayLike, regime: str, *, teacher_ratio: float =
         teacher_ratio: Δσ*, the quadratic part of the teacher's field over the linear; 1 if isotropic.
     """
     alphas = checks.positive_array("alpha", alpha)
+    ratio, delta, smaller = checks.number("teacher_ratio", teacher_ratio, 0), _INFINITE_DELTA, 1.0
     if checks.choice("regime", regime, ("linear", "quadratic")) == "quadratic":
-        alphas *= 1 + _INFINITE_DELTA
-    weights = [1.0, math.sqrt(checks.number("teacher_ratio", teacher_ratio, 0))]
-    task = Task.from_spectrum([1, 1 / _INFINITE_DELTA], weights, [1, _INFINITE_DELTA])
-    return learning_curve(task, n_samples=alphas)["error"]
+        # The linear part's own error, about 1/√(αΔ), must vanish beside the quadratic part's √ratio.
+        ratio, smaller = max(ratio, _SMALL_RATIO), math.sqrt(min(ratio / _SMALL_RATIO, 1))
+        delta /= min(ratio, 1)
+        alphas *= 1 + delta
+    task = Task.from_spectrum([1, 1 / delta], [1, math.sqrt(ratio)], [1, delta])
+    return smaller * learning_curve(task, n_samples=alphas)["error"]
+
+
+def _check_clean(task: Task) -> Task:
+    if check_task(task).label_flip or task.label_noise or task.threshold:
+        raise DataError("task must be without noise or a threshold.")
+    return task
 
 
 def _paper_parameters(task: Task) -> tuple[float, float, float]:
-    parameters = kind_of(check_task(task)).as_blocks().paper_parameters
-    if parameters is None or task.label_flip or task.label_noise or task.threshold:
-        raise DataError(
-            "task must be a two_block or quadratic polynomial task, without noise or a threshold."
-        )
+    parameters = kind_of(_check_clean(task)).as_blocks().paper_parameters
+    if parameters is None:
+        raise DataError("task must be a two_block or quadratic polynomial task.")
     return parameters

@@ -20,6 +20,8 @@ _AXIS_LABELS = {
     "overlap": r"Overlap, $R$",
     "margin": r"Margin, $\kappa$",
     "kappa_tilde": r"Scaled margin, $\tilde\kappa$",
+    "train_error": "Training error",
+    "train_loss": "Training loss",
     "sv_fraction": r"Support vector fraction, $\rho_{SV}$",
 }
 

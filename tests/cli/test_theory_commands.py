@@ -77,10 +77,11 @@ def test_scaling(run, tmp_path):
 def test_figures(run, tmp_path):
     assert run("figures --quick --n-inputs 8 --out paper --n-jobs 1").status == 0
     page = (tmp_path / "paper" / "index.html").read_text()
-    for name in (f"figure{number}.{suffix}" for number in range(1, 8) for suffix in ("png", "pdf", "csv")):
+    for name in (f"figure{number}.{suffix}" for number in range(1, 10) for suffix in ("png", "pdf", "csv")):
         assert (tmp_path / "paper" / name).stat().st_size > 1000
         assert f'"{name}"' in page
     assert "http" not in page
+    assert "quick run" in page
     claims = pd.read_csv("paper/claims.csv")
     assert claims["note"][~claims["agrees"]].notna().all()  # each disagreement is explained
     assert claims["agrees"].sum() >= len(claims) - 2
@@ -88,7 +89,7 @@ def test_figures(run, tmp_path):
         "source == 'theory' and q_star == 0.5 and mapping == 'normalized'"
     )
     assert np.allclose(lines["error"], learning_curve(Task.two_block(4.5, 1 / 4.5), lines["alpha"])["error"])
-    assert len(run("sweeps paper/trials.db").table) == 8
+    assert len(run("sweeps paper/trials.db").table) == 10
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from svmcurves import Task, compare, finite_size_scaling, learning_curve, simula
 
 # Beyond three standard errors, for the finite size of 60 features.
 ALLOWANCE = {"error": 0.008, "overlap": 0.025, "norm_2": 0.03, "overlap_1": 0.03, "sv_fraction": 0.02}
+ALLOWANCE |= {"train_error": 0.008, "train_loss": 0.02}
 CONDITIONS = {
     "clean": ({}, False),
     "noise": ({"label_flip": 0.04, "label_noise": 0.1}, False),
@@ -31,7 +32,10 @@ def test_each_learner_on_gaussian_features(learner, condition):
     separating = learner in ("hard_margin", "gibbs")
     options = {"learner": learner, "C": None if separating else 0.2, "fit_intercept": fit_intercept}
     table = compare(task, [1.3] if separating else [1.3, 6], trials=120, n_jobs=1, **options)
-    assert_agrees(table, {k: v for k, v in ALLOWANCE.items() if (k, learner) != ("sv_fraction", "gibbs")})
+    assert_agrees(
+        table,
+        {k: v for k, v in ALLOWANCE.items() if learner != "gibbs" or k not in ("sv_fraction", "train_loss")},
+    )
 
 
 def test_gibbs_with_a_margin():
@@ -51,7 +55,7 @@ def test_the_papers_experiment(q_star, mapping):
 def test_the_exact_spectrum_follows_a_cubic_svm_where_blocks_do_not():
     task = Task.polynomial(16, (1, 0, 0), "unnormalized")
     measured = simulate(task, n_samples=160, trials=40, n_jobs=1).summary()["error"][0]
-    assert learning_curve(task, n_samples=160)["error"][0] == pytest.approx(measured, abs=0.05)
+    assert learning_curve(task, n_samples=160)["error"][0] == pytest.approx(measured, abs=0.02)
     assert learning_curve(task.as_blocks(), n_samples=160)["error"][0] > measured + 0.25
 
 

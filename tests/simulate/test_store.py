@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import closing, suppress
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -169,7 +170,9 @@ def test_stores_of_every_format_version_still_open(data, store, version):
     assert set(list_sweeps(store)["key"]) == set(expected["key"])
     for key, rows in expected.fillna({"failure": ""}).groupby("key"):
         loaded = load_sweep(store, key).to_frame()
-        assert_frame_equal(loaded, rows[loaded.columns].reset_index(drop=True), check_dtype=False)
+        assert_frame_equal(
+            loaded, rows.reindex(columns=loaded.columns).reset_index(drop=True), check_dtype=False
+        )
 
 
 def test_todays_trials_are_those_that_a_released_store_holds(data, store):
@@ -177,4 +180,7 @@ def test_todays_trials_are_those_that_a_released_store_holds(data, store):
     shutil.copy(data / "formats" / "store_v1.db", store)
     fresh = simulate(Task.polynomial(6), [2, 5], trials=3)
     kept = load_sweep(store, fresh.key)
-    assert_frame_equal(fresh.to_frame(), kept.to_frame(), rtol=1e-6, atol=1e-8)
+    unmeasured = {"train_error": np.nan, "train_loss": np.nan}
+    assert_frame_equal(fresh.to_frame().assign(**unmeasured), kept.to_frame(), rtol=1e-6, atol=1e-8)
+    resumed = simulate(Task.polynomial(6), [2], trials=4, store=store)
+    assert resumed.to_frame()["train_error"].isna().tolist() == [True, True, True, False]

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from svmcurves import DataError, Task, asymptotics, learning_curve
@@ -31,8 +33,12 @@ def test_hierarchy_needs_compression_and_a_linear_part():
     assert asymptotics.hierarchical_learning(Task.polynomial(50, (0.5, 0.5))).expected
     assert not asymptotics.hierarchical_learning(Task.polynomial(50, (0.5, 0.5), "unnormalized")).expected
     assert not asymptotics.hierarchical_learning(Task.polynomial(50, (0, 1))).expected
-    with pytest.raises(DataError, match="quadratic"):
-        asymptotics.hierarchical_learning(Task.polynomial(10, (0.5, 0.25, 0.25)))
+    for teacher, expected in (((0.5, 0.25, 0.25), True), ((0, 0, 1), False)):
+        task = Task.polynomial(20, teacher)
+        assert asymptotics.hierarchical_learning(task).expected == expected
+        assert (learning_curve(task, 10)["error"][0] < 0.2) == expected
+    with pytest.raises(DataError, match="degree 2 or more"):
+        asymptotics.hierarchical_learning(Task.polynomial(10, [1]))
 
 
 def test_share_of_teachers_below_the_isotropic_one():
@@ -44,3 +50,6 @@ def test_the_limits_of_figure_7():
     assert linear == pytest.approx([0.384195, 0.303841, 0.265880, 0.25], abs=1e-6)
     quadratic = asymptotics.thermodynamic_limit([0.1, 1, 4], "quadratic")
     assert quadratic == pytest.approx([0.247014, 0.199461, 0.104087], abs=1e-6)
+    for ratio in (0, 1e-30, 1e-10):  # only the linear part is learned
+        found = asymptotics.thermodynamic_limit([0.1, 4], "quadratic", teacher_ratio=ratio)
+        assert found == pytest.approx([ratio**0.5 / math.pi] * 2, rel=1e-5, abs=0)

@@ -37,3 +37,16 @@ def test_best_mapping_beats_its_neighbours():
     errors = [learning_curve(task.with_mapping(factor * step), 5)["error"][0] for step in (1, 0.9, 1.1, 30)]
     assert error == pytest.approx(errors[0])
     assert error < min(errors[1:])
+
+
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [
+        (65, {"learner": "square", "C": 1e4, "theory": "gaussian"}),
+        (405, {"learner": "gibbs"}),
+        (65, {"learner": "square", "C": 1e4}),
+    ],
+)
+def test_samples_needed_finds_the_bottom_of_a_dip(size, options):
+    errors = learning_curve(NOISY, n_samples=range(1, size + 30), **options)["error"]
+    assert samples_needed(NOISY, errors.min() + 1e-9, **options) == errors.argmin() + 1

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -134,6 +134,30 @@ class LearnerFlags:
 
     def keywords(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@Parameter(name="*", group="Theory")
+@dataclass(frozen=True, kw_only=True)
+class TheoryFlags:
+    theory_kind: Annotated[
+        Literal["auto", "gaussian", "radial"],
+        flag("`gaussian` is the paper's assumption, and `radial` keeps each example's length exact."),
+    ] = "auto"
+
+    def keywords(self) -> dict[str, Any]:
+        return {"theory": self.theory_kind}
+
+
+@Parameter(name="*", group="Theory")
+@dataclass(frozen=True, kw_only=True)
+class CurveFlags(TheoryFlags):
+    past_capacity: Annotated[
+        Literal["raise", "nan"],
+        flag("With `nan`, sizes at which the learner finds no student give empty cells."),
+    ] = "raise"
+
+    def keywords(self) -> dict[str, Any]:
+        return super().keywords() | {"past_capacity": self.past_capacity}
 
 
 @Parameter(name="*", group="Running")

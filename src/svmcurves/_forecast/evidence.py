@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
 from svmcurves._forecast.gaussian_process import ProbitPosterior, fit_posteriors
 from svmcurves._forecast.pilot import FOLDS, Pilot
 from svmcurves._tables.standardizer import Standardizer
 from svmcurves._tasks.task import MAX_THRESHOLD, Task
-from svmcurves._theory.curve import learning_curve
+from svmcurves._theory.gaussian.predictor import GaussianPredictor
 
 MULTIPLES = 2 ** (np.arange(21) / 2)  # of the cross-validated size, at which the theory is solved
 TEACHER_ROWS = 1000  # the posterior's cost is cubic in them
@@ -61,8 +62,8 @@ def gather(
     task = _gaussian_task(dots, unit, fits, weights, float(np.mean(pilot.signs > 0)))
     C = 1 / unit if options["C"] == "auto" else options["C"]
     asked = np.r_[sizes[-1] * MULTIPLES, len(rows)]
-    theory = learning_curve(task, n_samples=asked, learner="hinge", C=C, fit_intercept=True)["error"]
-    best = learning_curve(task, n_samples=len(rows), learner="bayes")["error"][0]
+    theory = GaussianPredictor(task, Learner("hinge", C, fit_intercept=True)).predict(asked)["error"]
+    best = GaussianPredictor(task, Learner("bayes")).predict(asked[-1:])["error"][0]
 
     unlabelled_ambiguity = None
     if len(pilot.unlabelled):

@@ -1,4 +1,4 @@
-"""Each number that the paper states, beside the value computed here. All are for N = 50."""
+"""Each claim of the paper, beside the value computed here. All are for N = 50."""
 
 import math
 
@@ -86,7 +86,40 @@ def claims() -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["section", "quantity", "stated", "computed", "note"])
     tolerances = [0.5 * 10.0 ** -len(stated.partition(".")[2]) for stated in table["stated"]]
     table.insert(4, "agrees", np.abs(table["computed"] - table["stated"].astype(float)) <= tolerances)
-    return table
+    return pd.concat([table, _orderings()], ignore_index=True)
+
+
+def _orderings() -> pd.DataFrame:
+    """The qualitative claims, each as the share of a grid of α and Q* on which the paper's theory bears it
+    out.
+    """
+    alphas, q_stars = np.geomspace(0.1, 100, 16), sorted({*np.linspace(0, 1, 6), teachers(_N)["isotropic"]})
+    curves = [
+        [learning_curve(paper_task(_N, q, mapping).as_blocks(), alphas) for q in q_stars]
+        for mapping in MAPPINGS
+    ]
+    error, linear, quadratic, support = (
+        np.array([[curve[name] for curve in row] for row in curves])  # [mapping, Q*, α]
+        for name in ("error", "overlap_1", "overlap_2", "sv_fraction")
+    )
+    gain = error[1] - error[0]
+    rows = [
+        ("IV", "At fixed α, R_u falls as Q* rises", np.diff(linear, axis=1) < 0, ""),
+        ("IV", "At fixed α, R_σ rises with Q*", np.diff(quadratic, axis=1) > 0, ""),
+        ("IV", "Normalized mapping: the error rises with Q*", np.diff(error[0], axis=0) > 0, ""),
+        ("IV", "Unnormalized mapping: the error falls as Q* rises", np.diff(error[1], axis=0) < 0, ""),
+        ("IV", "The fraction of support vectors bounds the error", support > error, ""),
+        (
+            "V",
+            "The normalized mapping is to be preferred: it gains more at best than it loses at worst",
+            gain.max(axis=0) > -gain.min(axis=0),
+            f"It gains up to {gain.max():.3f} in the error, and loses at most {-gain.min():.3f}.",
+        ),
+    ]
+    table = pd.DataFrame(rows, columns=["section", "quantity", "computed", "note"])
+    table["quantity"] += " (% of cases)"
+    table["computed"] = [100 * holds.mean() for holds in table["computed"]]
+    return table.assign(stated="100", agrees=table["computed"] == 100)
 
 
 def agreement(experiment: Experiment) -> pd.DataFrame:

@@ -8,16 +8,20 @@ import numpy as np
 import pandas as pd
 
 from svmcurves._core.learner import Learner
+from svmcurves._core.types import Floats
 from svmcurves._simulate.plan import Plan
+from svmcurves._simulate.results import Sweep
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.sweep import run_plans
 from svmcurves._tasks.task import Task
 from svmcurves._theory.curve import learning_curve
+from svmcurves._theory.questions import capacity
 
 MAPPINGS = ("normalized", "unnormalized")
 ALPHAS = (0.5, 1, 2, 4, 7, 12, 20, 30, 45, 65, 100)
 QUICK_ALPHAS = (1, 2, 5, 10, 20, 40, 70, 100)
 THEORY_ALPHAS = np.geomspace(0.01, 110, 200)
+_CASCADE_INPUTS = 20  # the cubic stage then ends within 10,000 examples
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,9 @@ class Experiment:
     """Tables with a row for each teacher, mapping and α."""
 
     n_inputs: int
+    is_quick: bool
+    threshold: Sweep  # the general teacher with a threshold, and a student without an intercept
+    cascade: Sweep
     theory: pd.DataFrame
     simulation: pd.DataFrame  # with the theory at its own sizes, in `<name>_theory`
 
@@ -45,6 +52,29 @@ def trials_at(n_inputs: int, alpha: float, quick: bool) -> int:
     return max(math.ceil(effort * min((20 / alpha) ** 0.6, 6)), 3)
 
 
+def cascade_task(n_inputs: int, degree: int) -> Task:
+    """An isotropic teacher. Each degree then adds about as much to its field, so each stage shows."""
+    counts = np.array([math.comb(n_inputs + k - 1, k) for k in range(1, degree + 1)])
+    return Task.polynomial(n_inputs, counts / counts.sum())
+
+
+def _threshold_plan(n_inputs: int, quick: bool, seed: int) -> Plan:
+    task = Task.polynomial(n_inputs, threshold=1)
+    sizes = np.geomspace(n_inputs / 2, min(40 * n_inputs, capacity(task) / 3), 6 if quick else 9)
+    return _plan(task, sizes, quick, seed)
+
+
+def _cascade_plan(n_inputs: int, quick: bool, seed: int) -> Plan:
+    n_inputs = min(n_inputs, _CASCADE_INPUTS)
+    sizes = np.geomspace(n_inputs / 2, (1.5 if quick else 5) * math.comb(n_inputs + 3, 3), 7 if quick else 10)
+    return _plan(cascade_task(n_inputs, 3), sizes, quick, seed)
+
+
+def _plan(task: Task, sizes: Floats, quick: bool, seed: int) -> Plan:
+    wanted = {round(size): trials_at(50, size / 50, quick) for size in sizes.tolist()}
+    return Plan(Setting(task, Learner("hard_margin"), seed), wanted)
+
+
 def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> Experiment:
     settings = [
         (name, q_star, mapping) for name, q_star in teachers(n_inputs).items() for mapping in MAPPINGS
@@ -55,8 +85,11 @@ def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> 
         wanted = {max(round(alpha * n_inputs), 1): trials_at(n_inputs, alpha, quick) for alpha in alphas}
         plans.append(Plan(setting, wanted))
 
+    plans += [_threshold_plan(n_inputs, quick, seed), _cascade_plan(n_inputs, quick, seed)]
+    *sweeps, threshold, cascade = run_plans(plans, **running)
+
     theories, simulations = [], []
-    for (name, q_star, mapping), sweep in zip(settings, run_plans(plans, **running), strict=True):
+    for (name, q_star, mapping), sweep in zip(settings, sweeps, strict=True):
         # The lines are the paper's own model, equations 10-14, not the exact spectrum.
         model, summary = sweep.task.as_blocks(), sweep.summary()
         beside = learning_curve(model, summary["alpha"]).to_frame().add_suffix("_theory")
@@ -64,5 +97,10 @@ def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> 
         theories.append(learning_curve(model, THEORY_ALPHAS).to_frame().assign(**tags))
         simulations.append(pd.concat([summary, beside], axis=1).assign(**tags))
     return Experiment(
-        n_inputs, pd.concat(theories, ignore_index=True), pd.concat(simulations, ignore_index=True)
+        n_inputs,
+        quick,
+        threshold,
+        cascade,
+        pd.concat(theories, ignore_index=True),
+        pd.concat(simulations, ignore_index=True),
     )

@@ -26,7 +26,7 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
 }
 # Okabe and Ito's colours, which stay apart under colour blindness; the symbols do in greyscale.
-_SERIES = (("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D"))
+SERIES = (("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"), ("#CC79A7", "D"))
 _ORDER_PARAMETERS = {"overlap_1": "$R_u$", "overlap_2": r"$R_\sigma$", "norm_2": "$Q$"}
 _ABSENT = {"linear": "overlap_2", "quadratic": "overlap_1"}  # zero, as the teacher has no weight there
 _SYMBOLS = (
@@ -55,10 +55,10 @@ def draw_figures(experiment: Experiment) -> Iterator[PaperFigure]:
 
 
 def _order_parameters(experiment: Experiment, number: int, teacher: str, q_star: float) -> PaperFigure:
-    figure, ax = _canvas()
+    figure, ax = canvas()
     shown = {
         name: style
-        for name, style in zip(_ORDER_PARAMETERS, _SERIES, strict=False)
+        for name, style in zip(_ORDER_PARAMETERS, SERIES, strict=False)
         if name != _ABSENT.get(teacher)
     }
     for quantity, style in shown.items():
@@ -71,11 +71,11 @@ def _order_parameters(experiment: Experiment, number: int, teacher: str, q_star:
 
 
 def _all_teachers(experiment: Experiment, number: int, quantity: str, caption: str) -> PaperFigure:
-    figure, ax = _canvas()
+    figure, ax = canvas()
     ordered = sorted(teachers(experiment.n_inputs).items(), key=lambda item: item[1])
     panels = [ax, ax.inset_axes((0.53, 0.56, 0.44, 0.41))] if quantity == "error" else [ax]
     for panel in panels:
-        for (teacher, _), style in zip(ordered, _SERIES, strict=True):
+        for (teacher, _), style in zip(ordered, SERIES, strict=True):
             _both_mappings(panel, experiment, teacher, quantity, style)
     ax.set(
         xscale="linear",
@@ -87,7 +87,7 @@ def _all_teachers(experiment: Experiment, number: int, quantity: str, caption: s
         inset.set(xscale="linear", xlim=(0, 7.5), ylim=(0.1, 0.51), xlabel="", ylabel="")
         inset.tick_params(labelsize=9)
     _legend(
-        figure, {f"$Q^* = {q_star:.3g}$": style for (_, q_star), style in zip(ordered, _SERIES, strict=True)}
+        figure, {f"$Q^* = {q_star:.3g}$": style for (_, q_star), style in zip(ordered, SERIES, strict=True)}
     )
     return PaperFigure(
         number, f"{caption} {_SYMBOLS}", figure, _table(experiment, [name for name, _ in ordered], [quantity])
@@ -95,12 +95,12 @@ def _all_teachers(experiment: Experiment, number: int, quantity: str, caption: s
 
 
 def _limits(experiment: Experiment) -> PaperFigure:
-    figure, ax = _canvas()
+    figure, ax = canvas()
     delta = (experiment.n_inputs + 1) / 2
     table = pd.DataFrame(
         {
             "alpha": THEORY_ALPHAS,
-            "error_finite": _select(experiment.theory, "isotropic", "normalized")["error"].to_numpy(),
+            "error_finite": select(experiment.theory, "isotropic", "normalized")["error"].to_numpy(),
             "error_linear_limit": asymptotics.thermodynamic_limit(THEORY_ALPHAS, "linear"),
             "error_quadratic_limit": asymptotics.thermodynamic_limit(
                 THEORY_ALPHAS / (1 + delta), "quadratic"
@@ -113,7 +113,7 @@ def _limits(experiment: Experiment) -> PaperFigure:
         rf"$\Delta \to \infty$ with $M \propto N\Delta$, at $\alpha = {1 + delta:g}\,\tilde\alpha$",
     )
     for column, label, dashes, (color, _) in zip(
-        table.columns[1:], labels, ("-", "--", "-."), _SERIES, strict=False
+        table.columns[1:], labels, ("-", "--", "-."), SERIES, strict=False
     ):
         ax.plot(table["alpha"], table[column], dashes, color=color, label=label)
     ax.set(
@@ -132,12 +132,12 @@ def _limits(experiment: Experiment) -> PaperFigure:
     )
 
 
-def _canvas() -> tuple[Figure, Axes]:
+def canvas() -> tuple[Figure, Axes]:
     figure = Figure(figsize=(6.4, 4.9), layout="constrained")
     return figure, figure.add_subplot()
 
 
-def _select(table: pd.DataFrame, teacher: str, mapping: str) -> pd.DataFrame:
+def select(table: pd.DataFrame, teacher: str, mapping: str) -> pd.DataFrame:
     return table[(table["teacher"] == teacher) & (table["mapping"] == mapping)]
 
 
@@ -145,7 +145,7 @@ def _both_mappings(
     ax: Axes, experiment: Experiment, teacher: str, quantity: str, style: tuple[str, str]
 ) -> None:
     for mapping in MAPPINGS:
-        tables = (_select(table, teacher, mapping) for table in (experiment.theory, experiment.simulation))
+        tables = (select(table, teacher, mapping) for table in (experiment.theory, experiment.simulation))
         plot.curve(
             *tables, quantity=quantity, ax=ax, color=style[0], marker=style[1], filled=mapping == "normalized"
         )

@@ -15,11 +15,22 @@ from svmcurves._simulate.results import Sweep, make_sweep
 from svmcurves._simulate.runners import WORKER_DIED, Batch
 from svmcurves._simulate.setting import Setting
 from svmcurves._storage.store import Row, TrialStore
-from svmcurves._tasks.task import training_sizes
+from svmcurves._tasks.task import Task, kind_of, training_sizes
 
 MAX_TRIALS = 10_000_000
 _BATCH_SECONDS = 0.25
 _MACHINE_FAULTS = (WORKER_DIED, "MemoryError")  # failures that another run may not repeat
+
+
+def simulated_sizes(
+    task: Task, alpha: ArrayLike | None = None, n_samples: ArrayLike | None = None
+) -> list[int]:
+    """Rounded to whole examples, each once, in the order given."""
+    kind_of(task).input_count("A simulation")
+    sizes = np.round(training_sizes(task, alpha, n_samples)[1])
+    if sizes.min() < 1:
+        raise DataError("alpha or n_samples gives less than one training example. Raise it.")
+    return list(dict.fromkeys(int(size) for size in sizes))
 
 
 @dataclass
@@ -43,15 +54,13 @@ class Plan:
         max_trials: int = 10_000,
     ) -> "Plan":
         setting.check()
-        sizes = np.round(training_sizes(setting.task, alpha, n_samples)[1])
-        if sizes.min() < 1:
-            raise DataError("alpha or n_samples gives less than one training example. Raise it.")
+        sizes = simulated_sizes(setting.task, alpha, n_samples)
         trials = checks.integer("trials", trials, 1, MAX_TRIALS // len(sizes))
         if target_se is not None:
             target_se = checks.positive("target_se", target_se)
             max_trials = checks.integer("max_trials", max_trials, 2, MAX_TRIALS // len(sizes))
             trials = min(max(trials, 8), max_trials)  # fewer give no usable standard error
-        return cls(setting, {int(size): trials for size in sizes}, target_se, max_trials)
+        return cls(setting, dict.fromkeys(sizes, trials), target_se, max_trials)
 
     def resume(self, store: TrialStore) -> None:
         store.add_sweep(self.setting.key, self.setting.to_record())

@@ -12,7 +12,7 @@ from svmcurves._storage.atomic import StrPath
 from svmcurves._storage.store import Row, TrialStore
 from svmcurves._tasks.task import Task
 
-_LEADING = ["error", "overlap", "margin", "kappa_tilde", "sv_fraction"]
+_LEADING = ["error", "overlap", "margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss"]
 
 
 @dataclass(frozen=True, eq=False)

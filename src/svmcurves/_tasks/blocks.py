@@ -118,5 +118,10 @@ class GaussianBlocks(Kind):
             parts = Parts(np.eye(len(variances))[:, live], np.diag(shares[live]))
         return Spectrum(variances[live], self.counts[live], shares[live], parts)
 
+    def linear_and_rest(self) -> tuple[Spectrum, Spectrum]:
+        if not self.per_input or len(self.variances) < 2:
+            return super().linear_and_rest()
+        return self.spectrum().take([0]), self.spectrum().take(slice(1, None))
+
     def as_blocks(self) -> "GaussianBlocks":
         return self

@@ -9,6 +9,25 @@ from svmcurves._tasks.spectrum import Spectrum
 
 if TYPE_CHECKING:
     from svmcurves._tasks.blocks import GaussianBlocks
+    from svmcurves._tasks.radial_model import RadialModel
+
+
+@dataclass(frozen=True)
+class Regime:
+    """How far real features are from Gaussian ones, for judging a prediction."""
+
+    degree: int  # of the student, or of the teacher if that is higher
+    linear_share: float  # of the variance of the teacher's field
+    nonlinear_power: float  # the share of K(x, x) that is not linear
+
+    @property
+    def is_mostly_linear(self) -> bool:
+        return self.linear_share > 0.5
+
+    @property
+    def is_curved(self) -> bool:
+        """At degree 2 the normalized mapping's nonlinear power is 0.5, and the unnormalized one's over 0.9."""
+        return self.degree > 2 or (self.degree == 2 and self.nonlinear_power > 0.85)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +54,29 @@ class Kind(ABC):
     @abstractmethod
     def as_blocks(self) -> "GaussianBlocks":
         """The paper's approximation."""
+
+    def radial_model(self) -> "RadialModel | None":
+        """With each example's length exact. None if the features are Gaussian to begin with."""
+        return None
+
+    def axis_model(self, threshold: float) -> "RadialModel | None":
+        """With the component along the teacher exact too. None if there is no such model.
+
+        `threshold` is in standard deviations of the teacher's field.
+        """
+        return None
+
+    def regime(self) -> Regime | None:
+        """None if the features are Gaussian."""
+        return None
+
+    def is_realizable(self, *, needs_constant: bool) -> bool:
+        """Whether the student can surely represent the teacher's field, with a constant added if need be."""
+        return not needs_constant
+
+    def linear_and_rest(self) -> tuple[Spectrum, Spectrum]:
+        """The linear features as one eigenspace, and the features of higher order."""
+        raise DataError("task must be a two_block task, or a polynomial task of degree 2 or more.")
 
     @property
     def is_resizable(self) -> bool:

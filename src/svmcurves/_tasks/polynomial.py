@@ -9,9 +9,12 @@ import numpy as np
 
 from svmcurves._core import checks
 from svmcurves._tasks.blocks import GaussianBlocks
-from svmcurves._tasks.kind import Kind
+from svmcurves._tasks.kind import Kind, Regime
 from svmcurves._tasks.monomial_spectrum import monomial_count, monomial_spectrum
+from svmcurves._tasks.radial_model import Nodes, RadialModel, polynomial_model
 from svmcurves._tasks.spectrum import Spectrum
+
+_FEWEST_FOR_AXIS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,41 @@ class PolynomialTeacher(Kind):
 
     def spectrum(self, *, centred: bool = False) -> Spectrum:
         return monomial_spectrum(self.n_inputs, self.factor, np.array(self.shares), centred=centred)
+
+    def radial_model(self) -> RadialModel:
+        return self._model(Nodes.radial(self.n_inputs, "gaussian", self.degree))
+
+    def axis_model(self, threshold: float) -> RadialModel | None:
+        if self.n_inputs < _FEWEST_FOR_AXIS:
+            return None
+        boundary = max(threshold / math.sqrt(self.linear_share), -0.8 * min(math.sqrt(self.n_inputs), 6))
+        return self._model(Nodes.axial(self.n_inputs, "gaussian", boundary))
+
+    def regime(self) -> Regime:
+        spectrum = self.spectrum()
+        return Regime(
+            self.degree,
+            self.linear_share,
+            1 - self.n_inputs / float(spectrum.variances @ spectrum.multiplicities),
+        )
+
+    @property
+    def linear_share(self) -> float:
+        """Of the variance of the teacher's field."""
+        return self.shares[0] / self.spectrum().teacher_power
+
+    def _model(self, nodes: Nodes) -> RadialModel:
+        return polynomial_model(nodes, self.factor, self.shares)
+
+    def linear_and_rest(self) -> tuple[Spectrum, Spectrum]:
+        if self.degree <= 2:  # as the paper has it
+            return self.as_blocks().linear_and_rest()
+        spectrum = self.spectrum()
+        assert spectrum.parts is not None
+        linear = int(np.argmax(spectrum.variances * (spectrum.parts.loadings[0] != 0)))
+        rest = spectrum.multiplicities > 1  # a function of the length alone is learned at once
+        rest[linear] = False
+        return spectrum.take([linear]), spectrum.take(rest)
 
     def as_blocks(self) -> GaussianBlocks:
         n = self.n_inputs

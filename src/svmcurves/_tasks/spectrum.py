@@ -1,6 +1,7 @@
 """The spectrum of the features, and where the teacher lies in it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class Spectrum:
     def teacher_power(self) -> float:
         """The variance of the teacher's field, before noise."""
         return float(self.variances @ self.teacher_weights)
+
+    def take(self, chosen: Any) -> "Spectrum":
+        return Spectrum(self.variances[chosen], self.multiplicities[chosen], self.teacher_weights[chosen])
 
     def pooled(self, tolerance: float = 0.0) -> "Spectrum":
         """Merge eigenspaces of equal variance, strongest first."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
@@ -190,6 +191,10 @@ def check_task(task: object) -> Task:
 
 def kind_of(task: Task) -> Kind:
     return task._kind
+
+
+def minority_share(task: Task) -> float:
+    return float(task.label_flip + (1 - 2 * task.label_flip) * ndtr(-abs(task.threshold)))
 
 
 def training_sizes(task: Task, alpha: ArrayLike | None, n_samples: ArrayLike | None) -> tuple[Floats, Floats]:

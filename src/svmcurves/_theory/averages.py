@@ -1,10 +1,12 @@
 """Averages of the force over the examples: the data's side of the saddle-point equations."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
 
+from svmcurves._core.geometry import sign_error
 from svmcurves._core.types import Floats, Indices
 from svmcurves._theory.channels import Channel
 from svmcurves._theory.quadrature import STEP_EDGES, Panels, normal_density
@@ -32,6 +34,7 @@ class Averages:
     imbalance: Floats  # E[y F], which an intercept brings to zero
     force_size: Floats  # E|F|
     support: Floats  # the share of examples that exert a force (equation 20)
+    loss: Floats | None  # the mean training loss, if it was asked for
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,14 @@ class Examples:
     """
 
     channel: Channel
-    threshold: float  # at most 0
+    threshold: float | Floats  # at most 0; or, in the radial theory, any value for each point
     flip: float
 
-    def averages(self, fields: Fields, reach: Floats) -> Averages:
+    def averages(self, fields: Fields, reach: Floats, *, with_loss: bool = False) -> Averages:
         fields, targets, thresholds = self._by_class(fields, reach)
         span = np.abs(targets) + 10
         kinks = targets[:, None] - self.channel.corners(fields.kappa, fields.response, span)
-        overlap = np.maximum(fields.overlap, 1e-100)
+        overlap = np.where(np.abs(fields.overlap) < 1e-100, 1e-100, fields.overlap)
         step = (thresholds[:, None] + fields.sine[:, None] * STEP_EDGES) / overlap[:, None]
         rule = Panels.around(np.hstack([kinks, step]), targets if self.channel.sparse else None)
 
@@ -77,7 +80,21 @@ class Examples:
             imbalance=both_classes(push, ones, -1.0),
             force_size=both_classes(np.abs(push), ones),
             support=both_classes(density, ones) if self.channel.sparse else np.ones(len(reach)),
+            loss=both_classes(density, self.channel.loss(learned / kappa)) if with_loss else None,
         )
+
+    def training_error(self, fields: Fields, reach: Floats) -> Floats:
+        """The share of examples whose margin is still negative once they have been learned."""
+        if math.isinf(self.channel.pull_at_zero):
+            return np.zeros(len(reach))
+        fields, targets, thresholds = self._by_class(fields, reach)
+        edge = targets - fields.kappa * (1 + fields.response * self.channel.pull_at_zero)
+        # Of the two ways in which the student at this edge and the teacher disagree, one is wanted.
+        disagree = sign_error(fields.overlap, fields.sine, -edge, thresholds, 0.0)
+        below = ndtr(edge)
+        wrong = np.clip((disagree + below - ndtr(thresholds)) / 2, 0, below)
+        total = self.flip * below + (1 - 2 * self.flip) * wrong
+        return np.asarray(total[: len(reach)] + total[-len(reach) :])
 
     def boundary_force(self, fields: Fields, reach: Floats) -> Floats:
         """G/(1 − 2f): the force of examples on the teacher's boundary; twice I₂ (equation 16)."""
@@ -123,10 +140,10 @@ class Examples:
     def _by_class(self, fields: Fields, reach: Floats) -> tuple[Fields, Floats, Floats]:
         """The batch for the positive class and then the negative one, unless they mirror each other."""
         count = len(reach)
-        if self.threshold == 0:
+        if np.ndim(self.threshold) == 0 and self.threshold == 0:
             return fields, reach, np.zeros(count)
         return (
             fields.take(np.tile(np.arange(count), 2)),
             np.concatenate([reach, 2 * fields.kappa - reach]),
-            np.repeat([self.threshold, -self.threshold], count),
+            np.outer([1, -1], np.broadcast_to(self.threshold, count)).ravel(),
         )

@@ -19,6 +19,10 @@ class Channel:
     """The hard margin, F = max(κ̃ − u, 0), and the interface of the others."""
 
     sparse = True  # examples beyond the target margin exert no force
+    pull_at_zero = math.inf  # −loss′(0). Where it is infinite, no example stays misclassified
+
+    def loss(self, margins: Floats) -> Floats:
+        return np.zeros_like(margins)
 
     def force(self, shortfall: Floats, kappa: Floats, response: Floats) -> tuple[Floats, Floats]:
         """F and its stiffness −F′(u). A sparse channel is asked at positive shortfalls only."""
@@ -32,6 +36,11 @@ class Channel:
 class Hinge(Channel):
     """max(0, 1 − m): the hard margin's force, capped at κ̃V."""
 
+    pull_at_zero = 1.0
+
+    def loss(self, margins: Floats) -> Floats:
+        return np.asarray(np.maximum(1 - margins, 0))
+
     def force(self, shortfall: Floats, kappa: Floats, response: Floats) -> tuple[Floats, Floats]:
         cap = kappa * response
         return np.minimum(shortfall, cap), (shortfall < cap).astype(float)
@@ -43,6 +52,11 @@ class Hinge(Channel):
 class SquaredHinge(Channel):
     """max(0, 1 − m)²."""
 
+    pull_at_zero = 2.0
+
+    def loss(self, margins: Floats) -> Floats:
+        return np.asarray(np.maximum(1 - margins, 0) ** 2)
+
     def force(self, shortfall: Floats, kappa: Floats, response: Floats) -> tuple[Floats, Floats]:
         stiffness = np.broadcast_to(response / (0.5 + response), shortfall.shape)
         return stiffness * shortfall, stiffness
@@ -52,6 +66,10 @@ class Square(Channel):
     """(1 − m)²/2."""
 
     sparse = False
+    pull_at_zero = 1.0
+
+    def loss(self, margins: Floats) -> Floats:
+        return np.asarray((1 - margins) ** 2 / 2)
 
     def force(self, shortfall: Floats, kappa: Floats, response: Floats) -> tuple[Floats, Floats]:
         stiffness = np.broadcast_to(response / (1 + response), shortfall.shape)
@@ -62,6 +80,10 @@ class Logistic(Channel):
     """log(1 + exp(−m))."""
 
     sparse = False
+    pull_at_zero = 0.5
+
+    def loss(self, margins: Floats) -> Floats:
+        return np.logaddexp(0, -margins)
 
     def force(self, shortfall: Floats, kappa: Floats, response: Floats) -> tuple[Floats, Floats]:
         learned = _logistic_prox(1 - shortfall / kappa, response)

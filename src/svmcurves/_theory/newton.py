@@ -1,29 +1,43 @@
 """The saddle-point solver: Gauss-Newton steps on a batch of training sizes, and continuation."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy.linalg import blas, qr
 
 from svmcurves._core.types import Floats, Mask
 
 TOLERANCE = 1e-9
-_DIFFERENCE = 1e-6
+DIFFERENCE = 1e-6
 _LONGEST_STEP = 2.0
-_BATCH = 128
+_BATCH, _BATCH_CELLS = 128, 1 << 17  # the most points at once, and cells of their Jacobians
 _KNOT_SPACING = 0.3
 
 
-class Equations(Protocol):
+class Equations(ABC):
     """A state is a row of logarithmic unknowns and, last, the guess for an inner solve."""
 
+    has_many_unknowns = False  # so that a Jacobian costs many times what the residuals do
+
+    @abstractmethod
     def start(self, smallest: float) -> tuple[float, Floats]:
         """A training size, no larger than `smallest`, where the solution is nearly known, and its state."""
 
+    @abstractmethod
     def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
         """Relative misses of the equations, and the inner solve's result."""
+
+    def linearize(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
+        """The same with the Jacobian between them. This takes forward differences in one batch."""
+        count, width = states.shape
+        shifts = DIFFERENCE * np.eye(width, k=-1)
+        misses, inner = self.residuals(np.repeat(sizes, width), (states[:, None] + shifts).reshape(-1, width))
+        misses = misses.reshape(count, width, -1)
+        return misses[:, 0], (misses[:, 1:] - misses[:, :1]).transpose(0, 2, 1) / DIFFERENCE, inner[::width]
 
 
 @dataclass(frozen=True)
@@ -35,30 +49,38 @@ class Solution:
 
 def solve(equations: Equations, sizes: Floats, limit: float = math.inf) -> Solution:
     """Solve at each size, in any order. No solution exists from the size `limit` on."""
-    with np.errstate(all="ignore"):  # trial steps may overflow; they are then rejected
-        path = _Path(equations, limit, float(sizes.min()))
-        positions = path.position(sizes)
-        path.extend(float(positions.max()))
-        result = _in_batches(equations, sizes, path.close_guess(positions))
-        for point in np.flatnonzero(~result.converged):
-            # Interpolation misses a sharp turn of the path, so walk to this point itself.
-            if not path.extend(float(positions[point])):
-                continue
-            retry = _newton(equations, sizes[[point]], path.guess(positions[[point]]))
-            result.states[point], result.residuals[point] = retry.states[0], retry.residuals[0]
-            result.converged[point] = retry.converged[0]
-    return result
+    return Path(equations, limit, float(sizes.min())).solve(sizes)
 
 
-class _Path:
-    """Rough solutions along the curve, from which Newton's method can start anywhere."""
+class Path:
+    """Rough solutions along the curve, from which Newton's method can start anywhere.
 
+    Trial steps may overflow, and are then rejected.
+    """
+
+    @np.errstate(all="ignore")
     def __init__(self, equations: Equations, limit: float, smallest: float) -> None:
         self.equations, self.limit = equations, limit
-        size, state = equations.start(min(smallest, 0.01 * limit))
-        first = _newton(equations, np.array([size]), state[None], rough=True, iterations=60)
-        self.positions = [float(self.position(np.array(size)))]
+        self.smallest, state = equations.start(min(smallest, 0.01 * limit))
+        first = _newton(equations, np.array([self.smallest]), state[None], rough=True, iterations=60)
+        self.positions = [float(self.position(np.array(self.smallest)))]
         self.states = [first.states[0]]
+
+    @np.errstate(all="ignore")
+    def solve(self, sizes: Floats) -> Solution:
+        positions = self.position(sizes)
+        self.extend(float(positions.max()))
+        result = _in_batches(self.equations, sizes, *self.close_guess(positions))
+        stuck = math.inf
+        for point in sorted(np.flatnonzero(~result.converged), key=lambda point: positions[point]):
+            # Interpolation misses a sharp turn of the path, so walk to this point itself.
+            if positions[point] >= stuck or not self.extend(float(positions[point])):
+                stuck = min(stuck, positions[point])
+                continue
+            retry = _newton(self.equations, sizes[[point]], self.guess(positions[[point]]))
+            result.states[point], result.residuals[point] = retry.states[0], retry.residuals[0]
+            result.converged[point] = retry.converged[0]
+        return result
 
     def position(self, sizes: Floats) -> Floats:
         """A coordinate in which the unknowns are nearly linear, up to the limit too."""
@@ -67,24 +89,32 @@ class _Path:
     def size(self, positions: Floats) -> Floats:
         return np.asarray(1 / (np.exp(-positions) + 1 / self.limit))
 
-    def close_guess(self, positions: Floats) -> Floats:
-        """On a dense curve, a polynomial through a few exact points leaves the rest one Newton step."""
+    def close_guess(self, positions: Floats) -> tuple[Floats, Callable[[slice], Floats] | None]:
+        """On a dense curve, a polynomial through a few exact points leaves the rest one Newton step.
+
+        Where Jacobians are costly, their inverses are interpolated too.
+        """
         low, span = positions.min(), np.ptp(positions)
         count = 6 + int(span / _KNOT_SPACING)
-        if 3 * count < len(positions) and span > _KNOT_SPACING:
-            nodes = chebyshev.chebpts2(count)
+        if (1.5 if self.equations.has_many_unknowns else 3) * count < len(positions) and span > _KNOT_SPACING:
+            nodes, places = chebyshev.chebpts2(count), 2 * (positions - low) / span - 1
             knots = low + span * (1 + nodes) / 2
             exact = _in_batches(self.equations, self.size(knots), self.guess(knots))
             if exact.converged.all():
-                series = chebyshev.chebfit(nodes, exact.states, count - 1)
-                return np.asarray(chebyshev.chebval(2 * (positions - low) / span - 1, series).T)
-        return self.guess(positions)
+                guesses = chebyshev.chebval(places, chebyshev.chebfit(nodes, exact.states, count - 1)).T
+                if not self.equations.has_many_unknowns:
+                    return guesses, None
+                inverses = _linearize(self.equations, self.size(knots), exact.states)[1]
+                weights = chebyshev.chebval(places, chebyshev.chebfit(nodes, np.eye(count), count - 1)).T
+                return guesses, lambda part: np.tensordot(weights[part], inverses, 1)
+        return self.guess(positions), None
 
     def guess(self, positions: Floats) -> Floats:
         return np.column_stack(
             [np.interp(positions, self.positions, row) for row in np.transpose(self.states)]
         )
 
+    @np.errstate(all="ignore")
     def extend(self, target: float) -> bool:
         """Walk to `target` from the known point below it, with steps that adapt to the curve."""
         at = max(int(np.searchsorted(self.positions, target, side="right")) - 1, 0)
@@ -114,11 +144,15 @@ class _Path:
         return False
 
 
-def _in_batches(equations: Equations, sizes: Floats, guesses: Floats) -> Solution:
-    parts = [
-        _newton(equations, sizes[at : at + _BATCH], guesses[at : at + _BATCH])
-        for at in range(0, len(sizes), _BATCH)
-    ]
+def _in_batches(
+    equations: Equations, sizes: Floats, guesses: Floats, inverses: Callable[[slice], Floats] | None = None
+) -> Solution:
+    step, parts = min(_BATCH, _BATCH_CELLS // guesses.shape[1] ** 2 + 1), []
+    for at in range(0, len(sizes), step):
+        part = slice(at, at + step)
+        parts.append(
+            _newton(equations, sizes[part], guesses[part], None if inverses is None else inverses(part))
+        )
     return Solution(
         np.vstack([part.states for part in parts]),
         np.concatenate([part.residuals for part in parts]),
@@ -127,16 +161,22 @@ def _in_batches(equations: Equations, sizes: Floats, guesses: Floats) -> Solutio
 
 
 def _newton(
-    equations: Equations, sizes: Floats, states: Floats, *, rough: bool = False, iterations: int = 40
+    equations: Equations,
+    sizes: Floats,
+    states: Floats,
+    inverse: Floats | None = None,
+    *,
+    rough: bool = False,
+    iterations: int = 40,
 ) -> Solution:
     """Damped Gauss-Newton. A point has converged when both its residual and its next step are small."""
     best, trial = states.copy(), states.copy()
     count, unknowns = len(states), states.shape[1] - 1
     merit, residual, pending = (np.full(count, np.inf) for _ in range(3))
     steps = np.zeros((count, unknowns))
-    todo, keep_jacobian, longest = np.arange(count), False, math.inf
+    todo, keep_jacobian, longest = np.arange(count), inverse is not None, math.inf
     for _ in range(iterations):
-        if keep_jacobian:
+        if keep_jacobian and inverse is not None:
             misses, trial[todo, -1] = equations.residuals(sizes[todo], trial[todo])
         else:
             misses, inverse, trial[todo, -1] = _linearize(equations, sizes[todo], trial[todo])
@@ -168,14 +208,13 @@ def _newton(
 
 
 def _linearize(equations: Equations, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
-    """Residuals and the pseudo-inverse of their forward differences, from one batched evaluation."""
-    count, width = states.shape
-    shifts = _DIFFERENCE * np.eye(width, k=-1)
-    misses, inner = equations.residuals(
-        np.repeat(sizes, width), (states[:, None] + shifts).reshape(-1, width)
-    )
-    misses = misses.reshape(count, width, -1)
-    jacobian = (misses[:, 1:] - misses[:, :1]).transpose(0, 2, 1) / _DIFFERENCE
+    """Residuals, the pseudo-inverse of their Jacobian, and the inner solve's result."""
+    misses, jacobian, inner = equations.linearize(sizes, states)
     finite, inverse = np.isfinite(jacobian).all(axis=(1, 2)), np.full_like(jacobian.mT, np.nan)
-    inverse[finite] = np.linalg.pinv(jacobian[finite], rcond=1e-13)
-    return misses[:, 0], inverse, inner[::width]
+    if not equations.has_many_unknowns:
+        inverse[finite] = np.linalg.pinv(jacobian[finite], rcond=1e-13)
+        return misses, inverse, inner
+    for point in np.flatnonzero(finite):  # a tenth of the singular values' cost
+        basis, triangle = qr(jacobian[point], mode="economic", check_finite=False)
+        inverse[point] = blas.dtrsm(1.0, triangle, basis.T)
+    return misses, inverse, inner

@@ -2,18 +2,35 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
 from svmcurves._core import checks
-from svmcurves._core.errors import DataError
+from svmcurves._core.errors import ConvergenceError, DataError
 from svmcurves._core.learner import LOSSES, make_learner
+from svmcurves._core.types import Floats
 from svmcurves._tasks.task import Task, check_task, kind_of, training_sizes
-from svmcurves._theory.curve import Predictor
+from svmcurves._theory.caveats import warn_of_caveats
+from svmcurves._theory.choice import make_predictor
+from svmcurves._theory.predictor import Predictor
 
-_MOST_PER_FEATURE = 1e7
+_SCAN_STEP, _SCAN_BLOCK = math.log(10) / 12, 24  # a dip of double descent spans several such steps
+
+
+def capacity(task: Task, *, fit_intercept: bool = False, theory: str = "auto") -> float:
+    """The number of examples at which the hard margin ends, because they can no longer be separated.
+
+    It is infinite if the student can represent the teacher and the labels are free of noise. The options
+    are those of `learning_curve`.
+    """
+    kind_of(check_task(task)).input_count("A number of examples")
+    predictor = make_predictor(task, make_learner("hard_margin", None, 0.0, fit_intercept), theory)
+    found = predictor.capacity()
+    if math.isfinite(found):
+        warn_of_caveats(predictor, np.empty(0))
+    return found
 
 
 def samples_needed(
@@ -24,6 +41,7 @@ def samples_needed(
     C: float | None = None,
     margin: float = 0.0,
     fit_intercept: bool = False,
+    theory: str = "auto",
 ) -> int:
     """The fewest training examples with which the predicted test error is at most `error`.
 
@@ -35,27 +53,62 @@ def samples_needed(
     """
     target = checks.number("error", error, 0, 0.5)
     kind_of(check_task(task)).input_count("A number of examples")
-    predictor = Predictor(task, make_learner(learner, C, margin, fit_intercept))
-    last = min(_MOST_PER_FEATURE * predictor.features, predictor.capacity * (1 - 1e-6))
-    sizes = np.geomspace(min(1, last), last, 8 * math.ceil(math.log10(max(last, 10))))
-    errors = predictor.predict(sizes)["error"]
-    if errors.min() > target:
-        best = int(errors.argmin())
-        reach = f"with up to {last:.3g} examples"
-        if math.isfinite(predictor.capacity):
-            reach = f"before its capacity of {predictor.capacity:.6g} examples"
-        raise DataError(
-            f"error={target:g} lies below the error floor: the lowest that {learner} reaches {reach} is "
-            f"{errors[best]:.4g}. Raise the target, or change the learner."
-        )
-    first = int(np.argmax(errors <= target))
-    if first == 0:
-        return 1
+    predictor = make_predictor(task, make_learner(learner, C, margin, fit_intercept), theory)
 
     def excess(size: float) -> float:
-        return float(predictor.predict(np.array([size]))["error"][0] - target)
+        return _error(predictor, size) - target
 
-    return math.ceil(float(brentq(excess, sizes[first - 1], sizes[first], xtol=1e-6, rtol=1e-12)))
+    before, lowest = 0.0, (math.inf, 1.0)
+    for size, found in _scan(predictor):
+        if found <= target:
+            needed = math.ceil(float(brentq(excess, before, size, xtol=1e-6, rtol=1e-12))) if before else 1
+            if needed <= size or excess(needed) <= 0:  # a narrow dip may hold no whole number
+                warn_of_caveats(predictor, np.array([float(needed)]))
+                return needed
+        else:
+            before = size
+        lowest = min(lowest, (found, size))
+    warn_of_caveats(predictor, np.array([lowest[1]]))
+    reach = f"with up to {before:.3g} examples"
+    if math.isfinite(end := predictor.capacity(before)):
+        reach = f"before its capacity of {end:.6g} examples"
+    raise DataError(
+        f"error={target:g} lies below the error floor: the lowest that {learner} reaches {reach} is "
+        f"{lowest[0]:.4g}. Raise the target, or change the learner."
+    )
+
+
+def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
+    """Sizes in rising order with their errors, and among them the very bottom of each dip."""
+    points: list[tuple[float, float]] = []
+    for sizes in _scanned_sizes(predictor):
+        try:
+            errors = predictor.predict(sizes)["error"]
+        except ConvergenceError:
+            if sizes[0] < predictor.most_examples / 1e4:
+                raise
+            break  # the curve has long been flat
+        for point in zip(sizes.tolist(), errors.tolist(), strict=True):
+            points.append(point)
+            if len(points) > 2 and points[-2][1] < min(points[-3][1], point[1]) * (1 - 1e-9):
+                bounds = math.log(points[-3][0]), math.log(point[0])
+                bottom = minimize_scalar(lambda log: _error(predictor, math.exp(log)), bounds=bounds)
+                yield from sorted([points[-2], (math.exp(bottom.x), float(bottom.fun))])
+            elif len(points) > 1:
+                yield points[-2]
+    yield points[-1]
+
+
+def _scanned_sizes(predictor: Predictor) -> Iterator[Floats]:
+    """Block by block, since most targets are met early. The steps shrink towards a capacity."""
+    steps, size = _SCAN_STEP * np.arange(_SCAN_BLOCK + 1), min(1.0, predictor.capacity(1.0) / 2)
+    while size < predictor.most_examples:
+        end = predictor.capacity(size * math.exp(steps[-1]))
+        sizes = 1 / ((1 / size - 1 / end) * np.exp(-steps) + 1 / end)
+        yield sizes[:-1]
+        size = sizes[-1]
+        if size > end * (1 - 1e-5):
+            return
 
 
 def best_C(
@@ -65,6 +118,7 @@ def best_C(
     n_samples: float | None = None,
     learner: str = "hinge",
     fit_intercept: bool = False,
+    theory: str = "auto",
 ) -> tuple[float, float]:
     """The C with the lowest predicted test error at one training size, and that error.
 
@@ -75,12 +129,15 @@ def best_C(
     size = _one_size(task, alpha, n_samples)
     spectrum = kind_of(task).spectrum(centred=checks.flag("fit_intercept", fit_intercept))
     powers = spectrum.variances * spectrum.multiplicities
-    return _minimize(
-        "C",
-        lambda C: _error_at(task, size, learner, C, fit_intercept),
-        1e-7 / powers.sum(),
-        1e7 / powers.min(),
+
+    def predictor(C: float) -> Predictor:
+        return make_predictor(task, make_learner(learner, C, 0.0, fit_intercept), theory)
+
+    best, error = _minimize(
+        "C", lambda C: _error(predictor(C), size), 1e-7 / powers.sum(), 1e7 / powers.min()
     )
+    warn_of_caveats(predictor(best), np.array([size]))
+    return best, error
 
 
 def best_mapping(
@@ -91,6 +148,7 @@ def best_mapping(
     learner: str = "hard_margin",
     C: float | None = None,
     fit_intercept: bool = False,
+    theory: str = "auto",
 ) -> tuple[float, float]:
     """The normalizing factor a with the lowest predicted test error at one size, and that error.
 
@@ -102,12 +160,15 @@ def best_mapping(
     if not kind_of(task).has_mapping:
         raise DataError("best_mapping needs a task from Task.polynomial, of degree 2 or more.")
     unit = 1 / math.sqrt(kind_of(task).input_count("best_mapping"))
-    return _minimize(
-        "mapping",
-        lambda factor: _error_at(task.with_mapping(factor), size, learner, C, fit_intercept),
-        1e-4 * unit,
-        1e3 * unit,
+
+    def predictor(factor: float) -> Predictor:
+        return make_predictor(task.with_mapping(factor), make_learner(learner, C, 0.0, fit_intercept), theory)
+
+    best, error = _minimize(
+        "mapping", lambda factor: _error(predictor(factor), size), 1e-4 * unit, 1e3 * unit
     )
+    warn_of_caveats(predictor(best), np.array([size]))
+    return best, error
 
 
 def _one_size(task: Task, alpha: float | None, n_samples: float | None) -> float:
@@ -117,8 +178,7 @@ def _one_size(task: Task, alpha: float | None, n_samples: float | None) -> float
     return float(sizes[0])
 
 
-def _error_at(task: Task, size: float, learner: str, C: float | None, fit_intercept: bool) -> float:
-    predictor = Predictor(task, make_learner(learner, C, 0.0, fit_intercept))
+def _error(predictor: Predictor, size: float) -> float:
     return float(predictor.predict(np.array([size]))["error"][0])
 
 

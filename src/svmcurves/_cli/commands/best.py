@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from svmcurves._cli.options import LearnerFlags, SizeFlags, TaskFlags
+from svmcurves._cli.options import LearnerFlags, SizeFlags, TaskFlags, TheoryFlags
 from svmcurves._cli.output import Output
 from svmcurves._core.errors import DataError
 
@@ -14,6 +14,7 @@ def best(
     task: TaskFlags = TaskFlags(),
     sizes: SizeFlags = SizeFlags(),
     learner: LearnerFlags = LearnerFlags(),
+    prediction: TheoryFlags = TheoryFlags(),
     output: Output = Output(),
 ) -> None:
     """Find the C or the normalizing factor with the lowest predicted error.
@@ -24,7 +25,7 @@ def best(
     from svmcurves._theory.questions import best_C, best_mapping
 
     output.check(task.spectrum, task.covariance)
-    options, built = learner.keywords(), task.build()
+    options, built = learner.keywords() | prediction.keywords(), task.build()
     for name in ("margin", setting):
         if name in options:
             raise DataError(f"--{name} does not go with `best {setting}`. Drop it.")

@@ -11,7 +11,7 @@ from svmcurves._storage.atomic import check_writable
 def figures(
     *, out: Path = Path("figures"), quick: bool = False, n_inputs: int = 50, running: RunFlags = RunFlags()
 ) -> None:
-    """Reproduce the paper's seven figures, with a page that shows them.
+    """Reproduce the paper's seven figures and two more, with a page that shows them.
 
     Trials are kept in trials.db in the folder, unless `--store` names another file, so a run resumes.
 
@@ -37,4 +37,4 @@ def figures(
 
     from svmcurves._paper.report import write_report
 
-    print(write_report(experiment, out))
+    print(write_report(experiment, out, "Leave out --quick for about ten times as many."))

@@ -1,6 +1,6 @@
 """`svmcurves samples-needed`."""
 
-from svmcurves._cli.options import LearnerFlags, TaskFlags
+from svmcurves._cli.options import LearnerFlags, TaskFlags, TheoryFlags
 from svmcurves._cli.output import Output
 
 
@@ -9,6 +9,7 @@ def samples_needed(
     error: float,
     task: TaskFlags = TaskFlags(),
     learner: LearnerFlags = LearnerFlags(),
+    prediction: TheoryFlags = TheoryFlags(),
     output: Output = Output(),
 ) -> None:
     """Predict how many examples a task needs for a target error.
@@ -20,5 +21,10 @@ def samples_needed(
 
     output.check(task.spectrum, task.covariance)
     output.emit(
-        {"error": [error], "n_samples": [questions.samples_needed(task.build(), error, **learner.keywords())]}
+        {
+            "error": [error],
+            "n_samples": [
+                questions.samples_needed(task.build(), error, **learner.keywords(), **prediction.keywords())
+            ],
+        }
     )

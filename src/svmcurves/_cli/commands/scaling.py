@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from svmcurves._cli.options import LearnerFlags, RunFlags, TaskFlags, TrialFlags, whole_numbers
+from svmcurves._cli.options import LearnerFlags, RunFlags, TaskFlags, TheoryFlags, TrialFlags, whole_numbers
 from svmcurves._cli.output import Output, check_plot, save_plot
 from svmcurves._core.errors import DataError
 from svmcurves._tables.writer import to_records
@@ -17,6 +17,7 @@ def scaling(
     per_feature: float | None = None,
     task: TaskFlags = TaskFlags(),
     learner: LearnerFlags = LearnerFlags(),
+    prediction: TheoryFlags = TheoryFlags(),
     trials: TrialFlags = TrialFlags(),
     running: RunFlags = RunFlags(),
     plot: Path | None = None,
@@ -46,11 +47,11 @@ def scaling(
         )
     built = task.build()
     if plot is not None:  # a misspelt quantity must not wait for the trials
-        columns = learning_curve(built, 0.01, **learner.keywords()).to_frame()
+        columns = learning_curve(built, 0.01, **learner.keywords(), theory="gaussian").to_frame()
         checks.choice(
             "--quantity", quantity, columns.columns.difference(["alpha", "n_samples", "residual", "x"])
         )
-    options = learner.keywords() | asdict(trials) | asdict(running)
+    options = learner.keywords() | prediction.keywords() | asdict(trials) | asdict(running)
     result = finite_size_scaling(
         built, whole_numbers("DIMENSIONS", dimensions), alpha=alpha, per_feature=per_feature, **options
     )

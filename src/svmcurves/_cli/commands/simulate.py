@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from svmcurves._cli.options import LearnerFlags, RunFlags, SizeFlags, TaskFlags, TrialFlags
+from svmcurves._cli.options import CurveFlags, LearnerFlags, RunFlags, SizeFlags, TaskFlags, TrialFlags
 from svmcurves._cli.output import Output, check_plot, save_plot
 from svmcurves._core.errors import DataError
 
@@ -14,6 +14,7 @@ def simulate(
     task: TaskFlags = TaskFlags(),
     sizes: SizeFlags = SizeFlags(),
     learner: LearnerFlags = LearnerFlags(),
+    prediction: CurveFlags = CurveFlags(),
     trials: TrialFlags = TrialFlags(),
     running: RunFlags = RunFlags(),
     theory: bool = False,
@@ -32,6 +33,7 @@ def simulate(
 
     from svmcurves._compare import beside_theory
     from svmcurves._simulate import sweep
+    from svmcurves._simulate.plan import simulated_sizes
     from svmcurves._theory.curve import learning_curve
 
     output.check(task.spectrum, task.covariance, running.store, plot)
@@ -40,17 +42,19 @@ def simulate(
         raise DataError("--theory goes beside the means, so it does not go with --each-trial.")
     built, rule = task.build(), learner.keywords()
     if theory or plot:  # the theory's refusals come before the long work
-        asked = learning_curve(built, **sizes.keywords(), **rule)["n_samples"]
+        asked = simulated_sizes(built, **sizes.keywords())
+        predicted = learning_curve(built, n_samples=asked, **rule, **prediction.keywords())
     result = sweep.simulate(built, **sizes.keywords(), **rule, **asdict(trials), **asdict(running))
     summary = result.summary()
-    output.emit(
-        result.to_frame() if each_trial else beside_theory(summary, built, rule) if theory else summary
-    )
+    output.emit(result.to_frame() if each_trial else beside_theory(summary, predicted) if theory else summary)
     if plot is not None:
         from svmcurves.plot import curve as draw
 
         curve = learning_curve(
-            built, n_samples=np.geomspace(min(asked.min(), asked.max() / 2), asked.max(), 100), **rule
+            built,
+            n_samples=np.geomspace(min(*asked, max(asked) / 2), max(asked), 100),
+            **rule,
+            **prediction.keywords(),
         )
 
         def draw_both(ax: Any) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from svmcurves._cli.options import LearnerFlags, SizeFlags, TaskFlags
+from svmcurves._cli.options import CurveFlags, LearnerFlags, SizeFlags, TaskFlags
 from svmcurves._cli.output import Output, check_plot, save_plot
 
 
@@ -12,6 +12,7 @@ def theory(
     task: TaskFlags = TaskFlags(),
     sizes: SizeFlags = SizeFlags(),
     learner: LearnerFlags = LearnerFlags(),
+    prediction: CurveFlags = CurveFlags(),
     plot: Path | None = None,
     output: Output = Output(),
 ) -> None:
@@ -24,7 +25,7 @@ def theory(
 
     output.check(task.spectrum, task.covariance, plot)
     check_plot(plot)
-    curve = learning_curve(task.build(), **sizes.keywords(), **learner.keywords())
+    curve = learning_curve(task.build(), **sizes.keywords(), **learner.keywords(), **prediction.keywords())
     output.emit(columns_of(curve))
     if plot is not None:
         from svmcurves.plot import curve as draw

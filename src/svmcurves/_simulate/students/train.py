@@ -23,6 +23,7 @@ from svmcurves._solver.training_set import TrainingSet
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales
 
+_OF_GIBBS = {"sv_fraction": math.nan, "train_error": 0.0, "train_loss": math.nan}
 Student = tuple[Polynomial, float, dict[str, float]]  # its field, its intercept, and what training measured
 
 
@@ -38,12 +39,10 @@ def train(
         weights, intercept = minimize_smooth(
             features, labels, learner.name, learner.C or 1, learner.fit_intercept
         )
-        inside = labels * (features @ weights + intercept) < 1
-        return (
-            teacher.student(weights),
-            intercept,
-            {"sv_fraction": float(inside.mean()) if learner.name == "squared_hinge" else 1.0},
-        )
+        margins = labels * (features @ weights + intercept)
+        support = float(np.mean(margins < 1)) if learner.name == "squared_hinge" else 1.0
+        measured = _on_training_set(margins, SMOOTH_LOSSES[learner.name](margins)[0])
+        return teacher.student(weights), intercept, {"sv_fraction": support} | measured
 
     solution = _solve(learner, memory, teacher.kernel, X, labels)
     function, kernel = solution.function, solution.function.kernel
@@ -54,7 +53,13 @@ def train(
         student = Polynomial.from_monomial_weights(function.monomial_weights(), X.shape[1], kernel.degree)
     unscaled = np.ldexp(student.table, -kernel.input_exponent * (student.lower.degrees[:, None] + 1))
     trained = {"sv_fraction": np.count_nonzero(solution.dual) / len(labels), "duality_gap": solution.gap}
-    return Polynomial(kernel.degree, unscaled), solution.intercept, trained
+    student = Polynomial(kernel.degree, unscaled)
+    margins = np.ones(1) if learner.C is None else labels * (student(X) + solution.intercept)
+    return student, solution.intercept, trained | _on_training_set(margins, np.maximum(1 - margins, 0))
+
+
+def _on_training_set(margins: Floats, losses: Floats) -> dict[str, float]:
+    return {"train_error": float(np.mean(margins <= 0)), "train_loss": float(losses.mean())}
 
 
 def _solve(learner: Learner, memory: float, kernel: Kernel, X: Floats, labels: Floats) -> Solution:
@@ -85,5 +90,5 @@ def _sample_student(
         features * labels[:, None], start / np.linalg.norm(start), learner.margin, random
     )
     if learner.fit_intercept:
-        return teacher.student(weights[:-1]), float(weights[-1] * constant), {"sv_fraction": math.nan}
-    return teacher.student(weights), 0.0, {"sv_fraction": math.nan}
+        return teacher.student(weights[:-1]), float(weights[-1] * constant), _OF_GIBBS
+    return teacher.student(weights), 0.0, _OF_GIBBS

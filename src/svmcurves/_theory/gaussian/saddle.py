@@ -16,6 +16,8 @@ from svmcurves._tasks.spectrum import Parts, Spectrum
 from svmcurves._tasks.task import Task
 from svmcurves._theory.averages import Averages, Examples, Fields
 from svmcurves._theory.channels import CHANNELS
+from svmcurves._theory.newton import Equations
+from svmcurves._theory.predictor import INTERCEPT_SHARE
 
 _CACHED_CELLS = 1 << 15
 
@@ -35,7 +37,7 @@ class _Evaluation:
     misses: Floats
 
 
-class TrainedStudent:
+class TrainedStudent(Equations):
     """Unknowns: log κ̃, log R/s and log τ, and for Gibbs learning log V.
 
     For Gibbs learning the first is log |w| = log κ̃/κ, which survives κ = 0. R/s is divided by the
@@ -71,7 +73,7 @@ class TrainedStudent:
         return evaluation.misses, evaluation.reach
 
     def observe(self, sizes: Floats, states: Floats) -> dict[str, Floats]:
-        at = self._evaluate(sizes, states)
+        at = self._evaluate(sizes, states, with_loss=not self.is_gibbs)
         fields, missing = at.fields, np.full(len(sizes), np.nan)
         thermal = fields.response if self.is_gibbs else np.zeros(len(sizes))
         spread = np.sqrt(1 + thermal)  # of one student's field, against the version space's mean
@@ -83,12 +85,18 @@ class TrainedStudent:
             "margin": fields.kappa * np.sqrt(self.unit / at.squared_norm),  # equation 18
             "kappa_tilde": fields.kappa / spread,
             "sv_fraction": missing if self.is_gibbs else np.minimum(at.averages.support, 1),
+            "train_error": self.examples.training_error(fields, at.reach),
+            "train_loss": missing if at.averages.loss is None else at.averages.loss,
         }
+        if self.learner.fit_intercept:  # its variance is B/(M A²), which these equations leave out
+            columns[INTERCEPT_SHARE] = at.averages.power / (
+                at.averages.power + sizes * at.averages.stiffness**2
+            )
         if self.spectrum.parts is not None:
             columns |= self._observe_parts(at, self.spectrum.parts)
         return columns
 
-    def _evaluate(self, sizes: Floats, states: Floats) -> _Evaluation:
+    def _evaluate(self, sizes: Floats, states: Floats, *, with_loss: bool = False) -> _Evaluation:
         scale, odds, susceptibility = np.exp(states[:, :3].T)
         noise, kept = self.task.label_noise, 1 - 2 * self.task.label_flip
         tangent = kept * (1 - noise) * odds
@@ -98,7 +106,7 @@ class TrainedStudent:
         else:
             fields = Fields(scale, tangent * sine, sine, (self.learner.C or 1) * self.unit * susceptibility)
         reach = self.examples.balance(fields, states[:, -1]) if self.has_intercept else fields.kappa
-        averages = self.examples.averages(fields, reach)
+        averages = self.examples.averages(fields, reach, with_loss=with_loss)
 
         inverse_ridge = sizes * averages.stiffness / susceptibility
         boundary_gain = sizes * self.examples.boundary_force(fields, reach) / susceptibility

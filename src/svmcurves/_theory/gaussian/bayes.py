@@ -12,14 +12,15 @@ from svmcurves._core.geometry import sign_error
 from svmcurves._core.types import Floats
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves._tasks.task import Task
+from svmcurves._theory.gaussian.saddle import part_columns
+from svmcurves._theory.newton import Equations
 from svmcurves._theory.quadrature import Panels, normal_density
-from svmcurves._theory.saddle import part_columns
 
 _BOUNDARY_EDGES = np.linspace(-10, 10, 11)
 _EQUAL_VARIANCES = 1e-10
 
 
-class BayesStudent:
+class BayesStudent(Equations):
     """One unknown: the log of the precision that the examples give about the teacher's field."""
 
     def __init__(self, task: Task, spectrum: Spectrum) -> None:
@@ -52,7 +53,10 @@ class BayesStudent:
             "error": sign_error(overlap, sine, offset, threshold, self.task.label_flip),
             "overlap": overlap,
         }
-        columns |= {name: np.full(len(sizes), np.nan) for name in ("margin", "kappa_tilde", "sv_fraction")}
+        columns |= {
+            name: np.full(len(sizes), np.nan)
+            for name in ("margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss")
+        }
         if self.spectrum.parts is not None and overlap.all():
             eigenspace = np.searchsorted(-self.pooled.variances, -self.spectrum.variances, side="right") - 1
             evidence = np.outer(self._precision(states), self.priors[eigenspace])

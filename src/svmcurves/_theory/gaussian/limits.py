@@ -9,12 +9,12 @@ from scipy.special import ndtr
 from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.learner import Learner
 from svmcurves._tasks.spectrum import Spectrum
-from svmcurves._tasks.task import Task
+from svmcurves._tasks.task import Task, minority_share
 from svmcurves._theory.averages import Averages, Examples, Fields
 from svmcurves._theory.channels import CHANNELS
+from svmcurves._theory.gaussian.saddle import TrainedStudent
 from svmcurves._theory.newton import solve
 from svmcurves._theory.quadrature import STEP_EDGES, Panels, normal_density
-from svmcurves._theory.saddle import TrainedStudent
 
 
 def capacity(task: Task, spectrum: Spectrum, learner: Learner) -> float:
@@ -52,10 +52,6 @@ def _examples_per_feature(task: Task, fit_intercept: bool) -> float:
         return math.inf
     found = _without_ridge(task, "hard_margin", 0.0, 0.0, has_intercept)
     return math.inf if found is None else 1 / float(found[1].stiffness[0])
-
-
-def minority_share(task: Task) -> float:
-    return float(task.label_flip + (1 - 2 * task.label_flip) * ndtr(-abs(task.threshold)))
 
 
 def collapse(task: Task, spectrum: Spectrum, learner: Learner) -> float:

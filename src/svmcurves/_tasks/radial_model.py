@@ -1,0 +1,133 @@
+"""Features as functions of a few exact coordinates, the nodes, times harmonics of the direction."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import binom
+
+from svmcurves._core.types import Floats, Indices
+from svmcurves._tasks import harmonics
+from svmcurves._tasks.monomial_spectrum import monomial_count
+
+_RADII = 16  # they leave 3e-5 in the error up to degree 4; each further degree gets two more
+_FOLDED_GRID, _UNFOLDED_GRID = (12, 6), (8, 5)  # heights on a side, and radii; they leave about 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """An input is a height along the teacher's linear part, and a radius times a direction across it.
+
+    Without an axis the heights are zero. With one and no threshold, only positive heights are listed: x → −x
+    maps the problem to itself, so features that are even and odd in the height do not mix.
+    """
+
+    heights: Floats
+    radii: Floats
+    weights: Floats
+    n_inputs: int
+    inputs: str
+
+    @classmethod
+    def radial(cls, n: int, inputs: str, degree: int) -> "Nodes":
+        radii, weights = harmonics.radii(n, inputs, _RADII + 2 * max(degree - 4, 0))
+        return cls(np.zeros(len(radii)), radii, weights, n, inputs)
+
+    @classmethod
+    def axial(cls, n: int, inputs: str, boundary: float) -> "Nodes":
+        """`boundary` is the height at which the teacher's linear part meets its threshold."""
+        sides = (1, -1) if boundary else (1,)
+        counts = _UNFOLDED_GRID if boundary else _FOLDED_GRID
+        along, along_weights = np.hstack(
+            [harmonics.heights(n, inputs, counts[0], boundary, side) for side in sides]
+        )
+        across, across_weights = harmonics.radii(n - 1, inputs, counts[1])
+        heights, weights = np.repeat(along, len(across)), np.outer(along_weights, across_weights).ravel()
+        radii = np.tile(across, len(along)) if inputs == "gaussian" else np.sqrt(n - heights**2)
+        return cls(heights, radii, weights / weights.sum(), n, inputs)
+
+    @property
+    def has_axis(self) -> bool:
+        return bool(self.heights.any())
+
+    @property
+    def dimension(self) -> int:
+        """Of the directions."""
+        return self.n_inputs - self.has_axis
+
+    @property
+    def is_folded(self) -> bool:
+        return bool(self.heights.min() > 0)
+
+    @property
+    def parities(self) -> tuple[int, ...]:
+        """In the height, if they are kept apart. The mean field is odd, and comes first."""
+        return (1, 0) if self.is_folded else (0,)
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """`count` harmonics, each multiplied by the same functions of the node."""
+
+    count: float
+    student: Floats  # [node, feature]: ψ
+    teacher: Floats  # [node, feature]: ψ*, whose weights are independent with unit variance
+    degrees: Indices | None = None  # of each feature, where teacher and student share them
+
+
+@dataclass(frozen=True, eq=False)
+class RadialModel:
+    """The first level holds the mean field, and `levels[constant_level]` the constant function."""
+
+    weights: Floats  # [node]
+    levels: tuple[Level, ...]
+    teacher_mean: Floats  # [node]: m*
+    tail: Floats  # [node]: the part of K(x, x) that the levels leave out
+    constant_level: int = 0
+    shares: tuple[float, ...] | None = None  # the teacher's, where results report each degree
+
+    @property
+    def teacher_variance(self) -> Floats:
+        """At each node, before noise."""
+        return np.asarray(
+            np.sum([level.count * np.sum(level.teacher**2, axis=1) for level in self.levels], axis=0)
+        )
+
+
+def series_levels(nodes: Nodes, series: Sequence[float]) -> dict[tuple[int, int], tuple[Floats, Indices]]:
+    """By level and parity: the features of Σ series[k] (x·y)^k, and their degrees."""
+    degree, found = len(series) - 1, {}
+    shares = harmonics.projections(nodes.dimension, degree, nodes.inputs)
+    for level in range(degree + 1):
+        for parity in nodes.parities:
+            powers = [
+                (i, j)
+                for j in range(level, degree + 1, 2)
+                for i in range(parity, degree + 1 - j if nodes.has_axis else 1, len(nodes.parities))
+                if series[i + j] > 0
+            ]
+            if powers and harmonics.harmonic_count(nodes.dimension, level, nodes.inputs):
+                i, j = np.transpose(powers)
+                amplitudes = np.sqrt(np.take(series, i + j)) * np.sqrt(binom(i + j, j) * shares[j, level])
+                found[level, parity] = (
+                    amplitudes * nodes.heights[:, None] ** i * nodes.radii[:, None] ** j,
+                    i + j,
+                )
+    return found
+
+
+def polynomial_model(nodes: Nodes, factor: float, shares: tuple[float, ...]) -> RadialModel:
+    """The paper's kernel, and a teacher that is isotropic within each degree."""
+    degrees = range(1, len(shares) + 1)
+    spreads = np.sqrt([0.0, *(shares[k - 1] / monomial_count(nodes.n_inputs, k) for k in degrees)])
+    spreads[1] *= not nodes.has_axis  # the axis is the teacher's linear part, which is then not random
+    features = series_levels(nodes, [0.0, *(factor ** (2 * k - 2) for k in degrees)])
+    empty = np.zeros((len(nodes.weights), 0)), np.zeros(0, int)
+    levels = []
+    for level, parity in dict.fromkeys([*((0, parity) for parity in nodes.parities), *features]):
+        student, own = features.get((level, parity), empty)
+        count = float(harmonics.harmonic_count(nodes.dimension, level, nodes.inputs))
+        levels.append(Level(count, student, student * spreads[own], own))
+    mean = math.sqrt(shares[0]) * nodes.heights
+    return RadialModel(nodes.weights, tuple(levels), mean, 0 * mean, int(nodes.is_folded), shares)

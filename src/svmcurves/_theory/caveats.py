@@ -1,0 +1,111 @@
+"""Where a theory is known to be far from real SVMs.
+
+The bounds come from `benchmarks/silent_failures.py`: outside them, the error was within 0.03 of simulation.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from svmcurves._core.types import Floats
+from svmcurves._tasks.kind import Regime
+from svmcurves._tasks.task import kind_of, minority_share
+from svmcurves._theory.predictor import AXIS_LEFT_OUT, INTERCEPT_SHARE, RARE_SHARE, Columns, Predictor
+
+_FEWEST_INPUTS, _INPUTS_A_DEGREE = 10, 3  # the gap grows about as the degree over N
+_GAUSSIAN_INPUTS_A_DEGREE = 7  # the same where the length's fluctuation is left out, from degree 3 on
+_FEWEST_RARE = 8  # examples of the smaller class
+_MOST_INTERCEPT_SHARE = {"radial": 0.25, "gaussian": 0.1}  # the radial theory takes in a small scatter
+_MOST_RARE_SHARE = 0.1  # the margin is then about 3% low, and the overlaps 0.03
+_LINEAR_TEACHER = (
+    "the theory leaves out that a mostly linear teacher's labels correlate with higher powers of its field, "
+    "so its error can be more than 0.03 too high."
+)
+_REMEDY = "Check it with simulate."
+
+
+def warn_of_caveats(predictor: Predictor, sizes: Floats, columns: Columns | None = None) -> None:
+    """At the line that called the public function."""
+    if columns is None:
+        columns = predictor.predict(sizes) if len(sizes) else {}
+    for caveat in caveats(predictor, sizes, columns):
+        warnings.warn(caveat, stacklevel=3)
+
+
+def caveats(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator[str]:
+    task, regime = predictor.task, kind_of(predictor.task).regime()
+    if task.n_inputs is None:  # the limit of many inputs, in which the theory is exact
+        return
+    if regime is not None:
+        yield from _of_real_features(predictor, regime, task.n_inputs)
+    if not columns:
+        return
+    solved = np.isfinite(columns["error"])
+    for chosen, cause in _of_sizes(predictor, sizes, columns):
+        if (found := sizes[chosen & solved]).size:
+            span = f"{found.min():.4g}" + f" to {found.max():.4g}" * bool(found.max() > found.min())
+            yield f"With {span} examples, {cause} {_REMEDY}"
+
+
+def _of_real_features(predictor: Predictor, regime: Regime, n_inputs: float) -> Iterator[str]:
+    task, learner, degree = predictor.task, predictor.learner, regime.degree
+    is_gaussian = predictor.name == "gaussian"
+    can_be_radial = learner.name not in ("gibbs", "bayes")
+    if (
+        is_gaussian
+        and degree > 1
+        and task.threshold
+        and not learner.fit_intercept
+        and learner.name != "bayes"
+    ):
+        yield (
+            "With a threshold and no intercept, the Gaussian theory's error can be 0.25 too high and its "
+            "capacity is false: a real student uses the nearly constant |x|² as its intercept. "
+            f"Use fit_intercept=True, or {'the radial theory' if can_be_radial else 'simulate'}."
+        )
+    if is_gaussian and can_be_radial:  # the user chose the paper's assumption
+        return
+    a_degree = _GAUSSIAN_INPUTS_A_DEGREE if is_gaussian and degree > 2 else _INPUTS_A_DEGREE
+    if n_inputs < (fewest := max(_FEWEST_INPUTS, a_degree * degree)):
+        yield (
+            f"At degree {degree} the {'Gaussian' if is_gaussian else 'radial'} theory needs {fewest} inputs "
+            "or more. "
+            f"With {n_inputs:g} its error can be off by more than 0.03. {_REMEDY}"
+        )
+    elif is_gaussian and task.threshold and learner.fit_intercept and regime.is_curved:
+        yield (
+            "With a threshold and strong nonlinear features, the Gaussian theory's error can be "
+            f"0.03 too high. {_REMEDY}"
+        )
+    elif is_gaussian and regime.is_mostly_linear and degree > 2:
+        yield f"For {learner.name}, {_LINEAR_TEACHER} {_REMEDY}"
+
+
+def _of_sizes(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator[tuple[Floats, str]]:
+    learner = predictor.learner
+    capacity = predictor.capacity(2 * float(sizes.max()))
+    if math.isfinite(capacity) and not learner.margin:
+        yield (
+            sizes > capacity * (1 - 2 / math.sqrt(predictor.features)),
+            f"near the capacity of {capacity:.4g}, only some training sets are separable, and those do "
+            "better.",
+        )
+    if learner.fit_intercept and learner.name != "bayes":
+        few = sizes * minority_share(predictor.task) < _FEWEST_RARE
+        yield (
+            few | (columns.get(INTERCEPT_SHARE, 0 * sizes) > _MOST_INTERCEPT_SHARE[predictor.name]),
+            "the intercept scatters widely between training sets, so the error can be off by more than 0.03.",
+        )
+    regime = kind_of(predictor.task).regime()
+    if AXIS_LEFT_OUT in columns and regime is not None:
+        matters = regime.is_curved or learner.name == "square"  # which fits the labels' whole shape
+        excess = columns["error"] - predictor.task.label_flip
+        yield (columns[AXIS_LEFT_OUT] > 0.5) & (excess > 0.03) & matters, _LINEAR_TEACHER
+    if RARE_SHARE in columns:
+        yield (
+            (columns[RARE_SHARE] > _MOST_RARE_SHARE) & (sizes >= 2 * _FEWEST_RARE),
+            "rare short rows set the theory's mean weights, so a typical SVM has a larger margin and "
+            "overlaps.",
+        )

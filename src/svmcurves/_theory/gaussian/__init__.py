@@ -1,0 +1,1 @@
+"""The paper's theory, which takes the features to be Gaussian."""

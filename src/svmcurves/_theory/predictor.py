@@ -1,0 +1,89 @@
+"""A task and a learner, prepared for solving at any sizes by one theory."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from svmcurves._core.errors import ConvergenceError, NotSeparableError
+from svmcurves._core.learner import Learner
+from svmcurves._core.types import Floats
+from svmcurves._tasks.task import Task, minority_share
+from svmcurves._theory.newton import Solution
+
+Columns = dict[str, Floats]
+INTERCEPT_SHARE, RARE_SHARE = "_intercept_share", "_rare_share"
+SCATTER_ANGLE, AXIS_LEFT_OUT = "_scatter_angle", "_axis_left_out"
+
+
+class Predictor(ABC):
+    """An open input dimension counts as 1. Columns whose names start with "_" are for judging the rest."""
+
+    name: str
+    features: float
+
+    def __init__(self, task: Task, learner: Learner) -> None:
+        self.task, self.learner = task, learner
+
+    @abstractmethod
+    def end(self, largest: float = math.inf) -> float:
+        """The size at which the learner's version space closes or, for the hinge, its weights vanish.
+
+        It may be given as infinite if it lies far beyond `largest`.
+        """
+
+    @abstractmethod
+    def solve(self, sizes: Floats, end: float) -> Columns:
+        """At sizes below `end`."""
+
+    @property
+    def most_examples(self) -> float:
+        """Where a search for a target gives up."""
+        return 1e7 * self.features
+
+    def capacity(self, largest: float = math.inf) -> float:
+        return self.end(largest) if self.learner.needs_separable_data else math.inf
+
+    def predict(self, sizes: Floats, *, nan_past_capacity: bool = False) -> Columns:
+        end = self.end(float(sizes.max()))
+        past, replaced = sizes >= end, {}
+        if not self.learner.needs_separable_data:
+            rare = minority_share(self.task)
+            replaced = {
+                "error": rare,
+                "train_error": rare,
+                "train_loss": 2 * rare,
+                "overlap": 0,
+                "residual": 0,
+            }
+            replaced |= {"margin": np.inf, "kappa_tilde": np.inf}
+        elif past.any() and not nan_past_capacity:
+            raise NotSeparableError(self._past_capacity(sizes.max(), end))
+        # Any solvable size stands in for those past the end, whose values are then replaced.
+        with np.errstate(over="ignore", under="ignore"):
+            columns = self.solve(np.where(past, min(sizes.min(), end / 100), sizes), end)
+        return {name: np.where(past, replaced.get(name, np.nan), values) for name, values in columns.items()}
+
+    def require_converged(self, sizes: Floats, solution: Solution) -> None:
+        if not solution.converged.all():
+            point = int(np.argmin(solution.converged))
+            raise ConvergenceError(
+                f"The saddle-point equations did not converge at {self.describe(sizes[point])} (residual "
+                f"{solution.residuals[point]:.1e}). Use a less extreme size or C, or one "
+                "further from the capacity."
+            )
+
+    def describe(self, size: float) -> str:
+        if self.task.n_inputs is None:
+            return f"alpha = {size:.6g}"
+        return f"alpha = {size / self.task.n_inputs:.6g} ({size:.6g} examples)"
+
+    def _past_capacity(self, size: float, capacity: float) -> str:
+        if self.learner.margin:
+            cause, remedy = f"No student reaches margin {self.learner.margin:g}", "Lower the margin"
+        else:
+            cause, remedy = "The examples cannot be separated", "Use the learner 'hinge' with a finite C"
+        return (
+            f"{cause} at {self.describe(size)}: the capacity is {self.describe(capacity)}. "
+            f"{remedy}, or stay below the capacity."
+        )

@@ -1,0 +1,1 @@
+"""The theory that keeps each example's length exact; see docs/theory.md."""

@@ -1,0 +1,108 @@
+"""A curve's columns from a solution of the radial equations."""
+
+import numpy as np
+
+from svmcurves._core.geometry import sign_error
+from svmcurves._core.types import Floats
+from svmcurves._theory.predictor import INTERCEPT_SHARE, RARE_SHARE, SCATTER_ANGLE
+from svmcurves._theory.radial.equations import RadialStudent
+from svmcurves._theory.radial.modes import Modes
+
+
+def observe(student: RadialStudent, sizes: Floats, states: Floats) -> dict[str, Floats]:
+    """Also gives the measures by which the answer's worth is judged."""
+    unknowns = student.unknowns(states)
+    cavity = student.cavity(unknowns)
+    examples, fields, reach = cavity.examples, cavity.fields, cavity.reach
+    found = examples.averages(fields, reach, with_loss=True)
+    modes = student.modes(sizes, student.sums(unknowns, cavity, found))
+
+    def mean(values: Floats | None) -> Floats:
+        return np.reshape(np.asarray(values), (len(sizes), -1)) @ student.weights
+
+    errors = sign_error(fields.overlap, fields.sine, fields.kappa - reach, examples.threshold, examples.flip)
+    variance, covariance, teacher_variance, intercept_share = _field_moments(student, modes)
+    columns = {
+        "error": mean(errors),
+        "overlap": np.minimum(covariance / np.sqrt(variance * teacher_variance), 1),
+        "margin": 1 / np.sqrt(modes.squared_norm),
+        "kappa_tilde": 1 / np.sqrt(variance),
+        "sv_fraction": np.minimum(mean(found.support), 1),
+        "train_error": mean(examples.training_error(fields, reach)),
+        "train_loss": mean(found.loss),
+    }
+    checks = {INTERCEPT_SHARE: intercept_share, RARE_SHARE: _rare_share(student, modes, sizes)}
+    checks[SCATTER_ANGLE] = mean(fields.sine)
+    return columns | _by_degree(student, modes) | checks
+
+
+def _rare_share(student: RadialStudent, modes: Modes, sizes: Floats) -> Floats:
+    """The share of the weights' scatter that comes from rows shorter than any in a typical training set."""
+    harmonics = student.harmonics
+    order = np.argsort(harmonics.model.tail + harmonics.counts @ np.sum(harmonics.student**2, axis=2))
+    scatter = (modes.sums[:, 1] * (harmonics.total(np.sum(modes.gain**2, axis=2)) + harmonics.model.tail))[
+        :, order
+    ]
+    absent = np.exp(-sizes[:, None] * (np.cumsum(student.weights[order]) - student.weights[order] / 2))
+    return np.asarray(np.sum(scatter * absent, axis=1) / modes.squared_norm)
+
+
+def _field_moments(student: RadialStudent, modes: Modes) -> tuple[Floats, Floats, Floats, Floats]:
+    """Second moments of the two fields, about their means if there is an intercept.
+
+    The last result is the share of the student's variance by which its mean differs between trials.
+    """
+    harmonics, weights = student.harmonics, student.weights
+    mean = modes.mean
+    if harmonics.fit_intercept and harmonics.model.constant_level == 0:
+        mean = mean - (mean @ weights)[:, None]
+    variance = (modes.variance + modes.slope**2 * harmonics.teacher_variance + mean**2) @ weights
+    covariance = (modes.slope * harmonics.teacher_variance + mean * harmonics.teacher_mean) @ weights
+    if not harmonics.fit_intercept:
+        return variance, covariance, np.ones(len(variance)), np.zeros(len(variance))
+    level = harmonics.model.constant_level
+    U, signal, teacher = (
+        modes.fluctuating[:, level],
+        weights @ modes.signal[:, level],
+        weights @ harmonics.teacher[level],
+    )
+    scatter = np.sum((U @ (weights @ U)[..., None])[..., 0] ** 2 * modes.sums[:, 1], axis=1)
+    centred = np.maximum(variance - scatter - np.sum(signal**2, axis=1), 1e-14 * variance)
+    return (
+        centred,
+        covariance - signal @ teacher,
+        np.full(len(variance), 1 - teacher @ teacher),
+        1 - centred / variance,
+    )
+
+
+def _by_degree(student: RadialStudent, modes: Modes) -> dict[str, Floats]:
+    """Norms and overlaps (equations 7-9), where teacher and student share their features."""
+    harmonics, model = student.harmonics, student.harmonics.model
+    if model.shares is None:
+        return {}
+    first, shares = int(harmonics.fit_intercept), np.array(model.shares)
+    member = np.zeros((*harmonics.penalty.shape[:2], len(shares)))  # [level, feature, degree]
+    spreads = np.zeros(member.shape[:2])  # of the teacher's weights
+    for place, level in enumerate(model.levels):
+        assert level.degrees is not None
+        own = first + np.arange(len(level.degrees))
+        member[place, own, level.degrees - 1] = 1
+        spreads[place, own] = level.teacher[0] / level.student[0]
+
+    def by_degree(values: Floats) -> Floats:
+        return np.asarray(np.einsum("plf,lfk->kp", values, member))
+
+    norms = by_degree(modes.squared_weights)
+    products = np.einsum("plff->plf", modes.signal_weights) * spreads * harmonics.counts[:, None]
+    if model.teacher_mean.any():
+        products[:, 0] += modes.mean_weights * member[0, :, 0] * np.sqrt(shares[0])
+    scales = np.sqrt(norms * shares[:, None])
+    overlaps = np.divide(by_degree(products), scales, out=np.zeros(norms.shape), where=scales > 0)
+    columns = {f"norm_{k}": norm for k, norm in enumerate(norms / norms.sum(axis=0), 1)}
+    columns |= {f"overlap_{k}": overlap for k, overlap in enumerate(np.minimum(overlaps, 1), 1)}
+    if student.learner.name == "hard_margin" and len(shares) == 2:
+        # The paper's x: the version space's last relative widths in the two degrees.
+        widths = by_degree(np.sum(modes.inverse_root**2, axis=-1) * harmonics.counts[:, None])
+        columns["x"] = widths[0] / norms[0] * norms[1] / widths[1]
+    return columns
