@@ -21,7 +21,7 @@ def gaps(table, name):
 def measure(task, sizes, trials, **options):
     """With the Gaussian theory beside the default one. Large trials scatter less, so they are fewer."""
     tables = [
-        compare(task, n_samples=size, trials=max(round(trials * (100 / size) ** 0.6), 4), **options)
+        compare(task, n_samples=size, trials=max(round(trials * (100 / size) ** 0.6), 4), n_jobs=1, **options)
         for size in sizes
     ]
     gaussian = learning_curve(task, n_samples=sizes, theory="gaussian", past_capacity="nan", **options)

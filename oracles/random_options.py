@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from svmcurves import Task
+from svmcurves import Task, kernels
 
 LOSSES = ("hinge", "squared_hinge", "logistic", "square")
 
@@ -17,14 +17,22 @@ def _noise(rng):
     }
 
 
-def _polynomial(rng, n, degree):
+def _polynomial(rng, n, degree, inputs="gaussian"):
     counts = np.array([math.comb(n + k - 1, k) for k in range(1, degree + 1)], float)
     shares = [np.eye(degree)[0], counts, np.eye(degree)[rng.integers(degree)], rng.dirichlet(np.ones(degree))]
     teacher = shares[rng.choice(4, p=[0.25, 0.2, 0.15, 0.4])]
     mapping = ["normalized", "unnormalized", 10 ** rng.uniform(-1, 0.5) / math.sqrt(n)][rng.integers(3)]
-    task = Task.polynomial(n, teacher / teacher.sum(), mapping, **_noise(rng))
+    task = Task.polynomial(n, teacher / teacher.sum(), mapping, inputs=inputs, **_noise(rng))
     squared = {"normalized": 1 / n, "unnormalized": 1.0}.get(mapping) or mapping**2
     return task, sum(n * (n * squared) ** k for k in range(degree))
+
+
+def _kernel(rng, n):
+    depth, series = int(rng.integers(1, 4)), rng.dirichlet(np.ones(4)) / float(n) ** np.arange(4)
+    rbf = kernels.RBF(10 ** rng.uniform(-1, 0.6) / n)
+    return [rbf, rbf, kernels.NeuralTangent(depth), kernels.ArcCosine(depth), kernels.PowerSeries(series)][
+        rng.integers(5)
+    ]
 
 
 def _learner(rng, names, squared_length, decades):
@@ -46,7 +54,13 @@ def small_case(seed):
     else:
         degree = int(rng.choice([1, 2, 2, 2, 2, 3, 3, 3, 4, 5]))
         largest = {1: 60, 2: 40, 3: 20, 4: 14, 5: 7}[degree]
-        task, squared_length = _polynomial(rng, max(round(largest * rng.random() ** 0.5), 2), degree)
+        n, inputs = (
+            max(round(largest * rng.random() ** 0.5), 2),
+            rng.choice(["gaussian", "gaussian", "sphere", "binary"]),
+        )
+        task, squared_length = _polynomial(rng, n, degree, str(inputs))
+        if rng.random() < 0.3:
+            task, squared_length, names = task.with_kernel(_kernel(rng, n)), 1.0, names[:-1]
     options = _learner(rng, names, squared_length, (-2, 3))
     most = 120 if options["learner"] == "gibbs" else 600
     return task, round(10 * (most / 10) ** rng.random() ** 0.7), options

@@ -1,7 +1,7 @@
 import pytest
 from matplotlib.figure import Figure
 
-from svmcurves import DataError, Task, forecast, learning_curve, plot, simulate
+from svmcurves import DataError, Task, compare, forecast, learning_curve, plot, simulate
 
 
 @pytest.fixture
@@ -27,3 +27,16 @@ def test_a_forecast_shows_its_points_and_its_target(ax, noisy):
     assert drawn["Target"] == [10, 10]
     assert drawn["Measured on the pilot"][-1] == pytest.approx(100 * result.pilot_error)
     assert drawn["Forecast"][-1] > 0
+
+
+def test_a_comparison_is_a_line_and_symbols_in_the_callers_style(ax):
+    table = compare(Task.polynomial(10), [1, 5], trials=3)
+    plot.curve(table, ax=ax, label=r"$\gamma = 1$", lw=3, ls=":", markersize=9, xscale="log", yscale="log")
+    line, symbols = ax.lines[0], ax.containers[0].lines[0]
+    assert line.get_ydata().tolist() == table["error_theory"].tolist()
+    assert symbols.get_ydata().tolist() == table["error"].tolist()
+    assert (line.get_linewidth(), line.get_linestyle(), symbols.get_markersize()) == (3, ":", 9)
+    assert (symbols.get_linestyle(), ax.get_xscale(), ax.get_yscale()) == ("None", "log", "log")
+    assert ax.get_legend_handles_labels()[1] == [r"$\gamma = 1$"]
+    plot.curve(table.rename(columns={"margin": "$^$"})[["alpha", "$^$"]], quantity="$^$", ax=ax)
+    ax.figure.draw_without_rendering()  # a column's name stays text

@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
+from svmcurves._core.display import Displayed
 from svmcurves._core.errors import DataError
 from svmcurves._simulate.plan import simulated_sizes
 from svmcurves._simulate.sweep import simulate
+from svmcurves._tasks.spectrum import COUNTLESS
 from svmcurves._tasks.task import Task, check_task, kind_of
 from svmcurves._theory.curve import LearningCurve, learning_curve
 
@@ -47,8 +49,8 @@ def beside_theory(summary: pd.DataFrame, curve: LearningCurve) -> pd.DataFrame:
     return table
 
 
-@dataclass(frozen=True, eq=False)
-class Scaling:
+@dataclass(frozen=True, eq=False, repr=False)
+class Scaling(Displayed):
     """One setting at several input dimensions."""
 
     _table: pd.DataFrame = field(repr=False)
@@ -76,6 +78,12 @@ class Scaling:
             )
             fits.append((name, line[0], np.sqrt(covariance[0, 0] * np.fmax(chi2, 1)), line[1], chi2))
         return pd.DataFrame(fits, columns=["quantity", "limit", "limit_se", "slope", "chi2_per_dof"])
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        return (
+            f"Simulation − theory = limit + slope/N, at N = {self._table['n_inputs'].tolist()}",
+            self.summary(),
+        )
 
 
 def finite_size_scaling(
@@ -107,6 +115,8 @@ def finite_size_scaling(
     for n in reversed(dimensions):  # the largest first, so that a refusal comes at once
         sized = replace(task, n_inputs=n)
         unit = kind_of(sized).spectrum().multiplicities.sum() if alpha is None else n
+        if unit >= COUNTLESS:
+            raise DataError("per_feature needs a kernel with finitely many features. Give alpha.")
         rows.append(compare(sized, n_samples=load * unit, **options))
     table = pd.concat(rows[::-1], ignore_index=True)
     table.insert(0, "n_inputs", dimensions)

@@ -4,7 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import is_math_text, normalize_kwargs
+from matplotlib.lines import Line2D
+from matplotlib.mathtext import MathTextParser
+from matplotlib.scale import get_scale_names
 
+from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 
 if TYPE_CHECKING:
@@ -37,44 +42,82 @@ def curve(
     color: Any = None,
     marker: str = "o",
     filled: bool = True,
+    xscale: str | None = None,
+    yscale: str | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw a prediction as a line and a simulation as symbols with standard errors, in one colour.
 
     Args:
-        theory: A `LearningCurve`, or its frame.
+        theory: A `LearningCurve` or its frame. The frame from `compare` gives both the line and the symbols.
         simulation: A `Sweep`, its summary, or the frame from `compare`.
         quantity: The column to draw.
         x: "alpha" or "n_samples".
-        label: For the legend, which is left for the caller to add. It is shown as plain text.
+        label: For the legend, which is left for the caller to add. It may hold mathematics between dollar
+            signs.
         filled: False gives open symbols and a dashed line, as for the paper's unnormalized mapping.
+        xscale: "linear" or "log". By default a range of more than 30 times is logarithmic.
+        yscale: Likewise; it is linear by default.
+        style: Matplotlib's options for lines, such as `linewidth`, `alpha` or `markersize`.
     """
     if theory is None and simulation is None:
         raise DataError("Give a theory, a simulation, or both.")
-    ax = ax or _new_axes()
-    label = None if label is None else label.replace("$", r"\$")
+    line, symbols = _line_and_symbols(theory, simulation, x, quantity)
+    ax, style = ax or _new_axes(), normalize_kwargs(style, Line2D)
+    color, label = style.pop("color", color), None if label is None else _parsable(label)
+    if line is not None:
+        defaults: dict[str, Any] = {"linestyle": "-" if filled else "--", "linewidth": 1.3}
+        (drawn,) = ax.plot(*line, color=color, label=label if symbols is None else None, **defaults | style)
+        color = drawn.get_color()
+    if symbols is not None:
+        defaults = {"markersize": 5.5, "elinewidth": 0.9, "markerfacecolor": None if filled else "white"}
+        joined: dict[str, Any] = {"linestyle": "none"} if line is not None or "linestyle" not in style else {}
+        ax.errorbar(*symbols, marker=marker, color=color, label=label, **defaults | style | joined)
+    for name, set_label in ((x, ax.set_xlabel), (quantity, ax.set_ylabel)):
+        set_label(
+            _AXIS_LABELS.get(name, name), parse_math=name in _AXIS_LABELS
+        )  # a column may come from a file
+    is_wide = ax.dataLim.x1 > 30 * ax.dataLim.x0 > 0
+    return _scaled(ax, xscale or ("log" if is_wide else None), yscale)
+
+
+def _line_and_symbols(theory: Any, simulation: Any, x: str, quantity: str) -> tuple[Any, Any]:
+    """The columns of each. Means with standard errors are never drawn as a theory."""
+    line = None
     if theory is not None:
-        table = _table(theory, "to_frame", x, quantity)
-        (line,) = ax.plot(table[x], table[quantity], "-" if filled else "--", color=color, linewidth=1.3)
-        line.set_label(label if simulation is None else None)
-        color = line.get_color()
-    if simulation is not None:
-        table = _table(simulation, "summary", x, quantity, f"{quantity}_se")
-        style: dict[str, Any] = {
-            "markersize": 5.5,
-            "elinewidth": 0.9,
-            "markerfacecolor": None if filled else "white",
-        }
-        ax.errorbar(
-            table[x], table[quantity], table[f"{quantity}_se"], fmt=marker, color=color, label=label, **style
-        )
-    ax.set(xlabel=_AXIS_LABELS.get(x, x), ylabel=_AXIS_LABELS.get(quantity, quantity))
-    if ax.dataLim.x1 > 30 * ax.dataLim.x0 > 0:
-        ax.set_xscale("log")
+        table = _table(theory, x, quantity)
+        if f"{quantity}_se" in table:
+            simulation = table if simulation is None else simulation
+            line = (table[x], table[f"{quantity}_theory"]) if f"{quantity}_theory" in table else None
+        else:
+            line = table[x], table[quantity]
+    if simulation is None:
+        return line, None
+    table = _table(simulation, x, quantity, f"{quantity}_se")
+    return line, (table[x], table[quantity], table[f"{quantity}_se"])
+
+
+def _parsable(label: str) -> str:
+    """A label that is not valid mathematics would fail only when it is drawn, so it is shown as text."""
+    try:
+        if is_math_text(label):
+            MathTextParser("path").parse(label)
+    except ValueError:
+        return label.replace("$", r"\$")
+    return label
+
+
+def _scaled(ax: Axes, xscale: str | None, yscale: str | None) -> Axes:
+    for name, scale in (("xscale", xscale), ("yscale", yscale)):
+        if scale is not None:
+            ax.set(**{name: checks.choice(name, scale, get_scale_names())})
     return ax
 
 
-def scaling(result: "Scaling", *, quantity: str = "sv_fraction", ax: Axes | None = None) -> Axes:
-    """Draw simulation minus theory against 1/N, with the line that extrapolates it."""
+def scaling(
+    result: "Scaling", *, quantity: str = "sv_fraction", ax: Axes | None = None, **style: Any
+) -> Axes:
+    """Draw simulation minus theory against 1/N, with the line that extrapolates it, which takes `style`."""
     ax = ax or _new_axes()
     table, fits = result.to_frame(), result.summary().set_index("quantity")
     if quantity not in fits.index:
@@ -82,7 +125,8 @@ def scaling(result: "Scaling", *, quantity: str = "sv_fraction", ax: Axes | None
     fit, inverse = fits.loc[quantity], 1 / table["n_inputs"]
     ends = np.array([0, 1.05 * inverse.max()])
     ax.axhline(0, color="0.3", linewidth=1, label="Theory")
-    (line,) = ax.plot(ends, fit["limit"] + fit["slope"] * ends, "--", linewidth=1.3)
+    defaults: dict[str, Any] = {"linestyle": "--", "linewidth": 1.3}
+    (line,) = ax.plot(ends, fit["limit"] + fit["slope"] * ends, **defaults | normalize_kwargs(style, Line2D))
     gaps = table[quantity] - table[f"{quantity}_theory"]
     ax.errorbar(inverse, gaps, table[f"{quantity}_se"], fmt="o", color=line.get_color(), label="Simulation")
     limit = rf"$N \to \infty$: ${fit['limit']:.4f} \pm {fit['limit_se']:.4f}$"
@@ -100,11 +144,23 @@ def scaling(result: "Scaling", *, quantity: str = "sv_fraction", ax: Axes | None
     return ax
 
 
-def forecast(result: "Forecast", *, ax: Axes | None = None) -> Axes:
-    """Draw the pilot's measured errors, the forecast with its 90% band, and the target."""
+def forecast(
+    result: "Forecast",
+    *,
+    ax: Axes | None = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw the pilot's measured errors, the forecast with its 90% band, and the target.
+
+    The options are those of `curve`, and `style` applies to the forecast's line.
+    """
     from svmcurves._forecast.drawing import draw_forecast
 
-    return draw_forecast(result, ax or _new_axes())
+    return _scaled(
+        draw_forecast(result, ax or _new_axes(), **normalize_kwargs(style, Line2D)), xscale, yscale
+    )
 
 
 def _new_axes() -> Axes:
@@ -113,8 +169,10 @@ def _new_axes() -> Axes:
     return plt.subplots(layout="constrained")[1]
 
 
-def _table(result: Any, method: str, *columns: str) -> Any:
-    table = getattr(result, method)() if hasattr(result, "task") else result
+def _table(result: Any, *columns: str) -> Any:
+    table = result
+    if hasattr(result, "task"):
+        table = result.summary() if hasattr(result, "summary") else result.to_frame()
     if absent := [name for name in columns if name not in table]:
         raise DataError(f"The result has no column {absent[0]!r}. Its columns are {', '.join(table)}.")
     return table.sort_values(columns[0])

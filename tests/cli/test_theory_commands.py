@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from svmcurves import Task, best_C, compare, learning_curve, samples_needed
+from svmcurves import Task, best_C, compare, kernels, learning_curve, samples_needed
 
 
 @pytest.mark.parametrize(
@@ -119,3 +119,23 @@ def test_bad_input_gets_one_message_before_any_long_work(run, tmp_path, line, na
     assert (outcome.status, outcome.out) == (2, "")
     assert outcome.err.startswith("Error: ")
     assert named in outcome.err
+
+
+def test_kernels_inputs_and_tables(run, noisy):
+    task = Task.polynomial(20, inputs="binary").with_kernel(kernels.RBF(0.03))
+    table = run(
+        "simulate --n-inputs 20 --inputs binary --kernel rbf --gamma 0.03 --alpha 3 --trials 2 --theory"
+    ).table
+    assert table["error_theory"][0] == learning_curve(task, 3)["error"][0]
+    gaussian = learning_curve(Task.polynomial(), 3, theory="gaussian")["error"][0]
+    assert run("theory --alpha 3 --theory-kind gaussian").table["error"][0] == gaussian
+    assert run("theory --alpha 1,900 --label-flip 0.2 --past-capacity nan").table[
+        "error"
+    ].isna().tolist() == [False, True]
+    X, y = noisy(300)
+    pd.DataFrame(X * 50, columns=list("abcd")).assign(ill=y).to_csv("table.csv", index=False)
+    task = Task.from_data((X - X.mean(axis=0)) / X.std(axis=0), y, kernel=kernels.NeuralTangent(2))
+    found = run("theory --data table.csv --label ill --kernel neural-tangent --depth 2 --n-samples 100").table
+    assert found["error"][0] == pytest.approx(learning_curve(task, n_samples=100)["error"][0])
+    for line, named in (("--gamma 1", "--kernel rbf"), ("--data table.csv --n-inputs 3", "--n-inputs")):
+        assert named in run(f"theory --alpha 1 {line}").err

@@ -1,6 +1,7 @@
 """A real scheduler with worker processes, all on 127.0.0.1."""
 
 import os
+import pickle
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
 
-from svmcurves import DataError, Task, list_sweeps, simulate
+from svmcurves import DataError, Task, kernels, list_sweeps, simulate
 
 TASK = Task.polynomial(20)
 
@@ -54,3 +55,19 @@ def test_a_worker_is_killed_mid_sweep(client, tmp_path):
 def test_a_trial_too_large_for_the_workers_is_refused(client):
     with pytest.raises(DataError, match=r"needs about .* GB"):
         simulate(Task.polynomial(200), 100, scheduler=client)
+
+
+def test_a_table_goes_to_each_worker_once(client, monkeypatch, noisy):
+    task, sizes, submit = Task.from_data(*noisy(20_000), kernel=kernels.RBF()), [], client.submit
+
+    def measured(*arguments, **options):
+        sizes.append(len(pickle.dumps(arguments)))
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", measured)
+    options = {"n_samples": [30, 60], "trials": 6, "learner": "hinge", "C": 1}
+    remote = simulate(task, scheduler=client, **options).to_frame()
+    assert_frame_equal(remote, simulate(task, n_jobs=1, **options).to_frame(), check_exact=True)
+    assert len(sizes) > 2
+    assert max(sizes) < 10_000
+    assert not any("svmcurves" in name for name in client.cluster.scheduler.worker_plugins)

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from svmcurves._core.errors import DataError
 
 if TYPE_CHECKING:
-    from svmcurves._tasks.task import Task
+    pass
 
 
 def flag(text: str, name: str | None = None, **more: Any) -> Parameter:
@@ -48,61 +48,6 @@ def number_or_word(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
-
-
-@Parameter(name="*", group="Task")
-@dataclass(frozen=True, kw_only=True)
-class TaskFlags:
-    n_inputs: Annotated[int | None, flag("The input dimension N. The default is 50.")] = None
-    teacher: Annotated[
-        str | None, flag("The teacher's share of weight in each degree. The default is 0.5,0.5.")
-    ] = None
-    mapping: Annotated[str | None, flag("`normalized` (the default), `unnormalized`, or the factor a.")] = (
-        None
-    )
-    blocks: Annotated[
-        bool, flag("Replace the monomials by one Gaussian block a degree, as the paper does.")
-    ] = False
-    delta: Annotated[float | None, flag("With `--sigma2`: the paper's two blocks at this Δ.")] = None
-    sigma2: Annotated[float | None, flag("The second block's variance.")] = None
-    spectrum: Annotated[
-        Path | None, flag("A table with the columns variance, teacher and (optional) multiplicity.")
-    ] = None
-    covariance: Annotated[
-        Path | None, flag("A table with a covariance matrix and, as its last column, the teacher.")
-    ] = None
-    label_flip: Annotated[float, flag("The probability that a label is flipped.")] = 0.0
-    label_noise: Annotated[float, flag("The noise's share of the variance of the teacher's field.")] = 0.0
-    threshold: Annotated[
-        float, flag("The teacher's threshold, in standard deviations; it makes the classes unequal.")
-    ] = 0.0
-
-    def build(self) -> "Task":
-        from svmcurves._tasks.task import Task
-
-        noise = {"label_flip": self.label_flip, "label_noise": self.label_noise, "threshold": self.threshold}
-        if (path := self.spectrum or self.covariance) is not None:
-            from svmcurves._tables.task_files import read_covariance, read_spectrum
-
-            option = "spectrum" if self.spectrum else "covariance"
-            self._refuse(option, "n_inputs", "teacher", "mapping", "delta", "sigma2", "covariance")
-            if self.spectrum:
-                return Task.from_spectrum(*read_spectrum(path), **noise)
-            return Task.from_covariance(*read_covariance(path), **noise)
-        n_inputs = 50 if self.n_inputs is None else self.n_inputs
-        shares = numbers("--teacher", "0.5,0.5" if self.teacher is None else self.teacher)
-        task = Task.polynomial(n_inputs, shares, number_or_word(self.mapping or "normalized"), **noise)
-        if self.delta is None and self.sigma2 is None:
-            return task.as_blocks() if self.blocks else task
-        self._refuse("delta", "mapping")
-        if self.delta is None or self.sigma2 is None or len(shares) != 2:
-            raise DataError("--delta and --sigma2 go together, with two shares in --teacher.")
-        return Task.two_block(self.delta, self.sigma2, shares[1], n_inputs, **noise)
-
-    def _refuse(self, chosen: str, *others: str) -> None:
-        for name in others:
-            if name != chosen and getattr(self, name) is not None:
-                raise DataError(f"--{name.replace('_', '-')} does not go with --{chosen}. Drop one of them.")
 
 
 @Parameter(name="*", group="Training sizes")

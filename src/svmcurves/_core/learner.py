@@ -12,7 +12,10 @@ LEARNERS = ("hard_margin", *LOSSES, "gibbs", "bayes")
 
 @dataclass(frozen=True)
 class Learner:
-    """A learning rule. `C` is None unless it minimizes |w|²/2 + C Σ loss."""
+    """A learning rule. `C` is None unless it minimizes |w|²/2 + C Σ loss.
+
+    It is infinite only for the square loss: least squares, with the least norm.
+    """
 
     name: str
     C: float | None = None
@@ -37,6 +40,6 @@ def make_learner(name: str, C: float | None, margin: float, fit_intercept: bool)
     if name not in LOSSES:
         if C is not None:
             raise DataError(f"C does not apply to learner={name!r}. Drop C, or use the learner 'hinge'.")
-    elif C is None or math.inf == C:
+    elif C is None or (math.inf == C and name != "square"):
         raise DataError(f"learner={name!r} needs a finite C, the weight of the loss; for example C=1.")
     return Learner(name, C, margin, checks.flag("fit_intercept", fit_intercept))

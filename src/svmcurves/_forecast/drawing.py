@@ -1,23 +1,26 @@
 """A forecast's plot, for `plot.forecast` and the report."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 
 from svmcurves._forecast.result import Forecast
 
 
-def draw_forecast(result: Forecast, ax: Axes) -> Axes:
+def draw_forecast(result: Forecast, ax: Axes, **style: Any) -> Axes:
+    style = {"color": "C0", "label": "Forecast"} | style
     band, asked, measured = result._band, result.to_frame(), result.measured()
     ax.fill_between(
         band["n_samples"],
         100 * band["low"],
         100 * band["high"],
-        color="C0",
+        color=style["color"],
         alpha=0.18,
         linewidth=0,
         label="90% interval",
     )
-    ax.plot(band["n_samples"], 100 * band["error"], color="C0", label="Forecast")
-    ax.plot(asked["n_samples"], 100 * asked["error"], "D", color="C0", markersize=5)
+    ax.plot(band["n_samples"], 100 * band["error"], **style)
+    ax.plot(asked["n_samples"], 100 * asked["error"], "D", color=style["color"], markersize=5)
     ax.plot(
         measured["n_samples"],
         100 * measured["error"],

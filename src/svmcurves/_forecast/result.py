@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from svmcurves._core.display import Displayed
 
-@dataclass(frozen=True, eq=False)
-class Forecast:
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(Displayed):
     """The expected test error at larger training sizes. `print` it for a few plain sentences.
 
     Attributes:
@@ -52,6 +54,9 @@ class Forecast:
         from svmcurves._forecast.report import report_page
 
         return report_page(subject, self, None)
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        return str(self), self._table
 
     def __str__(self) -> str:
         return "\n".join([*self._sentences, *(f"Warning: {warning}" for warning in self.warnings)])

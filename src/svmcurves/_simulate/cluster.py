@@ -43,7 +43,14 @@ def connect(scheduler: Any) -> Iterator[Any]:
 
 
 def run_on_cluster(batches: Sequence[Batch], client: Any) -> Results:
-    """Workers get settings and trial numbers, and draw their own data."""
+    """Workers get settings and trial numbers, and draw their own data. A table is sent to each just once."""
+    from svmcurves._simulate.payloads import sent_once
+
+    with sent_once(batches, client) as (light, plugin):
+        yield from _run(light, client, plugin)
+
+
+def _run(batches: Sequence[Batch], client: Any, plugin: str | None) -> Results:
     from distributed import KilledWorker, as_completed
 
     try:
@@ -63,7 +70,7 @@ def run_on_cluster(batches: Sequence[Batch], client: Any) -> Results:
         room = 2 * threads + 1 - len(running) if hosts is None else len(hosts)
         for bundle in islice(waiting, max(room, 0)):
             place = {} if hosts is None else {"workers": [hosts[0]], "allow_other_workers": True}
-            future = client.submit(_run_bundle, bundle, pure=False, **place)
+            future = client.submit(_run_bundle, bundle, plugin, pure=False, **place)
             running[future] = bundle, "" if hosts is None else hosts.pop(0)
             finished.add(future)
 
@@ -104,7 +111,11 @@ def _bundles(batches: Sequence[Batch], threads: Callable[[], int]) -> Iterator[l
     yield bundle
 
 
-def _run_bundle(bundle: list[Batch]) -> list[list[Row]]:
+def _run_bundle(bundle: list[Batch], plugin: str | None) -> list[list[Row]]:
+    if plugin is not None:
+        from svmcurves._simulate.payloads import restored
+
+        bundle = restored(bundle, plugin)
     with _reusing_freed_memory():
         return [run_batch(batch.setting, batch.n_samples, batch.trials) for batch in bundle]
 

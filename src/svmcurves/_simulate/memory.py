@@ -24,9 +24,12 @@ def trial_bytes(setting: Setting, n_samples: int) -> float:
     """An upper estimate of one trial's peak memory."""
     shape = shape_of(setting.task)
     width, features, table = shape.width, shape.features, shape.weights
+    is_gibbs = setting.learner.name == "gibbs"
+    if not (shape.lists_features or is_gibbs):
+        features = min(features, n_samples)
     total = 8 * (4 * n_samples * width + 8 * table + 8 * features + 20 * n_samples)
     if setting.learner.name not in ("hard_margin", "hinge"):  # these list the features
-        total += 8 * 6 * n_samples * features + 8 * n_samples**2 * (setting.learner.name == "gibbs")
+        total += 8 * 6 * n_samples * features + 8 * n_samples**2 * is_gibbs
     return total + factor_bytes(setting, n_samples)
 
 
@@ -36,6 +39,7 @@ def trial_seconds(setting: Setting, n_samples: int) -> float:
     features, table = shape.features, shape.weights
     support = min(0.7 * n_samples, features)
     seconds = 4e-3 + 1.5e-11 * support**3 + 2e-8 * support**2 + 2e-9 * (n_samples + 1000) * table
+    seconds += 1e-8 * support * (n_samples + 3000) * (not shape.lists_features)  # kernel sums
     return seconds * (1 if setting.learner.name in ("hard_margin", "hinge") else 5)
 
 

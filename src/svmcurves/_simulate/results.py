@@ -1,11 +1,12 @@
 """A sweep's trials and their summary, fresh or from a store."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from svmcurves._core.display import Displayed, describe_learner
 from svmcurves._core.errors import DataError
 from svmcurves._simulate.setting import Setting
 from svmcurves._storage.atomic import StrPath
@@ -15,8 +16,8 @@ from svmcurves._tasks.task import Task
 _LEADING = ["error", "overlap", "margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss"]
 
 
-@dataclass(frozen=True, eq=False)
-class Sweep:
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Displayed):
     """Simulated trials of one task and learner. `key` names the sweep in a store."""
 
     task: Task
@@ -24,7 +25,9 @@ class Sweep:
     C: float | None
     seed: int
     key: str
-    _trials: pd.DataFrame = field(repr=False)
+    _trials: pd.DataFrame
+    margin: float = 0.0
+    fit_intercept: bool = False
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each trial. `failure` gives the cause of a failed one, and is empty otherwise."""
@@ -43,13 +46,22 @@ class Sweep:
         succeeded = sizes["error"].count()
         return pd.DataFrame(columns | {"trials": succeeded, "failed": sizes.size() - succeeded}).reset_index()
 
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        rule = describe_learner(self.learner, self.C, self.margin, self.fit_intercept)
+        names = ["alpha", "n_samples", "error", "error_se", *_LEADING[1:], "trials", "failed"]
+        text = f"Means of simulated trials of {rule}; summary() has more columns\n{self.task!r}"
+        return text, self.summary()[names].dropna(axis=1, how="all")
+
 
 def make_sweep(setting: Setting, rows: Iterable[Row]) -> Sweep:
     frame = pd.DataFrame(list(rows))
     parts = [name for prefix in ("norm_", "overlap_") for name in frame.columns if name.startswith(prefix)]
     frame = frame.reindex(columns=["n_samples", "trial", *_LEADING, *parts, "duality_gap", "failure"])
     frame.insert(0, "alpha", frame["n_samples"] / setting.task.n_inputs)
-    return Sweep(setting.task, setting.learner.name, setting.learner.C, setting.seed, setting.key, frame)
+    rule = setting.learner
+    return Sweep(
+        setting.task, rule.name, rule.C, setting.seed, setting.key, frame, rule.margin, rule.fit_intercept
+    )
 
 
 def list_sweeps(store: StrPath) -> pd.DataFrame:

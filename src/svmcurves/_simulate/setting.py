@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 from svmcurves._core.errors import DataError
 from svmcurves._core.learner import Learner
 from svmcurves._simulate.samplers import shape_of
-from svmcurves._tasks.task import Task, task_from_record, task_to_record
+from svmcurves._tasks.task import Task, kind_of, task_from_record, task_to_record
 
 # Raise this with any change to what a seed draws or a trial measures. Stored trials of another
 # version then stay readable, and are never mixed with new ones.
@@ -34,11 +35,19 @@ class Setting:
                 "learner='bayes' is a bound, with no student to train. Use learning_curve for it."
             )
         shape_of(self.task)
+        kind_of(self.task).labelled_rows()  # a task from a store lacks them
+        if self.learner.name == "gibbs":
+            kind_of(self.task).require_finite_features()
 
     def to_record(self) -> dict[str, Any]:
         """Store keys are its hash, so a new field must appear only when it is used."""
         rule = self.learner
-        learner = {"name": rule.name, "C": rule.C, "margin": rule.margin, "fit_intercept": rule.fit_intercept}
+        learner = {
+            "name": rule.name,
+            "C": "inf" if math.inf == rule.C else rule.C,
+            "margin": rule.margin,
+            "fit_intercept": rule.fit_intercept,
+        }
         return {
             "task": task_to_record(self.task),
             "learner": learner,
@@ -48,9 +57,8 @@ class Setting:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Setting":
-        return cls(
-            task_from_record(record["task"]), Learner(**record["learner"]), record["seed"], record["sampling"]
-        )
+        learner = record["learner"] | ({"C": math.inf} if record["learner"]["C"] == "inf" else {})
+        return cls(task_from_record(record["task"]), Learner(**learner), record["seed"], record["sampling"])
 
     @cached_property
     def key(self) -> str:
@@ -58,7 +66,7 @@ class Setting:
 
     @cached_property
     def _task_number(self) -> int:
-        return int(_digest(task_to_record(self.task))[:32], 16)
+        return int(_digest(task_to_record(self.task, for_seeds=True))[:32], 16)
 
     def random(self, n_samples: int, trial: int) -> np.random.Generator:
         """The learner has no part in the seed, so that learners are compared on the same data."""

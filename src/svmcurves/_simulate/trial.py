@@ -8,7 +8,7 @@ from threadpoolctl import ThreadpoolController
 
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._simulate.memory import factor_bytes
-from svmcurves._simulate.samplers import draw_teacher
+from svmcurves._simulate.samplers import draw_sampler
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.students.train import train
 from svmcurves._storage.store import Row
@@ -25,18 +25,18 @@ def run_trial(setting: Setting, n_samples: int, trial: int) -> Row:
     row: Row = {"n_samples": n_samples, "trial": trial, "failure": ""}
     random = setting.random(n_samples, trial)
     try:
-        teacher = draw_teacher(setting.task, random)
-        X, labels = teacher.examples(n_samples, random)
+        sampler = draw_sampler(setting.task, random)
+        X, labels = sampler.examples(n_samples, random)
         training_random, test_random = random.spawn(2)
-        student, intercept, trained = train(
-            setting.learner, factor_bytes(setting, n_samples), teacher, X, labels, training_random
+        student, trained = train(
+            setting.learner, factor_bytes(setting, n_samples), sampler, X, labels, training_random
         )
-        measured = teacher.measure(student, intercept, test_random)
+        measured = sampler.measure(student, test_random)
     except (NotSeparableError, ConvergenceError, DataError, MemoryError) as error:
         return row | {"failure": f"{type(error).__name__}: {error}"}
     # The student's margins are scaled to 1, or for Gibbs learning its norm is.
     target = setting.learner.margin if setting.learner.name == "gibbs" else 1.0
-    norm, spread = measured.pop("norm"), measured.pop("spread")
+    norm, spread = student.norm, measured.pop("spread")
     margins = {"margin": target / norm, "kappa_tilde": target / spread} if norm else {}
     return row | measured | {"margin": math.inf, "kappa_tilde": math.inf} | margins | trained
 

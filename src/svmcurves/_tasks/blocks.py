@@ -12,7 +12,7 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import Kind
-from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS, Parts, Spectrum
+from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS, Parts, SeparateParts, Spectrum
 
 MAX_COVARIANCE_SIZE = 20_000
 
@@ -113,10 +113,13 @@ class GaussianBlocks(Kind):
     def spectrum(self, *, centred: bool = False) -> Spectrum:
         variances, shares = np.array(self.variances), np.array(self.shares)
         live = variances > 0  # nothing can be learned from a block without variance
-        parts = None
+        parts: Parts | SeparateParts = SeparateParts(np.flatnonzero(live), len(variances))
         if len(variances) <= MAX_REPORTED_PARTS:
             parts = Parts(np.eye(len(variances))[:, live], np.diag(shares[live]))
         return Spectrum(variances[live], self.counts[live], shares[live], parts)
+
+    def listed_modes(self) -> Spectrum:
+        return Spectrum(np.array(self.variances), self.counts, np.array(self.shares))
 
     def linear_and_rest(self) -> tuple[Spectrum, Spectrum]:
         if not self.per_input or len(self.variances) < 2:

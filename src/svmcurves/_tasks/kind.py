@@ -1,15 +1,21 @@
 """What every kind of task can be asked. The other layers see a task through this alone."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from svmcurves._core.errors import DataError
+from svmcurves._core.types import Floats
 from svmcurves._tasks.spectrum import Spectrum
+from svmcurves.kernels._kernel import Kernel
 
 if TYPE_CHECKING:
     from svmcurves._tasks.blocks import GaussianBlocks
+    from svmcurves._tasks.data import LabelledRows
     from svmcurves._tasks.radial_model import RadialModel
+
+_EQUAL_VARIANCES = 1e-7  # relative; the radial quadrature is about this accurate on the leading modes
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,9 @@ class Regime:
     degree: int  # of the student, or of the teacher if that is higher
     linear_share: float  # of the variance of the teacher's field
     nonlinear_power: float  # the share of K(x, x) that is not linear
+    has_radius: bool = True  # the inputs' length fluctuates
+    distinct_inputs: float = math.inf
+    most_examples: float = math.inf  # beyond which levels that the model leaves out would be learned
 
     @property
     def is_mostly_linear(self) -> bool:
@@ -26,7 +35,7 @@ class Regime:
 
     @property
     def is_curved(self) -> bool:
-        """At degree 2 the normalized mapping's nonlinear power is 0.5, and the unnormalized one's over 0.9."""
+        """At degree 2 the nonlinear power is 0.5 for the normalized mapping, and over 0.9 for the other."""
         return self.degree > 2 or (self.degree == 2 and self.nonlinear_power > 0.85)
 
 
@@ -90,6 +99,37 @@ class Kind(ABC):
 
     def with_mapping(self, mapping: str | float) -> "Kind":
         raise DataError("Only a task from Task.polynomial has a mapping.")
+
+    def with_kernel(self, kernel: Kernel) -> "Kind":
+        raise DataError("A kernel needs real inputs. Use Task.polynomial or Task.from_data.")
+
+    def seed_record(self) -> dict[str, Any]:
+        """What the trials' draws depend on. It leaves out the kernel, so that kernels meet the same data."""
+        return self.record()
+
+    def listed_modes(self) -> Spectrum:
+        """For users to read."""
+        return self.spectrum().pooled(_EQUAL_VARIANCES)
+
+    def labelled_rows(self) -> "LabelledRows | None":
+        """The table, if the task is one and has no teacher."""
+        return None
+
+    @property
+    def payload(self) -> Any:
+        """Large arrays that are not in the record, and that a worker should be sent only once."""
+        return None
+
+    def with_payload(self, payload: Any) -> "Kind":
+        return self
+
+    def require_finite_features(self) -> None:
+        """For Gibbs learning."""
+        return
+
+    def check_sizes(self, sizes: Floats) -> None:
+        """Refuse numbers of examples that the task cannot supply."""
+        return
 
     def input_count(self, needed_by: str) -> float:
         """N, or an error that says what needed it."""

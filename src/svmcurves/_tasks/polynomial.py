@@ -1,18 +1,22 @@
-"""A teacher that is a random polynomial of real inputs (equation 1)."""
+"""A teacher that is a random polynomial of real inputs (equation 1), with the paper's kernel."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from svmcurves._core import checks
+from svmcurves._core.errors import DataError
 from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.kind import Kind, Regime
 from svmcurves._tasks.monomial_spectrum import monomial_count, monomial_spectrum
-from svmcurves._tasks.radial_model import Nodes, RadialModel, polynomial_model
-from svmcurves._tasks.spectrum import Spectrum
+from svmcurves._tasks.radial_model import Nodes, RadialModel, polynomial_levels
+from svmcurves._tasks.spectrum import Parts, Spectrum
+from svmcurves.kernels import Polynomial
+from svmcurves.kernels._kernel import Kernel
 
 _FEWEST_FOR_AXIS = 6
 
@@ -22,6 +26,7 @@ class PolynomialTeacher(Kind):
     n_inputs: int
     shares: tuple[float, ...]  # of the teacher's squared weight in each degree
     mapping: str | float
+    inputs: str = "gaussian"
 
     @property
     def degree(self) -> int:
@@ -35,6 +40,18 @@ class PolynomialTeacher(Kind):
         return 1 / math.sqrt(self.n_inputs) if self.mapping == "normalized" else 1.0
 
     @property
+    def student_kernel(self) -> Kernel:
+        return Polynomial(self.degree, self.factor)
+
+    @cached_property
+    def teacher_power(self) -> float:
+        """The mean square of the teacher's field."""
+        teacher = PolynomialTeacher(
+            n_inputs=self.n_inputs, shares=self.shares, mapping=self.mapping, inputs=self.inputs
+        )
+        return teacher.spectrum().teacher_power
+
+    @property
     def is_resizable(self) -> bool:
         return True
 
@@ -43,50 +60,63 @@ class PolynomialTeacher(Kind):
         return self.degree > 1
 
     def record(self) -> dict[str, Any]:
+        return self.seed_record()
+
+    def seed_record(self) -> dict[str, Any]:
         unused = {"variances": (), "multiplicities": (), "per_input": False}  # released keys include them
-        return {"shares": self.shares, "mapping": self.mapping} | unused
+        inputs = {} if self.inputs == "gaussian" else {"inputs": self.inputs}
+        return {"shares": self.shares, "mapping": self.mapping} | unused | inputs
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "PolynomialTeacher":
-        return cls(n_inputs=record["n_inputs"], shares=tuple(record["shares"]), mapping=record["mapping"])
+        return PolynomialTeacher(
+            n_inputs=record["n_inputs"],
+            shares=tuple(record["shares"]),
+            mapping=record["mapping"],
+            inputs=record.get("inputs", "gaussian"),
+        )
 
     def describe(self) -> str:
         shares = ", ".join(f"{share:.6g}" for share in self.shares)
-        return f"polynomial, teacher=({shares}), mapping={self.mapping!r}"
+        inputs = f", inputs={self.inputs!r}" * (self.inputs != "gaussian")
+        return f"polynomial, teacher=({shares}), mapping={self.mapping!r}{inputs}"
 
     def spectrum(self, *, centred: bool = False) -> Spectrum:
-        return monomial_spectrum(self.n_inputs, self.factor, np.array(self.shares), centred=centred)
+        if self.inputs == "gaussian":
+            return monomial_spectrum(self.n_inputs, self.factor, np.array(self.shares), centred=centred)
+        return self.radial_model().spectrum(centred=centred)
 
     def radial_model(self) -> RadialModel:
-        return self._model(Nodes.radial(self.n_inputs, "gaussian", self.degree))
+        return self._radial_model
 
     def axis_model(self, threshold: float) -> RadialModel | None:
-        if self.n_inputs < _FEWEST_FOR_AXIS:
+        if (
+            self.n_inputs < _FEWEST_FOR_AXIS or self.inputs == "binary"
+        ):  # a hypercube cannot turn about an axis
             return None
-        boundary = max(threshold / math.sqrt(self.linear_share), -0.8 * min(math.sqrt(self.n_inputs), 6))
-        return self._model(Nodes.axial(self.n_inputs, "gaussian", boundary))
-
-    def regime(self) -> Regime:
-        spectrum = self.spectrum()
-        return Regime(
-            self.degree,
-            self.linear_share,
-            1 - self.n_inputs / float(spectrum.variances @ spectrum.multiplicities),
+        boundary = threshold * math.sqrt(self.teacher_power / self.shares[0])
+        return self._model(
+            Nodes.axial(self.n_inputs, self.inputs, max(boundary, -0.8 * min(math.sqrt(self.n_inputs), 6)))
         )
 
-    @property
-    def linear_share(self) -> float:
-        """Of the variance of the teacher's field."""
-        return self.shares[0] / self.spectrum().teacher_power
+    def regime(self) -> Regime:
+        powers = [(self.n_inputs * self.factor**2) ** k for k in range(self.degree)]
+        return Regime(
+            degree=self.degree,
+            linear_share=self.shares[0] / self.teacher_power,
+            nonlinear_power=1 - 1 / sum(powers),
+            has_radius=self.inputs == "gaussian",
+            distinct_inputs=2.0 ** min(self.n_inputs, 1000) if self.inputs == "binary" else math.inf,
+        )
 
-    def _model(self, nodes: Nodes) -> RadialModel:
-        return polynomial_model(nodes, self.factor, self.shares)
+    def is_realizable(self, *, needs_constant: bool) -> bool:
+        return not needs_constant or (self.inputs != "gaussian" and self.degree > 1)  # |x|² is then constant
 
     def linear_and_rest(self) -> tuple[Spectrum, Spectrum]:
         if self.degree <= 2:  # as the paper has it
             return self.as_blocks().linear_and_rest()
         spectrum = self.spectrum()
-        assert spectrum.parts is not None
+        assert isinstance(spectrum.parts, Parts)
         linear = int(np.argmax(spectrum.variances * (spectrum.parts.loadings[0] != 0)))
         rest = spectrum.multiplicities > 1  # a function of the length alone is learned at once
         rest[linear] = False
@@ -105,3 +135,28 @@ class PolynomialTeacher(Kind):
         powers = 2 * np.arange(self.degree) * math.log(self.factor / other.factor)
         shares = self.shares * np.exp(powers - powers[np.array(self.shares) > 0].max()).clip(max=1)
         return replace(other, shares=tuple((shares / shares.sum()).tolist()))
+
+    def with_kernel(self, kernel: Kernel) -> Kind:
+        from svmcurves._tasks.other_kernel import OtherKernel
+
+        return OtherKernel(
+            n_inputs=self.n_inputs,
+            shares=self.shares,
+            mapping=self.mapping,
+            inputs=self.inputs,
+            kernel=kernel,
+        )
+
+    @cached_property
+    def _radial_model(self) -> RadialModel:
+        if (self.degree - 1) * abs(math.log(self.factor * math.sqrt(self.n_inputs))) > 115:
+            raise DataError(
+                "The features' variances pass 1e±100 with this mapping, degree and n_inputs. "
+                "Use mapping='normalized' or a lower degree."
+            )
+        return self._model(Nodes.radial(self.n_inputs, self.inputs, self.degree))
+
+    def _model(self, nodes: Nodes) -> RadialModel:
+        levels = tuple(polynomial_levels(nodes, self.factor, self.shares).values())
+        mean = math.sqrt(self.shares[0]) * nodes.heights
+        return RadialModel(nodes.weights, levels, mean, 0 * mean, int(nodes.is_folded), self.shares)

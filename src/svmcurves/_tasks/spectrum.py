@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._core.types import Floats
+from svmcurves._core.types import Floats, Indices
 
-MAX_REPORTED_PARTS = 32
+MAX_REPORTED_PARTS = 32  # as columns
+COUNTLESS = 1e15  # modes in the block that stands for all those too weak ever to be learned
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +20,22 @@ class Parts:
 
 
 @dataclass(frozen=True, eq=False)
+class SeparateParts:
+    """Each eigenspace is a part of its own, at these places among `count` parts."""
+
+    places: Indices
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
 class Spectrum:
     """Eigenspaces of the features' second moment: λ_i, n_i and the teacher's squared weight T_i."""
 
     variances: Floats
     multiplicities: Floats
     teacher_weights: Floats
-    parts: Parts | None = None
+    parts: Parts | SeparateParts | None = None
+    unlearnable: float = 0.0  # the share of the teacher's field that lies outside the features
 
     @property
     def teacher_power(self) -> float:
@@ -44,4 +54,5 @@ class Spectrum:
             variances[first],
             np.add.reduceat(self.multiplicities[order], first),
             np.add.reduceat(self.teacher_weights[order], first),
+            unlearnable=self.unlearnable,
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
@@ -11,16 +11,25 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import GaussianBlocks
+from svmcurves._tasks.data import DataSet
+from svmcurves._tasks.harmonics import INPUTS
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.polynomial import PolynomialTeacher
+from svmcurves.kernels import Polynomial
+from svmcurves.kernels._kernel import Kernel, check_kernel, kernel_from_record
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_THRESHOLD = 4.0
 MAX_INPUTS = 10**9
+_MOST_EXAMPLES = 1e300
+_QUADRATIC = Polynomial(degree=2)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Task:
-    """A teacher and the features that it sees. Build one with the four class methods.
+    """A teacher and the features that it sees. Build one with the class methods.
 
     The label is the sign of the teacher's field plus Gaussian noise, minus a threshold.
 
@@ -85,16 +94,18 @@ class Task:
         teacher: ArrayLike = (0.5, 0.5),
         mapping: str | float = "normalized",
         *,
+        inputs: str = "gaussian",
         label_flip: float = 0.0,
         label_noise: float = 0.0,
         threshold: float = 0.0,
     ) -> "Task":
-        """Real monomials of x ~ N(0, I), with the kernel Σ_k a^(2k−2) (x·y)^k.
+        """A random polynomial of real inputs, for a student with the kernel Σ_k a^(2k−2) (x·y)^k.
 
         Args:
             n_inputs: N.
             teacher: The teacher's share of squared weight in each degree. Its length is the degree.
             mapping: "normalized" (a² = 1/N), "unnormalized" (a = 1), or the number a.
+            inputs: "gaussian" for x ~ N(0, I), "sphere" for its direction at radius √N, or "binary" for ±1.
         """
         shares = checks.positive_array("teacher", teacher, allow_zero=True)
         checks.integer("The degree (the length of teacher)", len(shares), 1, checks.MAX_DEGREE)
@@ -104,6 +115,7 @@ class Task:
             n_inputs=checks.integer("n_inputs", n_inputs, 1, MAX_INPUTS),
             shares=tuple((shares / shares.sum()).tolist()),
             mapping=checks.mapping(mapping),
+            inputs=checks.choice("inputs", inputs, INPUTS),
         )
         return cls._of(kind, label_flip, label_noise, threshold)
 
@@ -149,6 +161,17 @@ class Task:
         return cls._of(GaussianBlocks.of_covariance(covariance, teacher), label_flip, label_noise, threshold)
 
     @classmethod
+    def from_data(cls, X: ArrayLike, y: ArrayLike, *, kernel: Kernel = _QUADRATIC) -> "Task":
+        """A labelled table. A training set is a random subset of its rows, and the others are the test set.
+
+        Args:
+            X: The rows, which are used as given. Standardize them first if their columns differ in scale.
+            y: Their labels, of two classes.
+            kernel: One of `svmcurves.kernels`. Settings such as gamma="scale" are taken from all the rows.
+        """
+        return cls._of(DataSet.of(X, y, check_kernel(kernel)), 0.0, 0.0, 0.0)
+
+    @classmethod
     def _of(cls, kind: Kind, label_flip: float, label_noise: float, threshold: float) -> "Task":
         return cls(
             n_inputs=kind.n_inputs,
@@ -174,6 +197,30 @@ class Task:
         """
         return replace(self, _kind=self._kind.with_mapping(mapping))
 
+    def with_kernel(self, kernel: Kernel) -> "Task":
+        """The same teacher and inputs, or the same table, for a student with one of `svmcurves.kernels`.
+
+        Simulations draw the same examples whatever the kernel.
+        """
+        return replace(self, _kind=self._kind.with_kernel(check_kernel(kernel)))
+
+    def spectrum(self) -> "pd.DataFrame":
+        """The modes of the student's features: their `variance`, `multiplicity` and `teacher_power`.
+
+        The last is their share of the variance of the teacher's field, or of a table's labels. The shares
+        sum to less than 1 if the student cannot represent the teacher. Gaussian blocks come in the order
+        given, and other modes strongest first. Those too weak ever to be learned are one row of 1e15.
+        """
+        import pandas as pd
+
+        modes = self._kind.listed_modes()
+        powers = (
+            modes.variances * modes.teacher_weights * (1 - modes.unlearnable) / (modes.teacher_power or 1)
+        )
+        return pd.DataFrame(
+            {"variance": modes.variances, "multiplicity": modes.multiplicities, "teacher_power": powers}
+        )
+
     def __repr__(self) -> str:
         names = ("n_inputs", "label_flip", "label_noise", "threshold")
         options = "".join(f", {name}={getattr(self, name):g}" for name in names if getattr(self, name))
@@ -193,31 +240,51 @@ def kind_of(task: Task) -> Kind:
     return task._kind
 
 
+def with_payload(task: Task, payload: Any) -> Task:
+    return replace(task, _kind=task._kind.with_payload(payload))
+
+
 def minority_share(task: Task) -> float:
     return float(task.label_flip + (1 - 2 * task.label_flip) * ndtr(-abs(task.threshold)))
 
 
 def training_sizes(task: Task, alpha: ArrayLike | None, n_samples: ArrayLike | None) -> tuple[Floats, Floats]:
     """Both α and M, from whichever was given."""
-    if alpha is not None and n_samples is None:
+    if (alpha is None) == (n_samples is None):
+        raise DataError("Give the training sizes as either alpha or n_samples, and not both.")
+    if alpha is not None:
         alphas = checks.positive_array("alpha", alpha)
-        return alphas, alphas * (task.n_inputs or 1)
-    if n_samples is not None and alpha is None:
+        if alphas.max() > _MOST_EXAMPLES / (task.n_inputs or 1):
+            raise DataError(
+                f"alpha = {alphas.max():g} gives more than {_MOST_EXAMPLES:g} examples. Lower it."
+            )
+        sizes = alphas * (task.n_inputs or 1)
+    else:
+        assert n_samples is not None
         sizes = checks.positive_array("n_samples", n_samples)
-        return sizes / task._kind.input_count("n_samples"), sizes
-    raise DataError("Give the training sizes as either alpha or n_samples, and not both.")
+        alphas = sizes / task._kind.input_count("n_samples")
+    task._kind.check_sizes(sizes)
+    return alphas, sizes
 
 
-def task_to_record(task: Task) -> dict[str, Any]:
+def task_to_record(task: Task, *, for_seeds: bool = False) -> dict[str, Any]:
     """The task as JSON values. Trial stores and seeds depend on this form, so it must not change."""
     return {
         "n_inputs": task.n_inputs,
         "label_flip": task.label_flip,
         "label_noise": task.label_noise,
         "threshold": task.threshold,
-    } | task._kind.record()
+    } | (task._kind.seed_record() if for_seeds else task._kind.record())
 
 
 def task_from_record(record: Mapping[str, Any]) -> Task:
-    kind = (GaussianBlocks if record["mapping"] is None else PolynomialTeacher).from_record(record)
+    kind: Kind
+    if "data" in record:
+        kind = DataSet.from_record(record)
+    elif record["mapping"] is None:
+        kind = GaussianBlocks.from_record(record)
+    else:
+        kind = PolynomialTeacher.from_record(record)
+        if "kernel" in record:
+            kind = kind.with_kernel(kernel_from_record(record["kernel"]))
     return Task._of(kind, record["label_flip"], record["label_noise"], record["threshold"])

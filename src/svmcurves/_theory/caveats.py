@@ -11,14 +11,19 @@ import numpy as np
 
 from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import Regime
-from svmcurves._tasks.task import kind_of, minority_share
+from svmcurves._tasks.task import kind_of
 from svmcurves._theory.predictor import AXIS_LEFT_OUT, INTERCEPT_SHARE, RARE_SHARE, Columns, Predictor
 
 _FEWEST_INPUTS, _INPUTS_A_DEGREE = 10, 3  # the gap grows about as the degree over N
 _GAUSSIAN_INPUTS_A_DEGREE = 7  # the same where the length's fluctuation is left out, from degree 3 on
 _FEWEST_RARE = 8  # examples of the smaller class
-_MOST_INTERCEPT_SHARE = {"radial": 0.25, "gaussian": 0.1}  # the radial theory takes in a small scatter
-_MOST_RARE_SHARE = 0.1  # the margin is then about 3% low, and the overlaps 0.03
+_MOST_INTERCEPT_SHARE = {
+    "radial": 0.25,
+    "table": 0.25,
+    "gaussian": 0.1,
+}  # the radial theory takes in a small scatter
+_MOST_RARE_SHARE = 0.15  # the margin is then about 4% low
+_MOST_OF_A_HYPERCUBE = 0.03
 _LINEAR_TEACHER = (
     "the theory leaves out that a mostly linear teacher's labels correlate with higher powers of its field, "
     "so its error can be more than 0.03 too high."
@@ -45,7 +50,7 @@ def caveats(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator[s
     solved = np.isfinite(columns["error"])
     for chosen, cause in _of_sizes(predictor, sizes, columns):
         if (found := sizes[chosen & solved]).size:
-            span = f"{found.min():.4g}" + f" to {found.max():.4g}" * bool(found.max() > found.min())
+            span = f"{found.min():,.0f}" + f" to {found.max():,.0f}" * bool(found.max() > found.min())
             yield f"With {span} examples, {cause} {_REMEDY}"
 
 
@@ -67,7 +72,9 @@ def _of_real_features(predictor: Predictor, regime: Regime, n_inputs: float) -> 
         )
     if is_gaussian and can_be_radial:  # the user chose the paper's assumption
         return
-    a_degree = _GAUSSIAN_INPUTS_A_DEGREE if is_gaussian and degree > 2 else _INPUTS_A_DEGREE
+    a_degree = (
+        _GAUSSIAN_INPUTS_A_DEGREE if is_gaussian and degree > 2 and regime.has_radius else _INPUTS_A_DEGREE
+    )
     if n_inputs < (fewest := max(_FEWEST_INPUTS, a_degree * degree)):
         yield (
             f"At degree {degree} the {'Gaussian' if is_gaussian else 'radial'} theory needs {fewest} inputs "
@@ -93,12 +100,23 @@ def _of_sizes(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator
             "better.",
         )
     if learner.fit_intercept and learner.name != "bayes":
-        few = sizes * minority_share(predictor.task) < _FEWEST_RARE
+        few = sizes * predictor.minority_share < _FEWEST_RARE
         yield (
             few | (columns.get(INTERCEPT_SHARE, 0 * sizes) > _MOST_INTERCEPT_SHARE[predictor.name]),
             "the intercept scatters widely between training sets, so the error can be off by more than 0.03.",
         )
     regime = kind_of(predictor.task).regime()
+    if regime is not None:
+        yield (
+            sizes > _MOST_OF_A_HYPERCUBE * regime.distinct_inputs,
+            f"points of the hypercube repeat: it has only {regime.distinct_inputs:.0f}. The theory ignores "
+            "that, "
+            "so its error is too high.",
+        )
+        yield (
+            sizes > regime.most_examples,
+            "a real student would learn weak modes that the theory leaves out.",
+        )
     if AXIS_LEFT_OUT in columns and regime is not None:
         matters = regime.is_curved or learner.name == "square"  # which fits the labels' whole shape
         excess = columns["error"] - predictor.task.label_flip

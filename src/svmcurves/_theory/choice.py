@@ -1,5 +1,10 @@
 """Which theory answers a question."""
 
+import math
+from dataclasses import replace
+
+import numpy as np
+
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.learner import Learner
@@ -7,19 +12,30 @@ from svmcurves._tasks.task import Task, kind_of
 from svmcurves._theory.gaussian.predictor import GaussianPredictor
 from svmcurves._theory.predictor import Predictor
 from svmcurves._theory.radial.predictor import radial_predictor
+from svmcurves._theory.table.predictor import TablePredictor
 
 THEORIES = ("auto", "gaussian", "radial")
+_NO_RIDGE = 1e12
 
 
 def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
     """With "auto", the most accurate theory that covers the task and the learner."""
     checks.choice("theory", theory, THEORIES)
-    if learner.C is not None:
-        kind_of(task).input_count("A finite C")
+    kind = kind_of(task)
+    if (rows := kind.labelled_rows()) is not None:
+        return TablePredictor(task, learner, rows, theory)
+    if math.inf == learner.C:
+        # The ridge is then far below every mode. Only at the peak of the curve does it leave 0.001.
+        spectrum = kind.spectrum(centred=learner.fit_intercept)
+        learner = replace(learner, C=_NO_RIDGE / float(np.min(spectrum.variances * spectrum.multiplicities)))
+    elif learner.C is not None:
+        kind.input_count("A finite C")
     is_trained = learner.name not in ("gibbs", "bayes")
-    model = kind_of(task).radial_model() if is_trained and theory != "gaussian" else None
+    model = kind.radial_model() if is_trained and theory != "gaussian" else None
     if model is not None:
         return radial_predictor(task, learner, model)
+    if learner.name == "gibbs":
+        kind.require_finite_features()
     if theory == "radial":
         subject = "a task whose features are Gaussian already" if is_trained else f"learner={learner.name!r}"
         raise DataError(f"theory='radial' does not cover {subject}. Use theory='auto'.")

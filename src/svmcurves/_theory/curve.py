@@ -1,18 +1,23 @@
 """`learning_curve`: the replica prediction for a task and a learner."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
+from svmcurves._core.display import Displayed, describe_learner
 from svmcurves._core.errors import DataError
-from svmcurves._core.learner import make_learner
+from svmcurves._core.learner import Learner, make_learner
 from svmcurves._core.types import Floats
-from svmcurves._tasks.task import Task, check_task, training_sizes
+from svmcurves._tasks.task import Task, check_task, kind_of, training_sizes
 from svmcurves._theory.caveats import warn_of_caveats
 from svmcurves._theory.choice import make_predictor
+from svmcurves._theory.predictor import NORMS, OVERLAPS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,26 +25,90 @@ if TYPE_CHECKING:
 MAX_POINTS = 100_000
 
 
-@dataclass(frozen=True, eq=False)
-class LearningCurve:
-    """A predicted learning curve. `curve["error"]` gives one column as an array."""
+@dataclass(frozen=True, eq=False, repr=False)
+class LearningCurve(Displayed):
+    """A predicted learning curve. Like a dictionary, it maps each column's name to an array.
+
+    `theory` is the one that was used: "gaussian", "radial", or "table" for a task from data.
+    """
 
     task: Task
     learner: str
     C: float | None
-    _columns: Mapping[str, Floats] = field(repr=False)
+    _columns: Mapping[str, Floats]
     margin: float = 0.0
     fit_intercept: bool = False
     theory: str = "gaussian"
 
     def __getitem__(self, column: str) -> Floats:
-        return self._columns[column].copy()
+        if column in self._columns:
+            return self._columns[column].copy()
+        if match := re.fullmatch(r"(norm|overlap)_([1-9]\d*)", str(column)):
+            values = self._by_mode[int(match[1] == "overlap")]
+            if int(match[2]) <= len(values):
+                return np.array(values[int(match[2]) - 1])
+        raise _NoColumnError(f"The curve has no column {column!r}. Its columns are {', '.join(self)}.")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __contains__(self, column: object) -> bool:
+        return column in self._columns
+
+    def keys(self) -> list[str]:
+        """The columns' names."""
+        return list(self)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each training size, in the order given."""
         import pandas as pd
 
         return pd.DataFrame(dict(self._columns))
+
+    def modes(self) -> "pd.DataFrame":
+        """The `norm` and `overlap` in each `mode` (a block, or a degree) at each size, however many there
+        are.
+
+        Only up to 32 modes also have columns of their own, but `curve["overlap_40"]` works too.
+        """
+        import pandas as pd
+
+        norms, overlaps = self._by_mode
+        if not len(norms):
+            raise DataError("Norms and overlaps need a teacher that has the student's own features.")
+        sizes = {name: np.repeat(self[name], len(norms)) for name in ("alpha", "n_samples") if name in self}
+        numbers = np.tile(np.arange(1, len(norms) + 1), norms.shape[1])
+        return pd.DataFrame(sizes | {"mode": numbers, "norm": norms.T.ravel(), "overlap": overlaps.T.ravel()})
+
+    @cached_property
+    def _by_mode(self) -> Floats:
+        """[norm or overlap, mode, size].
+
+        Many modes take much memory, so they are solved for only when asked.
+        """
+        count = sum(name.startswith("norm_") for name in self)
+        if count or self.theory != "gaussian":
+            return np.array([[self[f"{name}_{k + 1}"] for k in range(count)] for name in ("norm", "overlap")])
+        predictor = make_predictor(
+            self.task, Learner(self.learner, self.C, self.margin, self.fit_intercept), "gaussian"
+        )
+        predictor.every_mode = True
+        found = predictor.predict(self._columns.get("n_samples", self["alpha"]), nan_past_capacity=True)
+        return np.array([found.get(name, []) for name in (NORMS, OVERLAPS)])
+
+    def _shown(self) -> tuple[str, Any]:
+        rule = describe_learner(self.learner, self.C, self.margin, self.fit_intercept)
+        text = f"Learning curve ({self.theory} theory) of {rule}\n{self.task!r}"
+        hidden = ["residual", "kappa_tilde", "x"] + ["train_error", "train_loss"] * (self.C is None)
+        if "norm_1" not in self and kind_of(self.task).regime() is None and self.theory == "gaussian":
+            text += "\nFor each mode's norm and overlap, call modes()."
+        return text, self.to_frame().drop(columns=hidden, errors="ignore").dropna(axis=1, how="all")
+
+
+class _NoColumnError(KeyError):
+    def __str__(self) -> str:
+        """A plain KeyError would show its message in quotes."""
+        return str(self.args[0])
 
 
 def columns_of(curve: LearningCurve) -> Mapping[str, Floats]:
@@ -66,7 +135,8 @@ def learning_curve(
         alpha: Training examples per input dimension, in any order.
         n_samples: Numbers of training examples, in place of `alpha`.
         learner: "hard_margin", "hinge", "squared_hinge", "logistic", "square", "gibbs" or "bayes".
-        C: For the four losses, the student minimizes ‖w‖²/2 + C Σ loss.
+        C: For the four losses, the student minimizes ‖w‖²/2 + C Σ loss. `inf` is the hard margin for
+            the hinges, and least squares with the least norm for "square".
         margin: For "gibbs", the margin κ that defines the version space.
         fit_intercept: Give the student an unpenalized intercept.
         theory: "gaussian" is the paper's assumption, and "radial" keeps each example's length exact.

@@ -8,12 +8,14 @@ import numpy as np
 from svmcurves._core.errors import ConvergenceError, NotSeparableError
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
+from svmcurves._tasks.spectrum import COUNTLESS
 from svmcurves._tasks.task import Task, minority_share
 from svmcurves._theory.newton import Solution
 
 Columns = dict[str, Floats]
 INTERCEPT_SHARE, RARE_SHARE = "_intercept_share", "_rare_share"
 SCATTER_ANGLE, AXIS_LEFT_OUT = "_scatter_angle", "_axis_left_out"
+NORMS, OVERLAPS = "_norms", "_overlaps"  # [mode, point]
 
 
 class Predictor(ABC):
@@ -21,6 +23,8 @@ class Predictor(ABC):
 
     name: str
     features: float
+    fewest_examples = 1.0  # where a search for a target starts
+    every_mode = False  # whether to report modes that are too many for columns of their own
 
     def __init__(self, task: Task, learner: Learner) -> None:
         self.task, self.learner = task, learner
@@ -39,7 +43,11 @@ class Predictor(ABC):
     @property
     def most_examples(self) -> float:
         """Where a search for a target gives up."""
-        return 1e7 * self.features
+        return 1e7 * (self.features if self.features < COUNTLESS else 10)
+
+    @property
+    def minority_share(self) -> float:
+        return minority_share(self.task)
 
     def capacity(self, largest: float = math.inf) -> float:
         return self.end(largest) if self.learner.needs_separable_data else math.inf
@@ -48,7 +56,7 @@ class Predictor(ABC):
         end = self.end(float(sizes.max()))
         past, replaced = sizes >= end, {}
         if not self.learner.needs_separable_data:
-            rare = minority_share(self.task)
+            rare = self.minority_share
             replaced = {
                 "error": rare,
                 "train_error": rare,

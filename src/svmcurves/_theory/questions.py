@@ -16,6 +16,7 @@ from svmcurves._theory.caveats import warn_of_caveats
 from svmcurves._theory.choice import make_predictor
 from svmcurves._theory.predictor import Predictor
 
+_WEAKEST_MODE = 1e-12  # of the whole spectrum, down to which a search for C looks
 _SCAN_STEP, _SCAN_BLOCK = math.log(10) / 12, 24  # a dip of double descent spans several such steps
 
 
@@ -27,6 +28,8 @@ def capacity(task: Task, *, fit_intercept: bool = False, theory: str = "auto") -
     """
     kind_of(check_task(task)).input_count("A number of examples")
     predictor = make_predictor(task, make_learner("hard_margin", None, 0.0, fit_intercept), theory)
+    if kind_of(task).labelled_rows() is not None:
+        raise DataError("A table's capacity has no equation. Use learning_curve with past_capacity='nan'.")
     found = predictor.capacity()
     if math.isfinite(found):
         warn_of_caveats(predictor, np.empty(0))
@@ -61,7 +64,11 @@ def samples_needed(
     before, lowest = 0.0, (math.inf, 1.0)
     for size, found in _scan(predictor):
         if found <= target:
-            needed = math.ceil(float(brentq(excess, before, size, xtol=1e-6, rtol=1e-12))) if before else 1
+            needed = (
+                math.ceil(float(brentq(excess, before, size, xtol=1e-6, rtol=1e-12)))
+                if before
+                else math.ceil(size)
+            )
             if needed <= size or excess(needed) <= 0:  # a narrow dip may hold no whole number
                 warn_of_caveats(predictor, np.array([float(needed)]))
                 return needed
@@ -83,7 +90,10 @@ def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
     points: list[tuple[float, float]] = []
     for sizes in _scanned_sizes(predictor):
         try:
-            errors = predictor.predict(sizes)["error"]
+            errors = predictor.predict(sizes, nan_past_capacity=True)["error"]
+            sizes, errors = sizes[np.isfinite(errors)], errors[np.isfinite(errors)]
+            if not len(sizes):
+                break
         except ConvergenceError:
             if sizes[0] < predictor.most_examples / 1e4:
                 raise
@@ -101,11 +111,14 @@ def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
 
 def _scanned_sizes(predictor: Predictor) -> Iterator[Floats]:
     """Block by block, since most targets are met early. The steps shrink towards a capacity."""
-    steps, size = _SCAN_STEP * np.arange(_SCAN_BLOCK + 1), min(1.0, predictor.capacity(1.0) / 2)
+    steps, size = (
+        _SCAN_STEP * np.arange(_SCAN_BLOCK + 1),
+        min(predictor.fewest_examples, predictor.capacity(1.0) / 2),
+    )
     while size < predictor.most_examples:
         end = predictor.capacity(size * math.exp(steps[-1]))
         sizes = 1 / ((1 / size - 1 / end) * np.exp(-steps) + 1 / end)
-        yield sizes[:-1]
+        yield np.unique(np.minimum(sizes[:-1], predictor.most_examples))
         size = sizes[-1]
         if size > end * (1 - 1e-5):
             return
@@ -129,13 +142,12 @@ def best_C(
     size = _one_size(task, alpha, n_samples)
     spectrum = kind_of(task).spectrum(centred=checks.flag("fit_intercept", fit_intercept))
     powers = spectrum.variances * spectrum.multiplicities
+    weakest = max(powers.min(), _WEAKEST_MODE * powers.sum())
 
     def predictor(C: float) -> Predictor:
         return make_predictor(task, make_learner(learner, C, 0.0, fit_intercept), theory)
 
-    best, error = _minimize(
-        "C", lambda C: _error(predictor(C), size), 1e-7 / powers.sum(), 1e7 / powers.min()
-    )
+    best, error = _minimize("C", lambda C: _error(predictor(C), size), 1e-7 / powers.sum(), 1e7 / weakest)
     warn_of_caveats(predictor(best), np.array([size]))
     return best, error
 
@@ -185,7 +197,14 @@ def _error(predictor: Predictor, size: float) -> float:
 def _minimize(name: str, error_at: Callable[[float], float], low: float, high: float) -> tuple[float, float]:
     """A scan, since the error has plateaus and may have two dips, and then Brent's method."""
     logs = np.linspace(math.log(low), math.log(high), min(math.ceil(2 * math.log10(high / low)), 60) + 1)
-    errors = np.array([error_at(math.exp(log)) for log in logs])
+    errors = np.full(len(logs), np.inf)
+    for at, log in enumerate(logs):
+        try:
+            errors[at] = error_at(math.exp(log))
+        except ConvergenceError:  # at an extreme of the range, which is then no candidate
+            if len(logs) / 3 < at < len(logs) / 2:
+                raise
+    logs, errors = logs[np.isfinite(errors)], errors[np.isfinite(errors)]
     best = int(np.argmax(errors <= errors.min() * (1 + 1e-9)))
     bracket = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
     found = minimize_scalar(lambda log: error_at(math.exp(log)), bounds=bracket, options={"xatol": 1e-4})

@@ -69,6 +69,14 @@ def check_kernel(kernel: object) -> Kernel:
     return kernel
 
 
+def require_series(kernel: Kernel) -> None:
+    if kernel.series(Scales(1)) is None:
+        raise DataError(
+            f"learner='gibbs' draws from a sphere of weights, and {kernel!r} has endlessly many. "
+            "Use a polynomial kernel, or another learner."
+        )
+
+
 def kernel_from_record(record: Mapping[str, Any]) -> Kernel:
     settings = dict(record)
     if (name := settings.pop("name")) not in _BY_NAME:

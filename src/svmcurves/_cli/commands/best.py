@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from svmcurves._cli.options import LearnerFlags, SizeFlags, TaskFlags, TheoryFlags
+from svmcurves._cli.options import LearnerFlags, SizeFlags, TheoryFlags
 from svmcurves._cli.output import Output
+from svmcurves._cli.task_flags import TaskFlags
 from svmcurves._core.errors import DataError
 
 
@@ -24,7 +25,7 @@ def best(
     """
     from svmcurves._theory.questions import best_C, best_mapping
 
-    output.check(task.spectrum, task.covariance)
+    output.check(*task.files)
     options, built = learner.keywords() | prediction.keywords(), task.build()
     for name in ("margin", setting):
         if name in options:

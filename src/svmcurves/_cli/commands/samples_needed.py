@@ -1,7 +1,8 @@
 """`svmcurves samples-needed`."""
 
-from svmcurves._cli.options import LearnerFlags, TaskFlags, TheoryFlags
+from svmcurves._cli.options import LearnerFlags, TheoryFlags
 from svmcurves._cli.output import Output
+from svmcurves._cli.task_flags import TaskFlags
 
 
 def samples_needed(
@@ -19,7 +20,7 @@ def samples_needed(
     """
     from svmcurves._theory import questions
 
-    output.check(task.spectrum, task.covariance)
+    output.check(*task.files)
     output.emit(
         {
             "error": [error],

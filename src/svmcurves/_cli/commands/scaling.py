@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from svmcurves._cli.options import LearnerFlags, RunFlags, TaskFlags, TheoryFlags, TrialFlags, whole_numbers
+from svmcurves._cli.options import LearnerFlags, RunFlags, TheoryFlags, TrialFlags, whole_numbers
 from svmcurves._cli.output import Output, check_plot, save_plot
+from svmcurves._cli.task_flags import TaskFlags
 from svmcurves._core.errors import DataError
 from svmcurves._tables.writer import to_records
 

@@ -4,8 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from svmcurves._cli.options import CurveFlags, LearnerFlags, RunFlags, SizeFlags, TaskFlags, TrialFlags
+from svmcurves._cli.options import CurveFlags, LearnerFlags, RunFlags, SizeFlags, TrialFlags
 from svmcurves._cli.output import Output, check_plot, save_plot
+from svmcurves._cli.task_flags import TaskFlags
 from svmcurves._core.errors import DataError
 
 
@@ -36,7 +37,7 @@ def simulate(
     from svmcurves._simulate.plan import simulated_sizes
     from svmcurves._theory.curve import learning_curve
 
-    output.check(task.spectrum, task.covariance, running.store, plot)
+    output.check(*task.files, running.store, plot)
     check_plot(plot)
     if theory and each_trial:
         raise DataError("--theory goes beside the means, so it does not go with --each-trial.")
@@ -52,7 +53,7 @@ def simulate(
 
         curve = learning_curve(
             built,
-            n_samples=np.geomspace(min(*asked, max(asked) / 2), max(asked), 100),
+            n_samples=np.geomspace(min(*asked, max(asked) / 2), max(asked), 12 if task.data else 100),
             **rule,
             **prediction.keywords(),
         )

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from svmcurves._cli.options import CurveFlags, LearnerFlags, SizeFlags, TaskFlags
+from svmcurves._cli.options import CurveFlags, LearnerFlags, SizeFlags
 from svmcurves._cli.output import Output, check_plot, save_plot
+from svmcurves._cli.task_flags import TaskFlags
 
 
 def theory(
@@ -23,7 +24,7 @@ def theory(
     """
     from svmcurves._theory.curve import columns_of, learning_curve
 
-    output.check(task.spectrum, task.covariance, plot)
+    output.check(*task.files, plot)
     check_plot(plot)
     curve = learning_curve(task.build(), **sizes.keywords(), **learner.keywords(), **prediction.keywords())
     output.emit(columns_of(curve))

@@ -3,20 +3,25 @@
 import numpy as np
 
 from svmcurves._simulate.samplers.blocks import BlockSampler
-from svmcurves._simulate.samplers.polynomial import PolynomialSampler
+from svmcurves._simulate.samplers.data import DataSampler
+from svmcurves._simulate.samplers.polynomial import PaperSampler, PolynomialSampler
 from svmcurves._simulate.samplers.sampler import Sampler, Shape
 from svmcurves._tasks.blocks import GaussianBlocks
+from svmcurves._tasks.data import DataSet
 from svmcurves._tasks.kind import Kind
+from svmcurves._tasks.other_kernel import OtherKernel
 from svmcurves._tasks.polynomial import PolynomialTeacher
 from svmcurves._tasks.task import Task, kind_of
 
 _SAMPLERS: dict[type[Kind], type[Sampler]] = {
     GaussianBlocks: BlockSampler,
-    PolynomialTeacher: PolynomialSampler,
+    PolynomialTeacher: PaperSampler,
+    OtherKernel: PolynomialSampler,
+    DataSet: DataSampler,
 }
 
 
-def draw_teacher(task: Task, random: np.random.Generator) -> Sampler:
+def draw_sampler(task: Task, random: np.random.Generator) -> Sampler:
     kind = kind_of(task)
     return _SAMPLERS[type(kind)](kind, task, random)
 

@@ -8,8 +8,10 @@ from svmcurves import kernels
 from svmcurves._core.errors import DataError
 from svmcurves._core.geometry import sign_error
 from svmcurves._core.types import Floats
-from svmcurves._simulate.samplers.sampler import Sampler, Shape, part_columns
+from svmcurves._simulate.samplers.sampler import Sampler, Shape, noisy_labels, part_columns
+from svmcurves._simulate.samplers.student import Features, Student, as_polynomial
 from svmcurves._solver.monomials import Polynomial
+from svmcurves._solver.solution import Solution
 from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS
 from svmcurves._tasks.task import Task
@@ -36,20 +38,21 @@ class BlockSampler(Sampler):
         width = float(counts.sum())
         return Shape(width, width, width)
 
-    def draw(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         X = random.standard_normal((size, len(self.weights)))
         X *= self.spreads
-        return X, X @ self.weights
+        return X, noisy_labels(self.task, X @ self.weights, random)
 
-    def features(self, X: Floats) -> Floats:
-        return X
+    def features(self, X: Floats, *, complete: bool) -> Features:
+        return Features(X, lambda weights: Polynomial(1, weights[None]))
 
-    def student(self, weights: Floats) -> Polynomial:
-        return Polynomial(1, weights[None])
+    def student(self, solution: Solution) -> Student:
+        return as_polynomial(solution, len(self.weights))
 
-    def measure(self, student: Polynomial, intercept: float, random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student, random: np.random.Generator) -> dict[str, float]:
         """Both fields are Gaussian, so the error follows from their angle, with no test set."""
-        weights, task = student.table[0], self.task
+        assert isinstance(student.field, Polynomial)
+        weights, intercept, task = student.field.table[0], student.intercept, self.task
         field, target = weights * self.spreads, self.weights * self.spreads
         spread = float(np.linalg.norm(field)) or 1e-150
         cosine = float(field @ target) / spread
@@ -65,7 +68,6 @@ class BlockSampler(Sampler):
             "error": float(error),
             "overlap": overlap,
             "spread": spread,
-            "norm": float(np.linalg.norm(weights)),
         }
         if self.n_parts > MAX_REPORTED_PARTS:
             return row

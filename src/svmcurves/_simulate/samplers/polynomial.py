@@ -1,15 +1,17 @@
 """Trials with a random polynomial teacher."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr
 
-from svmcurves import kernels
 from svmcurves._core.types import Floats
-from svmcurves._simulate.samplers.sampler import Sampler, Shape, part_columns
+from svmcurves._simulate.samplers.sampler import Sampler, Shape, noisy_labels, part_columns
+from svmcurves._simulate.samplers.student import Features, Student, as_polynomial
 from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
+from svmcurves._solver.solution import Solution
 from svmcurves._tasks.polynomial import PolynomialTeacher
 from svmcurves._tasks.task import Task
 
@@ -17,61 +19,83 @@ TEST_POINTS = 3000
 
 
 class PolynomialSampler(Sampler):
-    """Inputs x ~ N(0, I) (equation 1), and a teacher with one random symmetric tensor for each degree."""
+    """A teacher with one random symmetric tensor for each degree (equation 1), and any kernel."""
 
     def __init__(self, kind: PolynomialTeacher, task: Task, random: np.random.Generator) -> None:
-        self.task, self.n_inputs, self.degree = task, kind.n_inputs, kind.degree
-        self.kernel = kernels.Polynomial(kind.degree, kind.factor)
-        self.amplitudes = kind.factor ** np.arange(self.degree)  # of the features of degree 1, 2, ...
+        self.kind, self.task, self.kernel = kind, task, kind.student_kernel
+        self.amplitudes = kind.factor ** np.arange(kind.degree)  # of the features of degree 1, 2, ...
         # These features are orthonormal coordinates of symmetric tensors, so no weight is idle.
-        listed = monomials(self.n_inputs, self.degree)
-        degree_of = listed.degrees[1:] - 1
-        self.scales = np.sqrt(listed.orderings[1:]) * self.amplitudes[degree_of]
+        self.listed = monomials(kind.n_inputs, kind.degree)
+        degree_of = self.listed.degrees[1:] - 1
+        self.scales = np.sqrt(self.listed.orderings[1:]) * self.amplitudes[degree_of]
         weights = random.standard_normal(len(degree_of))
         weights *= np.sqrt(np.array(kind.shares) / np.bincount(degree_of, weights**2))[degree_of]
-        self.field = self.student(weights / math.sqrt(_teacher_power(kind)))
+        self.field = self.polynomial(weights / math.sqrt(_teacher_power(kind)))
 
     @staticmethod
     def shape(kind: PolynomialTeacher) -> Shape:
-        n, degree = kind.n_inputs, kind.degree
-        return Shape(n, float(count_up_to(n, degree)), float(count_up_to(n, degree - 1) * n))
+        n = kind.n_inputs
+        return Shape.with_kernel(kind.student_kernel, n, float(count_up_to(n, kind.degree - 1) * n))
 
-    def draw(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
-        X = random.standard_normal((size, self.n_inputs))
-        return X, self.field(X)
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        X = self._inputs(size, random)
+        return X, noisy_labels(self.task, self.field(X), random)
 
-    def features(self, X: Floats) -> Floats:
-        return np.asarray(monomials(self.n_inputs, self.degree).of(X)[:, 1:] * self.scales)
+    def polynomial(self, weights: Floats) -> Polynomial:
+        """With these weights on the paper's features."""
+        return Polynomial.from_monomial_weights(
+            np.r_[0, weights * self.scales], self.kind.n_inputs, self.kind.degree
+        )
 
-    def student(self, weights: Floats) -> Polynomial:
-        return Polynomial.from_monomial_weights(np.r_[0, weights * self.scales], self.n_inputs, self.degree)
-
-    def measure(self, student: Polynomial, intercept: float, random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student, random: np.random.Generator) -> dict[str, float]:
         """The error on fresh inputs, with the label noise averaged exactly."""
-        task = self.task
-        X, target = self.draw(TEST_POINTS, random)
-        field = student(X)
+        task, X = self.task, self._inputs(TEST_POINTS, random)
+        field, target = student.field(X), self.field(X)
         above = math.sqrt(1 - task.label_noise) * target - task.threshold
         misses = ndtr(
-            np.where(field + intercept > 0, -above, above) / (math.sqrt(task.label_noise) or 1e-100)
+            np.where(field + student.intercept > 0, -above, above) / (math.sqrt(task.label_noise) or 1e-100)
         )
-        if intercept:  # which takes over the fields' means
+        if student.intercept:  # which takes over the fields' means
             field, target = field - field.mean(), target - target.mean()
         spread = math.sqrt(np.mean(field**2)) or 1e-150
-        norms, overlaps, own = (
-            first.inner_by_degree(second) / self.amplitudes**2
-            for first, second in ((student, student), (student, self.field), (self.field, self.field))
-        )
+        cosine = float(np.mean(field * target)) / spread / (math.sqrt(np.mean(target**2)) or 1e-150)
         return {
             "error": task.label_flip + (1 - 2 * task.label_flip) * float(misses.mean()),
-            "overlap": float(np.mean(field * target))
-            / spread
-            * math.sqrt((1 - task.label_noise) / np.mean(target**2)),
+            "overlap": cosine * math.sqrt(1 - task.label_noise),
             "spread": spread,
-            "norm": math.sqrt(norms.sum()),
-        } | part_columns(norms, overlaps, own)
+        }
+
+    def _inputs(self, size: int, random: np.random.Generator) -> Floats:
+        X = random.standard_normal((size, self.kind.n_inputs))
+        if self.kind.inputs == "binary":
+            return np.where(X > 0, 1.0, -1.0)
+        if self.kind.inputs == "sphere":
+            X /= np.sqrt(np.mean(X**2, axis=1))[:, None]
+        return X
+
+
+class PaperSampler(PolynomialSampler):
+    """The student has the teacher's own features, so their weights are compared degree by degree."""
+
+    @staticmethod
+    def shape(kind: PolynomialTeacher) -> Shape:
+        return replace(PolynomialSampler.shape(kind), lists_features=True)
+
+    def features(self, X: Floats, *, complete: bool) -> Features:
+        return Features(self.listed.of(X)[:, 1:] * self.scales, self.polynomial)
+
+    def student(self, solution: Solution) -> Student:
+        return as_polynomial(solution, self.kind.n_inputs)
+
+    def measure(self, student: Student, random: np.random.Generator) -> dict[str, float]:
+        own, teacher = student.field, self.field
+        assert isinstance(own, Polynomial)
+        pairs = (own, own), (own, teacher), (teacher, teacher)
+        parts = part_columns(*(first.inner_by_degree(second) / self.amplitudes**2 for first, second in pairs))
+        return super().measure(student, random) | parts
 
 
 @lru_cache(maxsize=16)
 def _teacher_power(kind: PolynomialTeacher) -> float:
-    return kind.spectrum().teacher_power
+    """Each batch brings a worker a new copy of the task."""
+    return kind.teacher_power

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from svmcurves._core.types import Floats
-from svmcurves._solver.monomials import Polynomial
+from svmcurves._simulate.samplers.student import Features, Student, as_kernel_sum, kernel_features
+from svmcurves._solver.monomials import count_up_to
+from svmcurves._solver.solution import Solution
 from svmcurves._tasks.task import Task
 from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._scales import Scales
 
 
 @dataclass(frozen=True)
@@ -19,14 +22,21 @@ class Shape:
 
     width: float  # of a row
     features: float
-    weights: float  # the cells that hold one teacher or student
+    weights: float  # the cells that hold a teacher, or a table
+    lists_features: bool = True  # for the smooth losses, even where they outnumber the examples
+
+    @classmethod
+    def with_kernel(cls, kernel: Kernel, width: int, weights: float) -> "Shape":
+        series = kernel.series(Scales(width))
+        features = math.inf if series is None else float(count_up_to(width, len(series) - 1))
+        return cls(width, features, weights, lists_features=False)
 
 
 class Sampler(ABC):
-    """One trial's teacher. A sampler is built from the task's kind, the task and the trial's generator."""
+    """One trial's source of examples, built from the task's kind, the task and the trial's generator."""
 
     task: Task
-    kernel: Kernel  # the student's
+    kernel: Kernel  # the student's, fitted
 
     @abstractmethod
     def __init__(self, kind: Any, task: Task, random: np.random.Generator) -> None: ...
@@ -37,30 +47,27 @@ class Sampler(ABC):
         """Raises DataError if the task cannot be simulated."""
 
     @abstractmethod
-    def draw(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
-        """Inputs, and the teacher's field on them at unit variance."""
-
-    @abstractmethod
-    def features(self, X: Floats) -> Floats:
-        """The student's features, listed."""
-
-    @abstractmethod
-    def student(self, weights: Floats) -> Polynomial:
-        """The polynomial with these weights on `features`."""
-
-    @abstractmethod
-    def measure(self, student: Polynomial, intercept: float, random: np.random.Generator) -> dict[str, float]:
-        """`error` and `overlap`, the `spread` of the student's field, the `norm` of its weights, and its
-        parts.
-        """
-
     def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
-        """Inputs and their noisy labels."""
-        task, (X, field) = self.task, self.draw(size, random)
-        noise = random.standard_normal(size)
-        noisy = math.sqrt(1 - task.label_noise) * field + math.sqrt(task.label_noise) * noise
-        flipped = random.random(size) < task.label_flip
-        return X, np.where((noisy > task.threshold) != flipped, 1.0, -1.0)
+        """Inputs and their labels."""
+
+    @abstractmethod
+    def measure(self, student: Student, random: np.random.Generator) -> dict[str, float]:
+        """`error`, `overlap`, the `spread` of the student's field, and any parts of its weights."""
+
+    def features(self, X: Floats, *, complete: bool) -> Features:
+        """For the learners that work on weights. Unless `complete`, the rows' span is enough."""
+        return kernel_features(self.kernel, X, complete=complete)
+
+    def student(self, solution: Solution) -> Student:
+        return as_kernel_sum(solution)
+
+
+def noisy_labels(task: Task, field: Floats, random: np.random.Generator) -> Floats:
+    """From the teacher's field at unit variance."""
+    noise = random.standard_normal(len(field))
+    noisy = math.sqrt(1 - task.label_noise) * field + math.sqrt(task.label_noise) * noise
+    flipped = random.random(len(field)) < task.label_flip
+    return np.where((noisy > task.threshold) != flipped, 1.0, -1.0)
 
 
 def part_columns(norms: Floats, products: Floats, teacher_norms: Floats) -> dict[str, float]:

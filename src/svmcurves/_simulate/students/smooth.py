@@ -1,5 +1,6 @@
 """Newton's method for the smooth losses, which only simulations train."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -22,6 +23,10 @@ def minimize_smooth(
     features: Floats, labels: Floats, loss: str, C: float, fit_intercept: bool
 ) -> tuple[Floats, float]:
     """The weights and intercept that minimize ‖w‖²/2 + C Σ loss(y (w·φ + b))."""
+    if math.isinf(C):  # the square loss: least squares, and among those the least norm
+        means, offset = features.mean(axis=0) * fit_intercept, labels.mean() * fit_intercept
+        weights = np.linalg.lstsq(features - means, labels - offset)[0]
+        return weights, float(offset - means @ weights)
     if features.shape[1] > len(features):  # the weights lie in the rows' span
         basis, triangle = np.linalg.qr(features.T)
         weights, intercept = minimize_smooth(triangle.T, labels, loss, C, fit_intercept)

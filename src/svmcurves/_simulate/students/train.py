@@ -10,52 +10,45 @@ from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableErro
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
 from svmcurves._simulate.samplers.sampler import Sampler
+from svmcurves._simulate.samplers.student import Features, Student
 from svmcurves._simulate.students.gibbs import sample_version_space
 from svmcurves._simulate.students.smooth import SMOOTH_LOSSES, minimize_smooth
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.gram.geometric import scale_kernel
-from svmcurves._solver.gram.series import ScaledSeries
-from svmcurves._solver.monomials import Polynomial
 from svmcurves._solver.outcome import Outcome
-from svmcurves._solver.solution import KernelSum, Solution
+from svmcurves._solver.solution import Solution
 from svmcurves._solver.solve import solve
 from svmcurves._solver.training_set import TrainingSet
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales
 
 _OF_GIBBS = {"sv_fraction": math.nan, "train_error": 0.0, "train_loss": math.nan}
-Student = tuple[Polynomial, float, dict[str, float]]  # its field, its intercept, and what training measured
+Trained = tuple[Student, dict[str, float]]  # with what training measured
 
 
 def train(
-    learner: Learner, memory: float, teacher: Sampler, X: Floats, labels: Floats, random: np.random.Generator
-) -> Student:
+    learner: Learner, memory: float, sampler: Sampler, X: Floats, labels: Floats, random: np.random.Generator
+) -> Trained:
     if learner.fit_intercept and np.all(labels == labels[0]):
         raise DataError("All examples fell in one class, so the intercept has no best value.")
     if learner.name == "gibbs":
-        return _sample_student(learner, memory, teacher, X, labels, random)
+        return _sample_student(learner, memory, sampler.features(X, complete=True), labels, random), _OF_GIBBS
     if learner.name in SMOOTH_LOSSES:
-        features = teacher.features(X)
+        features = sampler.features(X, complete=False)
         weights, intercept = minimize_smooth(
-            features, labels, learner.name, learner.C or 1, learner.fit_intercept
+            features.values, labels, learner.name, learner.C or 1, learner.fit_intercept
         )
-        margins = labels * (features @ weights + intercept)
+        margins = labels * (features.values @ weights + intercept)
         support = float(np.mean(margins < 1)) if learner.name == "squared_hinge" else 1.0
         measured = _on_training_set(margins, SMOOTH_LOSSES[learner.name](margins)[0])
-        return teacher.student(weights), intercept, {"sv_fraction": support} | measured
+        student = Student(features.field(weights), intercept, float(np.linalg.norm(weights)))
+        return student, {"sv_fraction": support} | measured
 
-    solution = _solve(learner, memory, teacher.kernel, X, labels)
-    function, kernel = solution.function, solution.function.kernel
-    assert isinstance(kernel, ScaledSeries)
-    if isinstance(function, KernelSum):
-        student = function.polynomial()
-    else:  # the precise path: its dual values cancel too much to be summed
-        student = Polynomial.from_monomial_weights(function.monomial_weights(), X.shape[1], kernel.degree)
-    unscaled = np.ldexp(student.table, -kernel.input_exponent * (student.lower.degrees[:, None] + 1))
+    solution = _solve(learner, memory, sampler.kernel, X, labels)
+    student = sampler.student(solution)
     trained = {"sv_fraction": np.count_nonzero(solution.dual) / len(labels), "duality_gap": solution.gap}
-    student = Polynomial(kernel.degree, unscaled)
-    margins = np.ones(1) if learner.C is None else labels * (student(X) + solution.intercept)
-    return student, solution.intercept, trained | _on_training_set(margins, np.maximum(1 - margins, 0))
+    margins = np.ones(1) if learner.C is None else labels * (student.field(X) + student.intercept)
+    return student, trained | _on_training_set(margins, np.maximum(1 - margins, 0))
 
 
 def _on_training_set(margins: Floats, losses: Floats) -> dict[str, float]:
@@ -75,9 +68,9 @@ def _solve(learner: Learner, memory: float, kernel: Kernel, X: Floats, labels: F
 
 
 def _sample_student(
-    learner: Learner, memory: float, teacher: Sampler, X: Floats, labels: Floats, random: np.random.Generator
+    learner: Learner, memory: float, listed: Features, labels: Floats, random: np.random.Generator
 ) -> Student:
-    features = teacher.features(X)
+    features = listed.values
     # An intercept is the weight of a constant feature, so large that the sphere hardly constrains it.
     constant = 4 * math.sqrt(np.mean(features**2) * features.shape[1]) * learner.fit_intercept
     if learner.fit_intercept:
@@ -89,6 +82,5 @@ def _sample_student(
     weights = sample_version_space(
         features * labels[:, None], start / np.linalg.norm(start), learner.margin, random
     )
-    if learner.fit_intercept:
-        return teacher.student(weights[:-1]), float(weights[-1] * constant), _OF_GIBBS
-    return teacher.student(weights), 0.0, _OF_GIBBS
+    own = weights[: listed.values.shape[1]]
+    return Student(listed.field(own), float(weights[-1] * constant), float(np.linalg.norm(own)))

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from svmcurves._core.geometry import sign_error
 from svmcurves._core.types import Floats
-from svmcurves._tasks.spectrum import Spectrum
+from svmcurves._tasks.spectrum import Parts, SeparateParts, Spectrum
 from svmcurves._tasks.task import Task
 from svmcurves._theory.gaussian.saddle import part_columns
 from svmcurves._theory.newton import Equations
@@ -45,7 +45,7 @@ class BayesStudent(Equations):
         precision = sizes * rule.total(rule.weights, fisher) / sine**2
         return (np.log(precision) - states[:, 0])[:, None], states[:, -1]
 
-    def observe(self, sizes: Floats, states: Floats) -> dict[str, Floats]:
+    def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> dict[str, Floats]:
         overlap, sine = self._angle(states)
         threshold = self.task.threshold
         offset = -threshold / np.maximum(overlap, 1e-100)
@@ -57,13 +57,13 @@ class BayesStudent(Equations):
             name: np.full(len(sizes), np.nan)
             for name in ("margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss")
         }
-        if self.spectrum.parts is not None and overlap.all():
+        if isinstance(self.spectrum.parts, Parts | SeparateParts if every_mode else Parts) and overlap.all():
             eigenspace = np.searchsorted(-self.pooled.variances, -self.spectrum.variances, side="right") - 1
             evidence = np.outer(self._precision(states), self.priors[eigenspace])
             gain = evidence / (1 + evidence)
             mean_weight = (self.pooled.teacher_weights / self.pooled.multiplicities)[eigenspace]
             noise = gain / (1 + evidence) * mean_weight * self.spectrum.multiplicities
-            columns |= part_columns(self.spectrum.parts, gain, noise)
+            columns |= part_columns(self.spectrum, gain, noise)
         return columns
 
     def _precision(self, states: Floats) -> Floats:

@@ -1,6 +1,9 @@
 """Curves from the Gaussian theory."""
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
@@ -18,6 +21,10 @@ class GaussianPredictor(Predictor):
     def __init__(self, task: Task, learner: Learner) -> None:
         super().__init__(task, learner)
         spectrum = kind_of(task).spectrum(centred=learner.fit_intercept)
+        if spectrum.unlearnable:  # to the student, that part of the teacher's field is noise
+            task = replace(task, label_noise=1 - (1 - task.label_noise) * (1 - spectrum.unlearnable))
+        if not spectrum.teacher_power:
+            spectrum = replace(spectrum, teacher_weights=np.ones(len(spectrum.variances)))
         self.features = float(spectrum.multiplicities.sum())
         self._end = min(capacity(task, spectrum, learner), collapse(task, spectrum, learner))
         self.student = (
@@ -32,4 +39,6 @@ class GaussianPredictor(Predictor):
     def solve(self, sizes: Floats, end: float) -> Columns:
         solution = solve(self.student, sizes, end)
         self.require_converged(sizes, solution)
-        return self.student.observe(sizes, solution.states) | {"residual": solution.residuals}
+        return self.student.observe(sizes, solution.states, every_mode=self.every_mode) | {
+            "residual": solution.residuals
+        }

@@ -12,12 +12,12 @@ import numpy as np
 from svmcurves._core.geometry import sign_error
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
-from svmcurves._tasks.spectrum import Parts, Spectrum
+from svmcurves._tasks.spectrum import Parts, SeparateParts, Spectrum
 from svmcurves._tasks.task import Task
 from svmcurves._theory.averages import Averages, Examples, Fields
 from svmcurves._theory.channels import CHANNELS
 from svmcurves._theory.newton import Equations
-from svmcurves._theory.predictor import INTERCEPT_SHARE
+from svmcurves._theory.predictor import INTERCEPT_SHARE, NORMS, OVERLAPS
 
 _CACHED_CELLS = 1 << 15
 
@@ -72,7 +72,7 @@ class TrainedStudent(Equations):
         evaluation = self._evaluate(sizes, states)
         return evaluation.misses, evaluation.reach
 
-    def observe(self, sizes: Floats, states: Floats) -> dict[str, Floats]:
+    def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> dict[str, Floats]:
         at = self._evaluate(sizes, states, with_loss=not self.is_gibbs)
         fields, missing = at.fields, np.full(len(sizes), np.nan)
         thermal = fields.response if self.is_gibbs else np.zeros(len(sizes))
@@ -92,7 +92,7 @@ class TrainedStudent(Equations):
             columns[INTERCEPT_SHARE] = at.averages.power / (
                 at.averages.power + sizes * at.averages.stiffness**2
             )
-        if self.spectrum.parts is not None:
+        if self.spectrum.parts is not None and (every_mode or isinstance(self.spectrum.parts, Parts)):
             columns |= self._observe_parts(at, self.spectrum.parts)
         return columns
 
@@ -160,7 +160,7 @@ class TrainedStudent(Equations):
             )
         return sums
 
-    def _observe_parts(self, at: _Evaluation, parts: Parts) -> dict[str, Floats]:
+    def _observe_parts(self, at: _Evaluation, parts: Parts | SeparateParts) -> dict[str, Floats]:
         """Norms and overlaps in each block or degree (equations 7-9)."""
         spectrum = self.spectrum
         variances = spectrum.variances / self.unit
@@ -169,9 +169,10 @@ class TrainedStudent(Equations):
         amplitude = at.signal_gain * math.sqrt((1 - self.task.label_noise) / field_variance)
         freedom = spectrum.multiplicities * shrinkage
         noise = freedom * (at.scatter_gain[:, None] * variances * shrinkage + at.thermal_gain[:, None])
-        columns = part_columns(parts, amplitude[:, None] * variances * shrinkage, noise)
+        columns = part_columns(spectrum, amplitude[:, None] * variances * shrinkage, noise)
         if (
             self.learner.name == "hard_margin"
+            and isinstance(parts, Parts)
             and len(parts.loadings) == 2
             and parts.loadings.any(axis=1).all()
         ):
@@ -181,8 +182,16 @@ class TrainedStudent(Equations):
         return columns
 
 
-def part_columns(parts: Parts, gain: Floats, noise: Floats) -> dict[str, Floats]:
+def part_columns(spectrum: Spectrum, gain: Floats, noise: Floats) -> dict[str, Floats]:
     """`norm_k` and `overlap_k` of a student with weights gain_i w*_i plus squared noise `noise_i`."""
+    parts = spectrum.parts
+    if isinstance(parts, SeparateParts):  # too many for columns of their own
+        squares, signal = np.zeros((2, parts.count, len(gain)))
+        signal[parts.places] = (gain**2 * spectrum.teacher_weights).T
+        squares[parts.places] = signal[parts.places] + noise.T
+        cosines = np.sqrt(np.divide(signal, squares, out=signal, where=squares > 0))
+        return {NORMS: squares / squares.sum(axis=0), OVERLAPS: cosines}
+    assert parts is not None
     norms, overlaps = [], []
     for loading in parts.loadings:
         signal = gain * loading

@@ -7,6 +7,7 @@ import numpy as np
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
 from svmcurves._tasks.radial_model import RadialModel
+from svmcurves._tasks.spectrum import COUNTLESS
 from svmcurves._tasks.task import Task, kind_of
 from svmcurves._theory.newton import Path
 from svmcurves._theory.predictor import AXIS_LEFT_OUT, SCATTER_ANGLE, Columns, Predictor
@@ -35,7 +36,7 @@ class RadialPredictor(Predictor):
 
     def end(self, largest: float = math.inf) -> float:
         most = _MOST_PER_FEATURE * self.features
-        if min(largest, most) > self._searched and math.isinf(self._end):
+        if self.features < COUNTLESS and min(largest, most) > self._searched and math.isinf(self._end):
             self._searched = min(4 * largest, most)
             self._end = end_of_curve(self.student, self.features, self._weakest, self._searched)
         return self._end
@@ -84,13 +85,20 @@ class AxisPredictor(RadialPredictor):
         return np.asarray(np.clip(1 + np.log2(radial[SCATTER_ANGLE] / resolved), 0, 1))
 
 
+class _WithoutAxis(RadialPredictor):
+    """For a task that needs the axis, and whose inputs have none."""
+
+    def solve(self, sizes: Floats, end: float) -> Columns:
+        return super().solve(sizes, end) | {AXIS_LEFT_OUT: np.ones(len(sizes))}
+
+
 def radial_predictor(task: Task, learner: Learner, model: RadialModel) -> Predictor:
-    axis = None
     if _needs_axis(task, learner):
         axis = kind_of(task).axis_model(-abs(task.threshold) / math.sqrt(1 - task.label_noise or 1))
-    return (
-        RadialPredictor(task, learner, model) if axis is None else AxisPredictor(task, learner, model, axis)
-    )
+        if axis is None:
+            return _WithoutAxis(task, learner, model)
+        return AxisPredictor(task, learner, model, axis)
+    return RadialPredictor(task, learner, model)
 
 
 def _needs_axis(task: Task, learner: Learner) -> bool:

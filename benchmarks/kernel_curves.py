@@ -1,0 +1,130 @@
+"""The theory for other kernels and for tables: its accuracy, and its cost beside simulation."""
+
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.agreement import gap_rows, measure
+from benchmarks.harness import Row, best_time
+from benchmarks.workloads import standardized, tables
+from svmcurves import Task, compare, kernels, learning_curve, simulate
+
+KERNELS = (
+    kernels.RBF(),
+    kernels.NeuralTangent(2),
+    kernels.ArcCosine(),
+    kernels.Polynomial(3),
+    kernels.PowerSeries([1, 3 / 20, 3 / 20**2, 1 / 20**3]),
+)
+
+
+def kernel_rows(trials):
+    for inputs in ("gaussian", "sphere", "binary"):
+        tasks = [Task.polynomial(20, (0.2, 0.8), inputs=inputs).with_kernel(kernel) for kernel in KERNELS]
+        found = [measure(task, [150, 800], trials) for task in tasks]
+        yield from gap_rows(f"Five kernels, N = 20, {inputs} inputs", found, (0.01, 3, 0.015, None))
+
+
+def timed_simulation(task, sizes, target_se, **options):
+    simulate(task, n_samples=sizes[-1], trials=1, n_jobs=1, **options)  # compiles
+    start = time.process_time()
+    simulate(task, n_samples=sizes, trials=8, target_se=target_se, n_jobs=1, **options)
+    return time.process_time() - start
+
+
+def speed_row():
+    sizes = np.geomspace(20, 2000, 20).round()
+
+    def task():  # built anew, so that its projection is timed too
+        return Task.polynomial(50).with_kernel(kernels.RBF())
+
+    ours, theirs = (
+        best_time(lambda: learning_curve(task(), n_samples=sizes))[0],
+        timed_simulation(task(), sizes, 0.002),
+    )
+    return Row(
+        "RBF, N = 50, 20 points: simulation over theory",
+        theirs / ours,
+        100,
+        note=f"{ours:.2f} s against {theirs:.0f} s",
+    )
+
+
+def miss_rows(title, table, targets):
+    misses = 100 * (table["theory"] - table["error"]).abs()
+    beyond = misses - 200 * table["se"]
+    yield Row(f"{title}: mean miss, points", misses.mean(), None, targets[0], f"{len(table)} points")
+    yield Row(
+        f"{title}: worst miss beyond 2 s.e.", beyond.max(), None, targets[1], table["table"][beyond.idxmax()]
+    )
+
+
+def table_rows(folders):
+    found, costs = [], []
+    for folder in folders:
+        truth = pd.read_csv(folder / "truth.csv")
+        for name, X, y in tables(folder):
+            if len(set(y)) > 2:
+                continue
+            task = Task.from_data(standardized(X), y)
+            for c, rows in truth[truth["table"] == name].groupby("c_times_features"):
+                options, start = (
+                    {"learner": "hinge", "C": c / X.shape[1], "fit_intercept": True},
+                    time.process_time(),
+                )
+                found.append(
+                    rows.assign(theory=learning_curve(task, n_samples=rows["n_samples"], **options)["error"])
+                )
+                if c == 1:
+                    seconds = time.process_time() - start
+                    costs.append(
+                        (
+                            X.shape[1],
+                            seconds,
+                            timed_simulation(task, rows["n_samples"].tolist(), 0.002, **options),
+                        )
+                    )
+    yield from miss_rows("Tables, hinge loss", pd.concat(found, ignore_index=True), (0.3, 1.0))
+    width, ours, theirs = np.transpose(costs)
+    for label, chosen in (("up to 20 columns", width <= 20), ("more columns", width > 20)):
+        note = f"{np.median(ours[chosen]):.1f} s against {np.median(theirs[chosen]):.1f} s"
+        yield Row(
+            f"Tables of {label}: theory over simulation, median",
+            np.median((ours / theirs)[chosen]),
+            note=note,
+        )
+
+
+def other_learner_rows(folders):
+    """On the first 1,200 rows of each table."""
+    cases = {"RBF, hinge": (kernels.RBF(), "hinge")}
+    cases |= {loss: (kernels.Polynomial(2), loss) for loss in ("squared_hinge", "logistic", "square")}
+    parts = [
+        (name, X[:1200], y[:1200]) for folder in folders for name, X, y in tables(folder) if len(set(y)) == 2
+    ]
+    for title, (kernel, loss) in cases.items():
+        found = []
+        for name, X, y in parts:
+            options = {"learner": loss, "C": 1 if loss == "hinge" else 1 / X.shape[1], "fit_intercept": True}
+            table = compare(
+                Task.from_data(standardized(X), y, kernel=kernel),
+                n_samples=[200, 600],
+                trials=20,
+                n_jobs=1,
+                **options,
+            )
+            found.append(table.assign(table=name, theory=table["error_theory"], se=table["error_se"]))
+        yield from miss_rows(f"Tables, {title}", pd.concat(found, ignore_index=True), (None, None))
+
+
+def run(options):
+    warnings.simplefilter("ignore", UserWarning)
+    with threadpool_limits(1):
+        yield speed_row()
+        yield from kernel_rows(16 if options.quick else 60)
+        if options.tables:
+            yield from other_learner_rows(options.tables)
+            yield from table_rows(options.tables)

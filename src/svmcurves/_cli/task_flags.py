@@ -1,0 +1,161 @@
+"""The flags that describe a task and a kernel."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from svmcurves._cli.options import flag, number_or_word, numbers
+from svmcurves._cli.output import note
+from svmcurves._core.errors import DataError
+
+if TYPE_CHECKING:
+    from svmcurves._tasks.task import Task
+    from svmcurves.kernels._kernel import Kernel
+
+_SETTING_OF = {
+    "rbf": "gamma",
+    "polynomial": "degree",
+    "power-series": "coefficients",
+    "neural-tangent": "depth",
+    "arc-cosine": "depth",
+}
+
+
+@Parameter(name="*", group="Kernel")
+@dataclass(frozen=True, kw_only=True)
+class KernelFlags:
+    kernel: Annotated[
+        Literal["rbf", "polynomial", "power-series", "neural-tangent", "arc-cosine"] | None,
+        flag("The student's kernel. The default is the paper's polynomial."),
+    ] = None
+    gamma: Annotated[str | None, flag("For rbf: a number, `scale` (the default) or `auto`.")] = None
+    degree: Annotated[int | None, flag("For polynomial. The default is the teacher's, or 2 on a table.")] = (
+        None
+    )
+    coefficients: Annotated[
+        str | None, flag("For power-series: those of (x·y)^k from k = 0, such as 1,2,1.")
+    ] = None
+    depth: Annotated[
+        int | None, flag("For neural-tangent and arc-cosine: the hidden layers. The default is 1.")
+    ] = None
+
+    def build(self, mapping: str | float, default_degree: int | None) -> "Kernel | None":
+        """None for the teacher's own kernel."""
+        from svmcurves import kernels
+
+        name = self.kernel or "polynomial"
+        for setting in set(_SETTING_OF.values()) - {_SETTING_OF[name]}:
+            if getattr(self, setting) is not None:
+                wanted = " or ".join(one for one, own in _SETTING_OF.items() if own == setting)
+                raise DataError(f"--{setting} goes with --kernel {wanted}.")
+        if name == "polynomial":
+            degree = default_degree if self.degree is None else self.degree
+            return None if degree is None else kernels.Polynomial(degree, mapping)
+        if name == "rbf":
+            return kernels.RBF(number_or_word(self.gamma or "scale"))
+        if name == "power-series":
+            return kernels.PowerSeries(numbers("--coefficients", self.coefficients or ""))
+        network = kernels.NeuralTangent if name == "neural-tangent" else kernels.ArcCosine
+        return network(1 if self.depth is None else self.depth)
+
+
+@Parameter(name="*", group="Task")
+@dataclass(frozen=True, kw_only=True)
+class TaskFlags:
+    n_inputs: Annotated[int | None, flag("The input dimension N. The default is 50.")] = None
+    teacher: Annotated[
+        str | None, flag("The teacher's share of weight in each degree. The default is 0.5,0.5.")
+    ] = None
+    mapping: Annotated[str | None, flag("`normalized` (the default), `unnormalized`, or the factor a.")] = (
+        None
+    )
+    blocks: Annotated[
+        bool, flag("Replace the monomials by one Gaussian block a degree, as the paper does.")
+    ] = False
+    delta: Annotated[float | None, flag("With `--sigma2`: the paper's two blocks at this Δ.")] = None
+    sigma2: Annotated[float | None, flag("The second block's variance.")] = None
+    spectrum: Annotated[
+        Path | None, flag("A table with the columns variance, teacher and (optional) multiplicity.")
+    ] = None
+    covariance: Annotated[
+        Path | None, flag("A table with a covariance matrix and, as its last column, the teacher.")
+    ] = None
+    inputs: Annotated[
+        Literal["gaussian", "sphere", "binary"] | None,
+        flag("How the inputs are drawn. The default is `gaussian`."),
+    ] = None
+    data: Annotated[
+        Path | None, flag("A labelled table, in place of a teacher. It is prepared as `fit` prepares it.")
+    ] = None
+    label: Annotated[str | None, flag("The labels' column in `--data`.")] = None
+    student: KernelFlags = KernelFlags()
+    label_flip: Annotated[float, flag("The probability that a label is flipped.")] = 0.0
+    label_noise: Annotated[float, flag("The noise's share of the variance of the teacher's field.")] = 0.0
+    threshold: Annotated[
+        float, flag("The teacher's threshold, in standard deviations; it makes the classes unequal.")
+    ] = 0.0
+
+    @property
+    def files(self) -> tuple[Path | None, ...]:
+        return self.spectrum, self.covariance, self.data
+
+    def build(self) -> "Task":
+        task = self._without_kernel() if self.data is None else self._from_data(self.data)
+        kernel = self.student.build(
+            number_or_word(self.mapping or "normalized"), default_degree=2 if self.data else None
+        )
+        return task if kernel is None else task.with_kernel(kernel)
+
+    def _from_data(self, path: Path) -> "Task":
+        from svmcurves._tables.labelled import read_labelled
+        from svmcurves._tables.preparer import TablePreparer
+        from svmcurves._tasks.task import Task
+
+        self._refuse(
+            "data", *(one.name for one in fields(self) if one.name not in ("label", "student", "mapping"))
+        )
+        table = read_labelled(path, note, label=self.label, drop=(), text=())
+        if unlabelled := int((~table.has_label).sum()):
+            note(f"{unlabelled:,} rows have no label and are left out.")
+        features = table.features[table.has_label]
+        preparer = TablePreparer().fit(features)
+        for remark in ["The columns were standardized.", *preparer.encoding_.remarks(features)]:
+            note(remark)
+        return Task.from_data(preparer.transform(features), table.labels)
+
+    def _without_kernel(self) -> "Task":
+        from svmcurves._tasks.task import Task
+
+        if self.label is not None:
+            raise DataError("--label names a column of --data. Give that table too.")
+        noise = {"label_flip": self.label_flip, "label_noise": self.label_noise, "threshold": self.threshold}
+        if (path := self.spectrum or self.covariance) is not None:
+            from svmcurves._tables.task_files import read_covariance, read_spectrum
+
+            option = "spectrum" if self.spectrum else "covariance"
+            self._refuse(option, "n_inputs", "teacher", "mapping", "delta", "sigma2", "covariance", "inputs")
+            if self.spectrum:
+                return Task.from_spectrum(*read_spectrum(path), **noise)
+            return Task.from_covariance(*read_covariance(path), **noise)
+        n_inputs = 50 if self.n_inputs is None else self.n_inputs
+        shares = numbers("--teacher", "0.5,0.5" if self.teacher is None else self.teacher)
+        task = Task.polynomial(
+            n_inputs,
+            shares,
+            number_or_word(self.mapping or "normalized"),
+            inputs=self.inputs or "gaussian",
+            **noise,
+        )
+        if self.delta is None and self.sigma2 is None:
+            return task.as_blocks() if self.blocks else task
+        self._refuse("delta", "mapping", "inputs")
+        if self.delta is None or self.sigma2 is None or len(shares) != 2:
+            raise DataError("--delta and --sigma2 go together, with two shares in --teacher.")
+        return Task.two_block(self.delta, self.sigma2, shares[1], n_inputs, **noise)
+
+    def _refuse(self, chosen: str, *others: str) -> None:
+        for name in others:
+            if name != chosen and getattr(self, name) != getattr(TaskFlags(), name):
+                raise DataError(f"--{name.replace('_', '-')} does not go with --{chosen}. Drop one of them.")

@@ -1,0 +1,92 @@
+"""Curves of a labelled table."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
+from svmcurves._core.learner import Learner
+from svmcurves._core.types import Floats
+from svmcurves._tasks.data import LabelledRows
+from svmcurves._tasks.row_features import RowFeatures
+from svmcurves._tasks.task import Task
+from svmcurves._theory.predictor import INTERCEPT_SHARE, Columns, Predictor
+from svmcurves._theory.table.equations import State, TableStudent
+from svmcurves._theory.table.rows import SingularError
+
+_NO_RIDGE = 1e9  # C × the mean K(x, x) that stands for infinity
+_NAMES = ("error", "overlap", "margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss", "residual")
+
+
+class TablePredictor(Predictor):
+    name = "table"
+    fewest_examples = 8.0
+
+    def __init__(self, task: Task, learner: Learner, rows: LabelledRows, theory: str) -> None:
+        if theory != "auto" or learner.name in ("gibbs", "bayes"):
+            asked = f"theory={theory!r}" if theory != "auto" else f"learner={learner.name!r}"
+            raise DataError(f"{asked} needs a teacher, and a task from data has none. Leave it out.")
+        super().__init__(task, learner)
+        features = RowFeatures.of(rows.X, rows.kernel)
+        if not features.diagonal.any():
+            raise DataError("The kernel is zero on every row, so nothing can be learned.")
+        if math.inf == learner.C:
+            learner = replace(learner, C=_NO_RIDGE / float(features.diagonal.mean()))
+        self.student, self.features = TableStudent(features, rows.signs, learner), features.values.shape[1]
+        self._solved: dict[float, State] = {}
+
+    @property
+    def minority_share(self) -> float:
+        return float(1 - abs(self.student.signs.mean())) / 2
+
+    @property
+    def most_examples(self) -> float:
+        return len(self.student.signs) - 1
+
+    def end(self, largest: float = math.inf) -> float:
+        """Unknown beforehand: a size past the capacity shows as a response that dies away."""
+        return math.inf
+
+    def predict(self, sizes: Floats, *, nan_past_capacity: bool = False) -> Columns:
+        columns = self.solve(sizes, math.inf)
+        if (past := np.isnan(columns["error"])).any() and not nan_past_capacity:
+            raise NotSeparableError(
+                f"The rows cannot be separated at {self.describe(sizes[past].min())}, which is past this "
+                "table's "
+                "capacity. Use the learner 'hinge' with a finite C, or fewer examples."
+            )
+        return columns
+
+    def solve(self, sizes: Floats, end: float) -> Columns:
+        found = {}
+        for size in np.unique(sizes).tolist():
+            if (state := self._state(size)) is None:
+                break
+            found[size] = self.student.observe(size, state)
+        names = (*_NAMES, INTERCEPT_SHARE)
+        return {
+            name: np.array([found[size][name] if size in found else np.nan for size in sizes])
+            for name in names
+        }
+
+    def _state(self, size: float) -> State | None:
+        """From the nearest smaller size that is solved. None past the capacity."""
+        smaller = [known for known in self._solved if known <= size]
+        start = self._solved[max(smaller)] if smaller else self.student.start()
+        try:
+            with np.errstate(all="ignore"):
+                state = self.student.solve(size, start)
+        except SingularError:
+            state = None
+        if state is not None and state.is_settled:
+            self._solved = {known: self._solved[known] for known in sorted(smaller)[-3:]} | {size: state}
+            return state
+        if self.learner.name == "hard_margin" and (
+            state is None or state.response.mean() < 1e-4 * start.response.mean()
+        ):
+            return None
+        raise ConvergenceError(
+            f"The table's equations did not converge at {self.describe(size)}. Standardize the columns, "
+            "use a less extreme C, or simulate."
+        )

@@ -1,0 +1,94 @@
+"""The student's side for a table: each row's field, given every row's spring and pull.
+
+With the springs A, the response between rows is G = Z (I + ZᵀAZ)⁻¹ Zᵀ. An intercept is one more feature.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from svmcurves._core.types import Floats
+from svmcurves._tasks.row_features import RowFeatures
+
+_LEAST_SPRING = 1e-9  # of 1/K(x, x). It changes no result, and keeps G's diagonal clear of cancellation
+_MOST_LEVERAGE = 1e13  # of A × K(x, x), past which double precision has lost the penalty
+
+
+class SingularError(Exception):
+    """The penalty is lost in rounding."""
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    own: Floats  # G's diagonal
+    slack: Floats  # 1 − A × that
+    mean: Floats  # G · pull
+    variance: Floats  # (G ∘ G) · B
+    intercept_variance: float
+
+
+def respond(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> Response:
+    """`sites` is [3, row]: the springs A, the powers B of the random pulls, and the mean pulls."""
+    if not np.max(sites[0] * features.diagonal) < _MOST_LEVERAGE:
+        raise SingularError
+    return (_from_matrix if features.is_matrix else _from_features)(features, sites, intercept_penalty)
+
+
+def squared_norm_of(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> float:
+    """E|w|² of listed features, as a sum of squares."""
+    upper, U = _whitened(features.values, sites[0], intercept_penalty)
+    gain = blas.dtrsm(1.0, upper, U.T)[intercept_penalty is not None :]
+    return float(np.sum((gain @ sites[2]) ** 2) + np.sum(gain**2 @ sites[1]))
+
+
+def _whitened(Z: Floats, springs: Floats, intercept_penalty: float | None) -> tuple[Floats, Floats]:
+    """R with RᵀR = I + ZᵀAZ, and U = Z R⁻¹. An intercept is the first feature."""
+    penalty = np.ones(Z.shape[1])
+    if intercept_penalty is not None:
+        Z, penalty = np.column_stack([np.ones(len(Z)), Z]), np.r_[intercept_penalty, penalty]
+    stiff = springs > _LEAST_SPRING * springs.mean()
+    weighted = Z[stiff] * np.sqrt(springs[stiff])[:, None]
+    upper, failed = lapack.dpotrf(weighted.T @ weighted + np.diag(penalty))
+    if failed:
+        raise SingularError
+    return upper, blas.dtrsm(1.0, upper, Z.T, trans_a=1).T
+
+
+def _from_features(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> Response:
+    springs, powers, pulls = sites
+    upper, U = _whitened(features.values, springs, intercept_penalty)
+    own, mean = np.einsum("ij,ij->i", U, U), U @ (pulls @ U)
+    # U is well scaled, so the scatter needs only single precision.
+    unit, largest, pulling = np.sqrt(own.max()), powers.max() or 1.0, powers > 1e-9 * powers.mean()
+    U = (U / unit).astype(np.float32)
+    weighted = U[pulling] * np.sqrt(powers[pulling] / largest).astype(np.float32)[:, None]
+    variance = np.einsum("ij,ij->i", U @ (weighted.T @ weighted), U).astype(float) * largest * unit**4
+    lone = 0.0 if intercept_penalty is None else float(powers.sum() / upper[0, 0] ** 4)
+    return Response(own, 1 - springs * own, mean, variance, lone)
+
+
+def _from_matrix(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> Response:
+    """With H = (I + A^½ K A^½)⁻¹, G is A^−½ (I − H) A^−½."""
+    springs, powers, pulls = sites
+    springs = np.maximum(springs, _LEAST_SPRING / (features.diagonal + 1e-3 * features.diagonal.mean()))
+    roots = np.sqrt(springs)
+    matrix = features.values * roots
+    matrix *= roots[:, None]
+    np.einsum("ii->i", matrix)[:] += 1
+    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=1)
+    if failed:
+        raise SingularError
+    G = lapack.dpotri(factor, overwrite_c=1)[0]  # only its upper triangle is used, and the lower is zero
+    slack, unexplained = G.diagonal().copy(), blas.dsymv(1.0, G, roots) / roots
+    np.einsum("ii->i", G)[:] -= 1
+    G /= -roots
+    G /= roots[:, None]
+    lone = 0.0
+    if intercept_penalty is not None:
+        stiffness = springs @ unexplained + intercept_penalty
+        G = blas.dsyr(1 / stiffness, unexplained, a=G, overwrite_a=1)
+        slack -= springs * unexplained**2 / stiffness
+        lone = float(powers.sum() / (springs.sum() + intercept_penalty) ** 2)
+    own, mean = G.diagonal().copy(), blas.dsymv(1.0, G, pulls)
+    return Response(own, slack, mean, blas.dsymv(1.0, np.square(G, out=G), powers), lone)
