@@ -21,6 +21,8 @@ def judge(seed):
             predicted = learning_curve(task, n_samples=size, **options)["error"][0]
         except NotSeparableError:
             predicted = None
+        except ConvergenceError:
+            return "did not converge", 0.0
         if caught:
             return "warned", 0.0
         running = {"trials": 10, "target_se": 0.005, "max_trials": 300, "n_jobs": 1}

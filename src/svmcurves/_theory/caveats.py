@@ -92,7 +92,7 @@ def _of_real_features(predictor: Predictor, regime: Regime, n_inputs: float) -> 
 
 def _of_sizes(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator[tuple[Floats, str]]:
     learner = predictor.learner
-    capacity = predictor.capacity(2 * float(sizes.max()))
+    capacity = predictor.capacity(float(sizes.max()))
     if math.isfinite(capacity) and not learner.margin:
         yield (
             sizes > capacity * (1 - 2 / math.sqrt(predictor.features)),

@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
-from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.types import Floats
 from svmcurves._theory.newton import DIFFERENCE, Equations, Path
 from svmcurves._theory.radial.equations import RadialStudent
 
 _STAGE = 4.0  # in log V
+_AT_REST = 0.003
 _SPENT = 1e-8  # the share of the features that the penalty still holds; the size is then about this close
 
 
@@ -43,10 +43,13 @@ class _ByResponse(Equations):
         return np.column_stack([misses, states[:, :-1] @ self.row + np.log(sizes)]), jacobian, states[:, -1]
 
 
-def end_of_curve(student: RadialStudent, features: float, weakest: float, horizon: float) -> float:
-    """The limit, or infinity if it lies beyond `horizon` examples.
+def end_of_curve(
+    student: RadialStudent, features: float, weakest: float, horizon: float
+) -> tuple[float, float]:
+    """The limit, or infinity if none was met, and the size up to which it was looked for.
 
-    `weakest` is the smallest mode's variance.
+    That is `horizon`, unless the curve could not be followed so far. `weakest` is the smallest mode's
+    variance.
     """
     size = features / 2  # no solution ends before there are as many examples as features
     first = Path(student, math.inf, size).solve(np.array([size]))
@@ -55,13 +58,13 @@ def end_of_curve(student: RadialStudent, features: float, weakest: float, horizo
     last = -math.log(_SPENT * weakest * features)
     while path.extend(min(path.positions[-1] + _STAGE, last)):
         if path.states[-1][-2] > math.log(horizon):
-            return math.inf
+            return math.inf, horizon
         if path.positions[-1] >= last:
             found = path.solve(np.exp([last]))
             if found.residuals[0] < 1e-6:
-                return math.exp(found.states[0, -2])
+                return math.exp(found.states[0, -2]), horizon
             break
-    raise ConvergenceError(
-        f"The radial equations could not be followed past {math.exp(path.states[-1][-2]):.6g} examples. "
-        "Use fewer, or theory='gaussian'."
-    )
+    # Where rounding stops the path, V may have fallen a long way already with the size at rest.
+    logs, earlier = np.array(path.states)[:, -2], np.array(path.positions) < path.positions[-1] - _STAGE
+    is_at_rest = earlier.any() and abs(logs[-1] - logs[earlier][-1]) < _AT_REST
+    return math.exp(logs[-1]) if is_at_rest else math.inf, math.exp(logs[-1])

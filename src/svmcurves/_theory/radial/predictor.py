@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
 from svmcurves._tasks.radial_model import RadialModel
@@ -37,8 +38,14 @@ class RadialPredictor(Predictor):
     def end(self, largest: float = math.inf) -> float:
         most = _MOST_PER_FEATURE * self.features
         if self.features < COUNTLESS and min(largest, most) > self._searched and math.isinf(self._end):
-            self._searched = min(4 * largest, most)
-            self._end = end_of_curve(self.student, self.features, self._weakest, self._searched)
+            self._end, self._searched = end_of_curve(
+                self.student, self.features, self._weakest, min(4 * largest, most)
+            )
+            if math.isinf(self._end) and self._searched < min(largest, most):
+                raise ConvergenceError(
+                    f"The radial equations could not be followed past {self._searched:.6g} examples. "
+                    "Use fewer, or theory='gaussian'."
+                )
         return self._end
 
     def solve(self, sizes: Floats, end: float) -> Columns:
