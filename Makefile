@@ -22,8 +22,8 @@ docs: $(VENV)/.dev  ## the manual, in build/html
 wheel: $(VENV)/.dev  ## build the wheel, and run it in a new environment
 	PYTHON=$(abspath $(BIN))/python bash .ci/check-wheel
 
-bench: $(VENV)/.bench  ## TABLES=folder adds the real tables; ARGS="--quick theory" picks a part
-	$(BIN)/python -m benchmarks $(if $(TABLES),--tables $(TABLES)) $(ARGS)
+bench: $(VENV)/.bench  ## ARGS="--quick theory_speed" picks a part; TABLES="folder ..." replaces the public tables
+	$(BIN)/python -m benchmarks $(addprefix --tables ,$(TABLES)) $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "svmcurves needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -4,9 +4,13 @@ import argparse
 import importlib
 from pathlib import Path
 
+from benchmarks.chart import draw_chart
+from benchmarks.public_tables import build
+
 PARTS = (
     "hard_margin",
     "classifier",
+    "everyday",
     "theory_speed",
     "theory_robustness",
     "agreement",
@@ -22,9 +26,9 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; the default is all")
     parser.add_argument(
-        "--tables", type=Path, action="append", help="a folder of real tables; see docs/benchmarks.md"
+        "--tables", type=Path, action="append", help="a folder of tables to use instead of the public ones"
     )
-    parser.add_argument("--figures", type=Path, help="a folder for the manual's plots of agreement")
+    parser.add_argument("--figures", type=Path, help="a folder for the manual's plots")
     parser.add_argument("--quick", action="store_true", help="only the small problems")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -32,15 +36,16 @@ def main():
     for folder in options.tables or ():
         if not any(folder.glob("*.csv.gz")):
             parser.error(f"--tables: {folder} holds no .csv.gz files")
-    if not options.tables:
-        print("Without --tables, the benchmarks on real tables are left out.")
-    missed = 0
+    options.tables = options.tables or [build("build/tables")]
+    rows = []
     for part in options.parts or PARTS:
         print(f"\n## {part}\n\n| Measure | Result | Target | | Note |\n|---|---|---|---|---|", flush=True)
         for row in importlib.import_module(f"benchmarks.{part}").run(options):
             print(row, flush=True)
-            missed += not row.met
-    print(f"\nTargets missed: {missed}")
+            rows.append(row)
+    print(f"\nTargets missed: {sum(not row.met for row in rows)}")
+    if options.figures and any(row.chart for row in rows):
+        draw_chart(rows, options.figures / "speed.png")
 
 
 if __name__ == "__main__":

@@ -96,15 +96,20 @@ def wide_rows():
     yield Row(f"The same at the peer's accuracy ({accuracy:.0e}): speed-up", ratio, at_least=3, note=note)
 
 
-def table_rows(folder):
+def table_rows(folders):
     ratios = {}
-    for name, X, y in tables(folder):
+    for name, X, y in tables(folders):
         X, y = standardized(X[:4000]), 2.0 * y[:4000] - 1
         for degree in (2, 3):
             for C in (1, 100):
                 ratios[f"{name}, degree {degree}, C = {C}"] = speed_up(X, y, options_for(X, degree, C))[0]
-    worst = min(ratios, key=ratios.get)
-    yield Row("Real tables: speed-up, geometric mean", geometric_mean(list(ratios.values())), at_least=5)
+    worst, values = min(ratios, key=ratios.get), list(ratios.values())
+    yield Row(
+        "Real tables: speed-up, geometric mean",
+        geometric_mean(values),
+        5,
+        chart=("Two-class tables, degrees 2 and 3", values),
+    )
     yield Row("Real tables: speed-up, worst", ratios[worst], at_least=1, note=worst)
 
 
@@ -174,8 +179,7 @@ def run(options):
             return
         yield from wide_rows()
         yield interrupt_row()
-        if options.tables:
-            yield from table_rows(options.tables)
+        yield from table_rows(options.tables)
         large = noisy_fit_time(100_000)
         yield Row(
             "n = 100,000 over n = 10,000: time",

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from benchmarks.forecast_baselines import held_out_error, own_curve, power_law
 from benchmarks.forecast_calibration import Case, calibrate
 from benchmarks.harness import Row
-from benchmarks.workloads import tables
+from benchmarks.workloads import known_errors, tables
 from svmcurves._forecast.evidence import gather
 from svmcurves._forecast.extrapolation import Calibration, extrapolate
 from svmcurves._forecast.pilot import Pilot
@@ -19,12 +19,11 @@ DESIGN = ((1, 200, 20), (100, 200, 20), (0.05, 200, 4), (1, 50, 10), (1, 800, 3)
 TRUTH_DRAWS = {200: 30, 800: 12, 3200: 4}
 
 
-def true_errors(folder, name, X, y, cost):
-    """From truth.csv where the folder has them, and otherwise measured with `SVC`."""
-    if (folder / "truth.csv").exists():
-        known = pd.read_csv(folder / "truth.csv").query("table == @name and c_times_features == @cost")
-        if len(known):
-            return known.set_index("n_samples")["error"]
+def true_errors(folders, name, X, y, cost):
+    """From truth.csv where a folder has them, and otherwise measured with `SVC`."""
+    known = known_errors(folders).query("table == @name and c_times_features == @cost")
+    if len(known):
+        return known.set_index("n_samples")["error"]
     rng, errors = np.random.default_rng(0), {}
     for size, draws in TRUTH_DRAWS.items():
         if size + 500 < len(X):
@@ -98,8 +97,6 @@ def main_rows(scores):
 
 
 def run(options):
-    if not options.tables:
-        return
     data = {name: (X, y) for name, X, y in tables(options.tables)}
     design = [(1, 200, 2)] if options.quick else DESIGN
     keys = [(name, cost) for name in data for cost in {cost for cost, _, _ in design}]

@@ -25,7 +25,7 @@ def relative_time(X, y):
 
 
 def run(options):
-    problems = [("noisy", *noisy_problem(200)), *(tables(options.tables) if options.tables else [])]
+    problems = [("noisy", *noisy_problem(200)), *tables(options.tables)]
     with threadpool_limits(1):
         ratios = {name: relative_time(X[:200], y[:200]) for name, X, y in problems}
     worst = max(ratios, key=ratios.get)

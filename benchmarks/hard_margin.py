@@ -77,7 +77,7 @@ def fit(X, y, factor):
 def run(options):
     middle = []
     with threadpool_limits(1):
-        for size, target in ((500, 5), (2000, 15), (5000, 15), (20_000, 20))[: 2 if options.quick else 4]:
+        for size, target in ((500, 6), (2000, 15), (5000, 15), (20_000, 20))[: 2 if options.quick else 4]:
             ratios, floors, winners = [], [], set()
             for factor, q_star in SETTINGS:
                 X, y = paper_problem(size, q_star, factor)
@@ -95,9 +95,12 @@ def run(options):
             yield Row(
                 f"M = {size:,}: time over the floor, geometric mean",
                 geometric_mean(floors),
-                at_most=4 if size == 2000 else None,
+                at_most={2000: 4, 20_000: 8}.get(size),
                 note=f"{min(floors):.2g} to {max(floors):.2g}",
             )
+            if size == 2000:
+                chart = "The paper's hard margin, M = 2,000", ratios
+                yield Row("M = 2,000: speed-up, geometric mean", geometric_mean(ratios), 45, chart=chart)
             middle += ratios if size in (2000, 5000) else []
     yield Row("M = 2,000 to 5,000: speed-up, geometric mean", geometric_mean(middle), at_least=30)
     _, peak = in_new_process(

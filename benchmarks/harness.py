@@ -16,6 +16,7 @@ class Row:
     at_least: float | None = None
     at_most: float | None = None
     note: str = ""
+    chart: tuple = ()  # for the chart of speed-ups: a label, and the speed-up on each of its workloads
 
     @property
     def target(self):
@@ -35,7 +36,7 @@ class Row:
 
 
 def best_time(function, budget=1.0, repeats=25):
-    """The shortest of several runs, and the last result. A run longer than the budget is not repeated."""
+    """The shortest of as many runs as start within the budget, and the last result."""
     times = []
     while len(times) < repeats and sum(times) < budget:
         start = time.perf_counter()

@@ -8,10 +8,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.agreement import gap_rows, measure
-from benchmarks.harness import Row, best_time
-from benchmarks.workloads import standardized, tables
+from benchmarks.harness import Row
+from benchmarks.workloads import known_errors, standardized, tables
 from svmcurves import Task, compare, kernels, learning_curve, simulate
 
+SIZES = [200, 800, 3200]
 KERNELS = (
     kernels.RBF(),
     kernels.NeuralTangent(2),
@@ -41,10 +42,9 @@ def speed_row():
     def task():  # built anew, so that its projection is timed too
         return Task.polynomial(50).with_kernel(kernels.RBF())
 
-    ours, theirs = (
-        best_time(lambda: learning_curve(task(), n_samples=sizes))[0],
-        timed_simulation(task(), sizes, 0.002),
-    )
+    start = time.process_time()
+    learning_curve(task(), n_samples=sizes)
+    ours, theirs = time.process_time() - start, timed_simulation(task(), sizes, 0.002)
     return Row(
         "RBF, N = 50, 20 points: simulation over theory",
         theirs / ours,
@@ -63,30 +63,23 @@ def miss_rows(title, table, targets):
 
 
 def table_rows(folders):
-    found, costs = [], []
-    for folder in folders:
-        truth = pd.read_csv(folder / "truth.csv")
-        for name, X, y in tables(folder):
-            if len(set(y)) > 2:
-                continue
-            task = Task.from_data(standardized(X), y)
-            for c, rows in truth[truth["table"] == name].groupby("c_times_features"):
-                options, start = (
-                    {"learner": "hinge", "C": c / X.shape[1], "fit_intercept": True},
-                    time.process_time(),
+    found, costs, truth = [], [], known_errors(folders)
+    for name, X, y in tables(folders):
+        task, known = Task.from_data(standardized(X), y), truth[truth["table"] == name]
+        for c in sorted({1.0, *known["c_times_features"]}):
+            options = {"learner": "hinge", "C": c / X.shape[1], "fit_intercept": True}
+            rows = known[known["c_times_features"] == c]
+            if rows.empty:
+                rows = simulate(task, n_samples=SIZES, trials=30, n_jobs=1, **options).summary()
+                rows = rows.assign(table=name, se=rows["error_se"])
+            start = time.process_time()
+            found.append(
+                rows.assign(theory=learning_curve(task, n_samples=rows["n_samples"], **options)["error"])
+            )
+            if c == 1:
+                costs.append(
+                    (X.shape[1], time.process_time() - start, timed_simulation(task, SIZES, 0.002, **options))
                 )
-                found.append(
-                    rows.assign(theory=learning_curve(task, n_samples=rows["n_samples"], **options)["error"])
-                )
-                if c == 1:
-                    seconds = time.process_time() - start
-                    costs.append(
-                        (
-                            X.shape[1],
-                            seconds,
-                            timed_simulation(task, rows["n_samples"].tolist(), 0.002, **options),
-                        )
-                    )
     yield from miss_rows("Tables, hinge loss", pd.concat(found, ignore_index=True), (0.3, 1.0))
     width, ours, theirs = np.transpose(costs)
     for label, chosen in (("up to 20 columns", width <= 20), ("more columns", width > 20)):
@@ -102,9 +95,7 @@ def other_learner_rows(folders):
     """On the first 1,200 rows of each table."""
     cases = {"RBF, hinge": (kernels.RBF(), "hinge")}
     cases |= {loss: (kernels.Polynomial(2), loss) for loss in ("squared_hinge", "logistic", "square")}
-    parts = [
-        (name, X[:1200], y[:1200]) for folder in folders for name, X, y in tables(folder) if len(set(y)) == 2
-    ]
+    parts = [(name, X[:1200], y[:1200]) for name, X, y in tables(folders)]
     for title, (kernel, loss) in cases.items():
         found = []
         for name, X, y in parts:
@@ -125,6 +116,6 @@ def run(options):
     with threadpool_limits(1):
         yield speed_row()
         yield from kernel_rows(16 if options.quick else 60)
-        if options.tables:
+        if not options.quick:
             yield from other_learner_rows(options.tables)
             yield from table_rows(options.tables)

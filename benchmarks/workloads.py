@@ -1,9 +1,11 @@
 """The problems that the solver is timed on, and the peers' fits."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 
 def quadratic_field(X, rng, q_star, factor):
@@ -31,13 +33,62 @@ def noisy_problem(size, inputs=20, seed=0):
     return X, np.where(rng.random(size) < 0.03, -labels, labels)
 
 
-def tables(folder):
-    """Name, features and 0/1 labels of each table in a folder of .csv.gz files with a `label` column."""
-    for path in sorted(Path(folder).glob("*.csv.gz")):
+def tables(folders, *, many_classes=False):
+    """Name, features and labels of each two-class table, or of each other one, in folders of .csv.gz files."""
+    for path in (path for folder in folders for path in sorted(Path(folder).glob("*.csv.gz"))):
         frame = pd.read_csv(path)
-        yield path.name.split(".")[0], frame.drop(columns="label").to_numpy(float), frame["label"].to_numpy()
+        if (frame["label"].nunique() > 2) == many_classes:
+            yield (
+                path.name.split(".")[0],
+                frame.drop(columns="label").to_numpy(float),
+                frame["label"].to_numpy(),
+            )
+
+
+def known_errors(folders):
+    """The mean test errors that any of the folders has in a truth.csv."""
+    found = [pd.read_csv(path) for folder in folders for path in Path(folder).glob("truth.csv")]
+    columns = ["table", "c_times_features", "n_samples", "error", "se"]
+    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=columns)
 
 
 def standardized(X):
     spread = X.std(axis=0)
     return (X - X.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+
+def one_hot_problem(size, seed=0):
+    """20 fields of 500 levels with Zipf's frequencies, at unit length.
+
+    Levels and some of their pairs decide.
+    """
+    rng = np.random.default_rng([seed, size])
+    shares = 1 / np.arange(1, 501)
+    levels = rng.choice(500, (size, 20), p=shares / shares.sum())
+    columns = levels + 500 * np.arange(20)
+    field = rng.standard_normal(10_000)[columns].sum(axis=1)
+    field += 2 * sum(rng.standard_normal((500, 500))[levels[:, k], levels[:, k + 1]] for k in range(0, 10, 2))
+    labels = np.sign((field - np.median(field)) / field.std() + 0.3 * rng.standard_normal(size))
+    starts = 20 * np.arange(size + 1, dtype=np.int32)
+    return sparse.csr_matrix(
+        (np.full(20 * size, 20**-0.5), columns.ravel().astype(np.int32), starts), (size, 10_000)
+    ), labels
+
+
+def fashion_mnist(folder="/usr/share/datasets/fashion-mnist"):
+    """The training and test images, with pixels over 255, from Debian's dataset-fashion-mnist.
+
+    None without it.
+    """
+    if not Path(folder).is_dir():
+        return None
+
+    def read(name, offset):
+        return np.frombuffer(
+            gzip.decompress((Path(folder) / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset
+        )
+
+    return [
+        (read(f"{part}-images-idx3", 16).reshape(-1, 784) / 255, read(f"{part}-labels-idx1", 8))
+        for part in ("train", "t10k")
+    ]

@@ -1,5 +1,6 @@
 """Plots of results. Each function draws on the axes given, or on new ones, and returns them."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from matplotlib.scale import get_scale_names
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._theory.curve import LearningCurve
 
 if TYPE_CHECKING:
     from svmcurves._compare import Scaling
@@ -65,6 +67,9 @@ def curve(
     line, symbols = _line_and_symbols(theory, simulation, x, quantity)
     ax, style = ax or _new_axes(), normalize_kwargs(style, Line2D)
     color, label = style.pop("color", color), None if label is None else _parsable(label)
+    of_bars = {
+        name: style.pop(name) for name in ("capsize", "capthick", "ecolor", "elinewidth") if name in style
+    }
     if line is not None:
         defaults: dict[str, Any] = {"linestyle": "-" if filled else "--", "linewidth": 1.3}
         (drawn,) = ax.plot(*line, color=color, label=label if symbols is None else None, **defaults | style)
@@ -72,7 +77,7 @@ def curve(
     if symbols is not None:
         defaults = {"markersize": 5.5, "elinewidth": 0.9, "markerfacecolor": None if filled else "white"}
         joined: dict[str, Any] = {"linestyle": "none"} if line is not None or "linestyle" not in style else {}
-        ax.errorbar(*symbols, marker=marker, color=color, label=label, **defaults | style | joined)
+        ax.errorbar(*symbols, marker=marker, color=color, label=label, **defaults | style | joined | of_bars)
     for name, set_label in ((x, ax.set_xlabel), (quantity, ax.set_ylabel)):
         set_label(
             _AXIS_LABELS.get(name, name), parse_math=name in _AXIS_LABELS
@@ -173,6 +178,9 @@ def _table(result: Any, *columns: str) -> Any:
     table = result
     if hasattr(result, "task"):
         table = result.summary() if hasattr(result, "summary") else result.to_frame()
+        if isinstance(result, LearningCurve) and columns[1].startswith(("norm_", "overlap_")):
+            with suppress(KeyError):  # modes past 32 have no column in the frame
+                table[columns[1]] = result[columns[1]]
     if absent := [name for name in columns if name not in table]:
         raise DataError(f"The result has no column {absent[0]!r}. Its columns are {', '.join(table)}.")
     return table.sort_values(columns[0])

@@ -118,3 +118,11 @@ def test_what_cannot_be_saved_leaves_the_old_file(saved, noisy):
     with pytest.raises(DataError, match="callable kernel cannot be saved"):
         save_model(SVC(kernel=lambda a, b: a @ b.T).fit(*noisy(20)), saved)
     assert saved.read_bytes() == before
+
+
+def test_a_model_of_version_1_keeps_its_rule_for_zeros(data, tmp_path):
+    model = load_model(data / "formats" / "model_v1" / "kernel_sum.model")
+    save_model(model, tmp_path / "model")
+    for loaded in (model, load_model(tmp_path / "model")):
+        zeros = np.zeros((len(loaded.intercept_), 1))
+        assert loaded._scores(zeros)[0].argmax() == len(loaded.classes_) - 1

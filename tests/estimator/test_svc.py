@@ -12,7 +12,7 @@ from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import SVC, DataError, PolynomialSVC, kernels
@@ -177,3 +177,10 @@ def test_verbose_reports_and_silence_is_the_default(capsys):
     assert capsys.readouterr() == ("", "")
     SVC(verbose=True).fit(X, Y)
     assert "gap" in capsys.readouterr().out
+
+
+def test_a_kernels_settings_can_be_searched():
+    search = GridSearchCV(SVC(kernel=kernels.RBF()), {"kernel__gamma": [1e4, 0.1]}, cv=2).fit(X, Y)
+    assert search.best_estimator_.kernel == kernels.RBF(0.1)
+    with pytest.raises(DataError, match="kernel__gamma"):
+        SVC(kernel=kernels.RBF(), gamma=3).fit(X, Y)

@@ -126,3 +126,17 @@ def test_least_squares_against_its_closed_form():
     table = compare(task, [0.25, 5], trials=30, n_jobs=1, **options)
     assert table["error"].tolist() == pytest.approx(expected[[0, 3]], abs=0.012)
     assert table["train_loss"].tolist() == pytest.approx(table["train_loss_theory"], abs=0.01)
+
+
+def test_a_nearest_neighbour_rule_is_no_gaussian_field():
+    with pytest.warns(UserWarning, match="few neighbours"):
+        learning_curve(Task.polynomial(20, (0, 1)).with_kernel(kernels.RBF(1.0)), n_samples=150)
+
+
+def test_the_bayes_bound_does_not_depend_on_the_students_kernel():
+    task = Task.polynomial(20)
+    bounds = [
+        learning_curve(one, 75, learner="bayes")["error"][0]
+        for one in (task, task.with_kernel(kernels.RBF()))
+    ]
+    assert bounds[0] == bounds[1] < learning_curve(task.with_kernel(kernels.RBF()), 75)["error"][0]

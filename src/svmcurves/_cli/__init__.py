@@ -1,9 +1,11 @@
 """The `svmcurves` command. Each command's module imports its heavy libraries only when it runs."""
 
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -47,10 +49,29 @@ for _place, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_place)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def _showing_progress() -> Iterator[None]:
+    """The solver logs a line every few seconds of a long fit."""
+    logger, handler = logging.getLogger("svmcurves"), _Notes()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a computation that failed, 130 after Ctrl-C."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _showing_progress():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
             command(*bound.args, **bound.kwargs)

@@ -24,11 +24,14 @@ from svmcurves._core.rows import Matrix, canonical
 from svmcurves._core.types import Floats, Indices
 from svmcurves._estimator import inputs, probabilities
 from svmcurves._estimator.machines import Machines, pairs_of
-from svmcurves._estimator.training import PairFits, Training, fit_pairs
+from svmcurves._estimator.one_vs_one import fit_pairs
+from svmcurves._estimator.threads import threads
+from svmcurves._estimator.training import PairFits, Training
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.gram.geometric import GeometricKernel, scale_kernel
 from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
 from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.progress import Progress
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales
 
@@ -47,7 +50,6 @@ class Options:
     fewest_iterations: int = 1
     warm_start: bool = False
     break_ties: bool = False
-    report: Callable[[str], None] | None = None
 
 
 def _has_probabilities(model: "Classifier") -> bool:
@@ -66,6 +68,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     max_time: float | None
     probability: bool
     tol: float
+    n_jobs: int | None
+    verbose: bool | int
+    _has_old_ties = False  # a model from a file of version 1 settles a value of exactly 0 as it did then
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows X and labels y. A weight of k is exactly k copies of the row, and 0 drops it.
@@ -74,8 +79,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
             NotSeparableError: C is infinite and two classes cannot be separated.
         """
         options = self._options()
-        budget = self._budget(options)
+        with threads(self.n_jobs, self._budget(options)) as budget:
+            fits = self._fit(X, y, sample_weight, options, budget)
+        if self.verbose and budget.progress is not None:
+            budget.progress.say(
+                f"Fitted {len(self.support_):,} support vectors, with a gap of {fits.gaps.max():.0e}"
+            )
+        self._warn_unless_certified(fits)
+        return self
+
+    def _fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, options: Options, budget: Budget
+    ) -> PairFits:
         self.__dict__.pop("_machines", None)  # a fit that fails must not leave the last one's model
+        self.__dict__.pop("_has_old_ties", None)
         X, y = self._training_input(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = inputs.sample_weights(sample_weight, len(codes))
@@ -91,7 +108,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         names, numbers = self.classes_[self._present].tolist(), np.searchsorted(self._present, codes[kept])
         training = Training(rows, numbers, costs[kept], names, C, kernel, self.fit_intercept, budget)
         fingerprint = _fingerprint(rows, codes[kept]) if options.warm_start else None
-        fits = fit_pairs(training, self._warm_start(fingerprint, training), options.report)
+        fits = fit_pairs(training, self._warm_start(fingerprint, training))
         self._last_fit = None if fingerprint is None else (fingerprint, self.C_, fits.duals, costs[kept])
 
         def machines_of(fits: PairFits, trained: Indices) -> tuple[Machines, Indices]:
@@ -124,8 +141,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         machines, used = machines_of(fits, np.arange(len(kept)))
         self._describe(X, machines, fits, kept[used], fits.duals[:, used])
         self._machines = machines
-        self._warn_unless_certified(fits)
-        return self
+        return fits
 
     def decision_function(self, X: Any) -> Floats:
         """Decision values, shaped as scikit-learn shapes them.
@@ -148,7 +164,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         def winners(decisions: Floats) -> Indices:
             if len(decisions) == 1:
-                return np.asarray(decisions[0] >= 0, np.intp)
+                return np.asarray(decisions[0] > 0 if self._has_old_ties else decisions[0] >= 0, np.intp)
             if break_ties:
                 return np.asarray(self._scores(decisions).argmax(axis=1))
             return np.asarray(
@@ -194,12 +210,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _budget(self, options: Options) -> Budget:
         checks.flag("fit_intercept", self.fit_intercept)
         checks.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+        if not isinstance(self.verbose, bool | np.bool_):
+            checks.integer("verbose", self.verbose, 0)
         rounds = seconds = math.inf
         if self.max_iter is not None and self.max_iter != -1:
             rounds = checks.integer("max_iter", self.max_iter, options.fewest_iterations)
         if self.max_time is not None:
             seconds = checks.positive("max_time", self.max_time, allow_inf=True)
-        return Budget(options.tolerance, options.memory, options.cache, rounds, time.monotonic() + seconds)
+        deadline, progress = time.monotonic() + seconds, Progress(verbose=bool(self.verbose))
+        return Budget(options.tolerance, options.memory, options.cache, rounds, deadline, progress=progress)
 
     def _training_input(self, X: Any, y: Any) -> Any:
         return self._validate(X, y, reset=True)
@@ -290,12 +309,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if result is None:
                 result = np.empty((X.shape[0], *found.shape[1:]), found.dtype)
             result[part] = found
-        assert result is not None
+        if result is None:
+            raise DataError("X has no rows.")
         return result
 
     def _scores(self, decisions: Floats) -> Floats:
         """Votes, with the summed decision values squeezed into ±1/3 to order the ties."""
-        votes = self._machines.by_class(decisions > 0, of_earlier=decisions <= 0)
+        later = decisions >= 0 if self._has_old_ties else decisions > 0
+        votes = self._machines.by_class(later, of_earlier=~later)
         sums = self._machines.by_class(decisions, of_earlier=-decisions)
         return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 

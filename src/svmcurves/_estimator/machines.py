@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -36,8 +36,7 @@ class Machines:
 
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
-        first, second = np.triu_indices(len(self.counts), 1)
-        return first, second
+        return pair_classes(len(self.counts))
 
     def decide(self, X: Matrix, memory: float) -> Iterator[tuple[slice, Floats]]:
         """Blocks of rows that fit the memory budget, each with its decision values as [pair, row]."""
@@ -158,9 +157,16 @@ class Machines:
         return later, earlier
 
 
+@lru_cache(maxsize=4)
+def pair_classes(classes: int) -> tuple[Indices, Indices]:
+    """The earlier and the later class of each pair."""
+    first, second = np.triu_indices(classes, 1)
+    return first, second
+
+
 def pairs_of(classes: int) -> Indices:
     """[class, rival]: the place of their pair."""
-    first, second = np.triu_indices(classes, 1)
+    first, second = pair_classes(classes)
     places = np.empty((classes, classes - 1), np.int64)
     places[first, second - 1] = places[second, first] = np.arange(len(first))
     return places

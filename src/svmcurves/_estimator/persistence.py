@@ -93,7 +93,7 @@ def _describe(name: str | None, step: Any) -> dict[str, Any]:
         record |= {"means": standardizer.means, "inverse_spreads": standardizer.inverse_spreads}
     if isinstance(step, Classifier):
         record |= {"machines": machines_to_record(step._machines), "present": step._present}
-        record["sigmoids"] = step._sigmoids
+        record |= {"sigmoids": step._sigmoids, "old_ties": step._has_old_ties}
     return record
 
 
@@ -140,4 +140,5 @@ def _restore_classifier(model: Classifier, record: Mapping[str, Any]) -> None:
         model.dual_coef_, model.support_vectors_ = map(
             sparse.csr_matrix, (model.dual_coef_, model.support_vectors_)
         )
+    model._has_old_ties = record.get("old_ties") is True
     model._machines, model._present, model._sigmoids = machines, present, sigmoids

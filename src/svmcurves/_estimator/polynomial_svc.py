@@ -35,6 +35,8 @@ class PolynomialSVC(Classifier):
         warm_start: Start from the last solution when the rows and labels are the same.
         decision_function_shape: "ovr" or "ovo", as in `SVC`.
         probability: Also fit `predict_proba`, by five-fold cross-validation.
+        n_jobs: Threads for fitting, as in `SVC`.
+        verbose: Print the fit's progress.
 
     Attributes:
         objective_: The primal objective. With more than two classes, an array over the pairs.
@@ -62,6 +64,8 @@ class PolynomialSVC(Classifier):
         warm_start: bool = False,
         decision_function_shape: str = "ovr",
         probability: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
     ) -> None:
         self.degree = degree
         self.mapping = mapping
@@ -77,6 +81,8 @@ class PolynomialSVC(Classifier):
         self.warm_start = warm_start
         self.decision_function_shape = decision_function_shape
         self.probability = probability
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def monomial_weights(self) -> "pd.Series | pd.DataFrame":
         """The decision function's coefficient of each monomial, by names such as "1", "age" and "age^2 dose".

@@ -8,7 +8,8 @@ from scipy.special import expit
 from svmcurves._core.types import Floats, Indices
 from svmcurves._estimator.folds import Folds
 from svmcurves._estimator.machines import Machines, pairs_of
-from svmcurves._estimator.training import PairFits, Training, fit_pairs
+from svmcurves._estimator.one_vs_one import fit_pairs
+from svmcurves._estimator.training import PairFits, Training
 from svmcurves._solver.training_set import row_keys
 
 _FOLDS = 5

@@ -107,7 +107,7 @@ def from_version_1(step: Mapping[str, Any]) -> dict[str, Any]:
         "columns": columns,
         "stays_sparse": any(sparse.issparse(one["rows"]) for one in functions),
     }
-    return {**step, "machines": machines, "present": np.array(present), "sigmoids": None}
+    return {**step, "machines": machines, "present": np.array(present), "sigmoids": None, "old_ties": True}
 
 
 def require(condition: bool, cause: str) -> None:

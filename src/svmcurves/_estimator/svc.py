@@ -1,5 +1,6 @@
 """`SVC`: the classifier under scikit-learn's arguments."""
 
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -49,7 +50,9 @@ class SVC(Classifier):
         break_ties: Settle tied votes by the decision values, and not by the order of the classes.
         random_state: Draws the folds for `probability`. None always gives the same folds.
         fit_intercept: Whether to fit an unpenalized intercept.
-        max_time: A limit on the whole fit, in seconds.
+        max_time: A limit on the whole fit, in seconds. The pairs of classes share it.
+        n_jobs: Threads for fitting; −1 is all cores. Any number gives the same model. None leaves threads
+            to the BLAS library.
 
     Attributes:
         objective_: The primal objective. With more than two classes, an array over the pairs.
@@ -78,6 +81,7 @@ class SVC(Classifier):
         random_state: Any = None,
         fit_intercept: bool = True,
         max_time: float | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -96,6 +100,7 @@ class SVC(Classifier):
         self.random_state = random_state
         self.fit_intercept = fit_intercept
         self.max_time = max_time
+        self.n_jobs = n_jobs
 
     @property
     def coef_(self) -> Matrix:
@@ -108,6 +113,21 @@ class SVC(Classifier):
         weights = _as_in_scikit_learn(weights) if sparse.issparse(self.support_vectors_) else dense(weights)
         np.asarray(weights.data if sparse.issparse(weights) else weights).setflags(write=False)
         return weights
+
+    def set_params(self, **params: Any) -> "SVC":
+        """As in scikit-learn. `kernel__gamma` and the like change a setting of one of `svmcurves.kernels`."""
+        own = {
+            name.removeprefix("kernel__"): value
+            for name, value in params.items()
+            if name.startswith("kernel__")
+        }
+        if own and isinstance(kernel := params.get("kernel", self.kernel), Kernel):
+            if unknown := set(own) - {one.name for one in fields(kernel)}:
+                raise DataError(f"{kernel!r} has no setting {unknown.pop()!r}.")
+            params = {name: value for name, value in params.items() if not name.startswith("kernel__")}
+            params["kernel"] = replace(kernel, **own)
+        super().set_params(**params)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -129,8 +149,6 @@ class SVC(Classifier):
             isinstance(self.probability, str) and self.probability == "deprecated"
         ):  # scikit-learn's False
             checks.flag("probability", self.probability)
-        if not isinstance(self.verbose, bool | np.bool_):
-            checks.integer("verbose", self.verbose, 0)
         cache = max(checks.positive("cache_size", self.cache_size), 1) * 2**20
         return Options(
             kernel=self._kernel(),
@@ -140,7 +158,6 @@ class SVC(Classifier):
             cache=cache,
             fewest_iterations=0,
             break_ties=checks.flag("break_ties", self.break_ties),
-            report=(lambda line: print(line, flush=True)) if self.verbose else None,
         )
 
     def _seed(self) -> int:
@@ -155,6 +172,12 @@ class SVC(Classifier):
 
     def _kernel(self) -> Kernel | None:
         if isinstance(self.kernel, Kernel):
+            for name, default in (("gamma", "scale"), ("degree", 3), ("coef0", 0.0)):
+                if getattr(self, name) != default:
+                    raise DataError(
+                        f"{name} has no effect on {self.kernel!r}. Give a kernel its own settings; in a "
+                        "search they are named like kernel__gamma."
+                    )
             return self.kernel
         if isinstance(self.kernel, type):
             raise DataError(f"kernel is the class {self.kernel.__name__}. Call it: {self.kernel.__name__}().")

@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
-
-from threadpoolctl import ThreadpoolController
 
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._simulate.memory import factor_bytes
 from svmcurves._simulate.samplers import draw_sampler
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.students.train import train
+from svmcurves._solver.blas import one_blas_thread
 from svmcurves._storage.store import Row
 
 
 def run_batch(setting: Setting, n_samples: int, trials: Sequence[int]) -> list[Row]:
     """What a worker runs. One BLAS thread avoids oversubscription, and makes results repeat to the bit."""
-    with _thread_pools().limit(limits=1):
+    with one_blas_thread():
         return [run_trial(setting, n_samples, trial) for trial in trials]
 
 
@@ -39,8 +37,3 @@ def run_trial(setting: Setting, n_samples: int, trial: int) -> Row:
     norm, spread = student.norm, measured.pop("spread")
     margins = {"margin": target / norm, "kappa_tilde": target / spread} if norm else {}
     return row | measured | {"margin": math.inf, "kappa_tilde": math.inf} | margins | trained
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

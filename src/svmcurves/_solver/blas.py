@@ -6,11 +6,19 @@ transposed.
 """
 
 import ctypes
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 from numba.extending import get_cython_function_address
+from threadpoolctl import ThreadpoolController
 
 from svmcurves._core.types import Floats
+
+_holders: list[Any] = []
+_holders_lock = threading.Lock()
 
 
 def _routine(library: str, name: str, arguments: int) -> Callable[..., None]:
@@ -48,3 +56,22 @@ def cholesky(square: Floats) -> bool:
     status = ctypes.c_int(0)
     _potrf(b"L", _int(len(square)), *_matrix(square), ctypes.byref(status))
     return status.value == 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so it is lifted only when the last thread that wants it is done."""
+    with _holders_lock:
+        _holders.append(_holders[0] if _holders else _thread_pools().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _holders_lock:
+            limit = _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,10 +1,17 @@
 """The limits under which a problem is solved."""
 
 import math
+import threading
 import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, wait
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.progress import Progress
 
 
 class LimitReachedError(Exception):
@@ -23,11 +30,50 @@ class Budget:
     cache: float = math.inf  # of those, the most for kernel values
     max_iterations: float = math.inf
     deadline: float = math.inf  # on the clock of time.monotonic
+    pool: Executor | None = None  # of threads, for tiles and small pairs
+    threads: int = 1
+    stopped: threading.Event | None = None  # set when a pair on another thread has failed
+    progress: Progress | None = None
     iterations: int = field(default=0, init=False)
 
     def check(self) -> None:
-        if time.monotonic() > self.deadline:
+        if self.progress is not None:
+            self.progress.tick(self.iterations)
+        if time.monotonic() > self.deadline or (self.stopped is not None and self.stopped.is_set()):
             raise LimitReachedError(Outcome.TIME_LIMIT)
+
+    def each(self, work: Callable[[int], object], items: Sequence[int], *, timed: bool = True) -> None:
+        """Independent pieces of work.
+
+        They are the same on any number of threads, and so are their results.
+        """
+
+        def checked(item: int) -> None:
+            if timed:
+                self.check()
+            work(item)
+
+        if self.pool is None or len(items) < 2:
+            for item in items:
+                checked(item)
+            return
+        floating_point, waiting = np.geterr(), iter(items)
+
+        def drain() -> None:
+            try:
+                with np.errstate(**floating_point):
+                    for item in waiting:
+                        checked(item)
+            finally:
+                deque(waiting, 0)  # after an error or Ctrl-C, the other threads stop too
+
+        helpers = [self.pool.submit(drain) for _ in range(min(self.threads, len(items)) - 1)]
+        try:
+            drain()
+        finally:
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
 
     def count_iteration(self) -> None:
         if self.iterations >= self.max_iterations:

@@ -6,7 +6,7 @@ import numpy as np
 
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
-from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.scaled import ScaledKernel, in_turn
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import Polynomial
 from svmcurves._solver.outcome import Outcome
@@ -28,7 +28,7 @@ class KernelSum:
     rows: Matrix
 
     def __call__(self, X: Matrix) -> Floats:
-        return self.kernel.weighted_sum(X, self.rows, self.weights, lambda: None) + self.intercept
+        return self.kernel.weighted_sum(X, self.rows, self.weights, in_turn) + self.intercept
 
     def polynomial(self) -> Polynomial:
         """Without the intercept."""

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from svmcurves._core.errors import NotSeparableError
 from svmcurves._core.rows import squared_norms
@@ -19,6 +18,7 @@ from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.precise.path import affordable_bases, solve_precisely
+from svmcurves._solver.separability import proves_inseparable
 from svmcurves._solver.solution import NOT_SEPARABLE, KernelSum, Solution
 from svmcurves._solver.training_set import TrainingSet
 
@@ -54,10 +54,10 @@ def _best_solution(data: TrainingSet, budget: Budget, warm_start: Floats | None)
     bases = affordable_bases(data, budget.memory)
     unresolved = data.is_hard and margin_bound < _UNRESOLVED_MARGIN and not is_certified
     if unresolved and not strategy.is_quick(bases):
-        _refuse_if_inseparable(data, margin_bound)
-    for place, source in enumerate(bases, 1):
+        _refuse_if_inseparable(data, best, margin_bound, budget)
+    for source in bases:
         try:
-            candidate = solve_precisely(data, source, budget, last_resort=place == len(bases))
+            candidate = solve_precisely(data, source, budget)
         except LimitReachedError as limit:
             return replace(best, outcome=limit.outcome)
         if candidate.gap <= budget.tolerance:
@@ -68,14 +68,14 @@ def _best_solution(data: TrainingSet, budget: Budget, warm_start: Floats | None)
     )
 
 
-def _refuse_if_inseparable(data: TrainingSet, margin_bound: float) -> None:
+def _refuse_if_inseparable(data: TrainingSet, found: Solution, margin_bound: float, budget: Budget) -> None:
     bound = f"(Any margin is under {margin_bound:.0e} of a row's length.)"
     if isinstance(data.kernel, PrecomputedKernel):
         raise NotSeparableError(
             f"The kernel matrix leaves no margin above its rounding. Use a finite C. {bound}"
         )
-    if isinstance(data.kernel, ScaledSeries) and _is_well_scaled(data, data.kernel):
-        raise NotSeparableError(f"{NOT_SEPARABLE} {bound}")
+    if proves_inseparable(data, found.weights, budget.memory):
+        raise NotSeparableError(NOT_SEPARABLE)
 
 
 def _by_dual_path(
@@ -87,9 +87,7 @@ def _by_dual_path(
     shift = max(0, -_COST_BITS - data.cost_exponent - kernel.exponent) // 2 * 2
     exponent = kernel.exponent + shift
     costs = np.ldexp(data.costs, min(data.cost_exponent + exponent, _COST_BITS))
-    gram = Gram(
-        data.X, kernel.reduced(shift) if shift else kernel, min(budget.cache, budget.memory), budget.check
-    )
+    gram = Gram(data.X, kernel.reduced(shift) if shift else kernel, budget)
     problem = Problem(gram, data.labels, costs, data.fit_intercept)
     if data.is_hard and not data.fit_intercept and not gram.diagonal.all() and _has_zero_row(data):
         raise NotSeparableError(
@@ -128,19 +126,3 @@ def _has_zero_row(data: TrainingSet) -> bool:
     if isinstance(data.kernel, ScaledSeries) and data.kernel.amplitudes[0]:
         return False
     return not data.kernel.diagonal(data.X[squared_norms(1.0 * (data.X != 0)) == 0]).all()
-
-
-def _is_well_scaled(data: TrainingSet, kernel: ScaledSeries) -> bool:
-    """Whether all features are of one size, so that a vanishing margin cannot be a matter of units."""
-    if sparse.issparse(data.X):
-        means, squares = (np.asarray(part.mean(axis=0)).ravel() for part in (data.X, data.X.multiply(data.X)))
-        variances = squares - means**2
-    else:
-        squares, variances = np.mean(data.X**2, axis=0), np.var(data.X, axis=0)
-    if not np.any(variances > 0):
-        return True
-    amplitudes = np.array(kernel.amplitudes)
-    degrees = np.flatnonzero(amplitudes)
-    weakest = amplitudes[degrees] * variances[variances > 0].min() ** (degrees / 2)
-    strongest = amplitudes[degrees] * squares.max() ** (degrees / 2)
-    return bool(weakest.min() > 1e-3 * strongest.max())

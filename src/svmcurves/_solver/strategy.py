@@ -5,10 +5,13 @@ problem and the public tables.
 """
 
 from enum import Enum, auto
+from typing import Any
 
+import numpy as np
 from scipy import sparse
 
 from svmcurves._core.rows import Matrix
+from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.monomials import count_up_to
 
 SMALL = 300  # up to this many rows, full precision costs next to nothing
@@ -42,7 +45,44 @@ def prefers_listed_weights(support: Matrix, degree: int, classes: int, pairs: in
     return bool(not sparse.issparse(support) and cells < min(count * (width + classes + 8), _LARGEST_TABLE))
 
 
+# Small problems, in one compiled call
+
+
+def is_small_pair(sizes: Indices, width: int, cache: float, memory: float, *, is_many: bool) -> Mask:
+    """The general path costs 2 ms of Python a pair, and computes rows that SMO never asks for.
+
+    Its working sets and ADMM win on large noisy problems, so a lone pair goes to it sooner. Pairs of many
+    classes are mostly easy. The solver's arrays must fit, a whole matrix in single precision among them.
+    """
+    fits = (4.0 * sizes**2 < cache) & (4.0 * sizes**2 + 8 * (sizes + 750) * (900 + width) < 0.4 * memory)
+    return np.asarray(fits & (sizes <= (7000 if is_many else 1000)))
+
+
+def most_smo_steps(sizes: Indices) -> Indices:
+    """An easy pair takes under one step a row. Past this, the general path does better."""
+    return np.asarray(3000 + 5 * sizes)
+
+
+def small_pair_work(sizes: Indices) -> Floats:
+    """In calls of about 10 ms."""
+    return np.asarray((sizes + 50.0) ** 2 / 1e7)
+
+
+def prefers_lazy_rows(size: int, width: int) -> bool:
+    """Computing a row reads all of the pair's inputs, which is fast only while they fit in the cache."""
+    return 4 * size * width < 2e6
+
+
+def prefers_whole_matrix(size: int, itemsize: int, memory: float) -> bool:
+    return size <= 12_000 and itemsize * size**2 < 0.6 * memory
+
+
 # The dual path
+
+
+def prefers_sparse_descent(size: int, monomials: int) -> bool:
+    """About thirty passes over the monomials, against a few kernel matrices, which suit long rows."""
+    return size > SMALL and 5 * monomials < size**2
 
 
 class Starter(Enum):
@@ -95,9 +135,9 @@ class BasisSource(Enum):
     KERNEL = auto()
 
 
-def wants_more_digits(size: int, gap: float, worst_row: float) -> bool:
+def wants_more_digits(size: Any, gap: Any, worst_row: Any) -> Any:
     """A small gap does not pin down every decision value, so small problems are held to more than asked."""
-    return size <= SMALL and not max(gap, worst_row) < 1e-10
+    return (size <= SMALL) & ~(np.maximum(gap, worst_row) < 1e-10)
 
 
 def precise_bases(size: int, width: int, listed: int | None, memory: float) -> dict[BasisSource, float]:

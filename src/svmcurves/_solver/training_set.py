@@ -47,18 +47,12 @@ class TrainingSet:
         """X is in the kernel's standard form, `weights` are positive, and C is None for the hard margin."""
         keys = row_keys(X)
         order = np.argsort(keys & ~np.uint64(1) | (labels > 0))
-        twins = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
-        if len(twins):
-            twins = twins[squared_norms(1.0 * (X[order[twins]] != X[order[twins + 1]])) == 0]
+        twins = _twins(X, keys, order)
         agree = labels[order[twins]] == labels[order[twins + 1]]
-        first = np.ones(len(order), bool)
-        first[twins[agree] + 1] = False
-        origin = np.empty(len(order), np.int64)
-        origin[order] = np.cumsum(first) - 1
+        kept, origin = _merged(order, twins[agree])
         totals = np.bincount(origin, weights)
         exponent = 0 if C is None else C.numerator.bit_length() - C.denominator.bit_length()
         costs = totals * (math.inf if C is None else float(C / Fraction(2) ** exponent))
-        kept = order[first]
         return cls(
             X[kept],
             labels[kept],
@@ -70,6 +64,28 @@ class TrainingSet:
             weights / totals[origin],
             not agree.all(),
         )
+
+
+def distinct_rows(X: Matrix, classes: Indices) -> tuple[Indices, Indices]:
+    """One of each class's equal rows, sorted by class and then by hash, and each row's place among those."""
+    keys = row_keys(X)
+    order = np.lexsort((keys, classes))
+    twins = _twins(X, keys, order)
+    return _merged(order, twins[classes[order[twins]] == classes[order[twins + 1]]])
+
+
+def _twins(X: Matrix, keys: Indices, order: Indices) -> Indices:
+    """The places in `order` whose row equals the next."""
+    twins = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+    return twins[squared_norms(1.0 * (X[order[twins]] != X[order[twins + 1]])) == 0] if len(twins) else twins
+
+
+def _merged(order: Indices, twins: Indices) -> tuple[Indices, Indices]:
+    first = np.ones(len(order), bool)
+    first[twins + 1] = False
+    origin = np.empty(len(order), np.int64)
+    origin[order] = np.cumsum(first) - 1
+    return order[first], origin
 
 
 def row_keys(X: Matrix) -> Indices:

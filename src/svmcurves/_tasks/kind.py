@@ -27,6 +27,8 @@ class Regime:
     nonlinear_power: float  # the share of K(x, x) that is not linear
     has_radius: bool = True  # the inputs' length fluctuates
     distinct_inputs: float = math.inf
+    neighbour_share: float = 0.0  # of the overlaps K(x, y)², the part that one pair in a thousand holds
+    is_resolved: bool = True  # the kernel's weaker levels are above rounding
     most_examples: float = math.inf  # beyond which levels that the model leaves out would be learned
 
     @property
@@ -102,6 +104,9 @@ class Kind(ABC):
 
     def with_kernel(self, kernel: Kernel) -> "Kind":
         raise DataError("A kernel needs real inputs. Use Task.polynomial or Task.from_data.")
+
+    def with_teachers_kernel(self) -> "Kind":
+        return self
 
     def seed_record(self) -> dict[str, Any]:
         """What the trials' draws depend on. It leaves out the kernel, so that kernels meet the same data."""

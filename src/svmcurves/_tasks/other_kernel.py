@@ -11,7 +11,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.kind import Regime
 from svmcurves._tasks.polynomial import PolynomialTeacher
-from svmcurves._tasks.projection import MOST_EXAMPLES, project
+from svmcurves._tasks.projection import MOST_EXAMPLES, neighbour_share, project
 from svmcurves._tasks.radial_model import Level, Nodes, RadialModel, polynomial_levels, series_levels
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels._kernel import Kernel, require_series
@@ -54,8 +54,21 @@ class OtherKernel(PolynomialTeacher):
         if self._series is not None:
             terms = self._series[1:] * float(self.n_inputs) ** np.arange(1, len(self._series))
             degree = 1 + int(np.flatnonzero(terms >= _TELLING_TERM * terms.sum())[-1])
+        share = neighbour_share(self.student_kernel, Nodes.radial(self.n_inputs, self.inputs, 1))
+        linear, constant = (
+            powers.get(self.n_inputs, 0),
+            float(model.weights @ np.sum(model.levels[0].student ** 2, axis=1)),
+        )
+        is_resolved = self._series is not None or sum(powers.values()) - linear > 1e-11 * constant
         most = MOST_EXAMPLES if model.tail.any() else math.inf
-        return replace(regime, degree=max(degree, self.degree), nonlinear_power=nonlinear, most_examples=most)
+        return replace(
+            regime,
+            degree=max(degree, self.degree),
+            nonlinear_power=nonlinear,
+            most_examples=most,
+            neighbour_share=share,
+            is_resolved=is_resolved,
+        )
 
     def is_realizable(self, *, needs_constant: bool) -> bool:
         if self._series is None:

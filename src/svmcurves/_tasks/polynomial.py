@@ -46,10 +46,7 @@ class PolynomialTeacher(Kind):
     @cached_property
     def teacher_power(self) -> float:
         """The mean square of the teacher's field."""
-        teacher = PolynomialTeacher(
-            n_inputs=self.n_inputs, shares=self.shares, mapping=self.mapping, inputs=self.inputs
-        )
-        return teacher.spectrum().teacher_power
+        return self.with_teachers_kernel().spectrum().teacher_power
 
     @property
     def is_resizable(self) -> bool:
@@ -135,6 +132,11 @@ class PolynomialTeacher(Kind):
         powers = 2 * np.arange(self.degree) * math.log(self.factor / other.factor)
         shares = self.shares * np.exp(powers - powers[np.array(self.shares) > 0].max()).clip(max=1)
         return replace(other, shares=tuple((shares / shares.sum()).tolist()))
+
+    def with_teachers_kernel(self) -> "PolynomialTeacher":
+        return PolynomialTeacher(
+            n_inputs=self.n_inputs, shares=self.shares, mapping=self.mapping, inputs=self.inputs
+        )
 
     def with_kernel(self, kernel: Kernel) -> Kind:
         from svmcurves._tasks.other_kernel import OtherKernel

@@ -13,6 +13,7 @@ from svmcurves.kernels._pairs import PolarPairs
 MOST_EXAMPLES = 1e8
 _MOST_HARMONICS = 10 * MOST_EXAMPLES  # a level with ten times as many harmonics as examples is hardly learned
 _MOST_LEVELS = 40
+_NEAREST = 1e-3
 _ROUNDING = 1e-14  # of a projection, relative to K(x, x)
 
 
@@ -57,3 +58,17 @@ def project(kernel: Kernel, nodes: Nodes, taught: int) -> tuple[dict[tuple[int, 
         if (down := harmonics.step_down(nodes.dimension, level, nodes.inputs)) < 1:
             before, zonal = zonal, (cosines * zonal - down * before) / (1 - down)
     return features, np.maximum(tail, _ROUNDING * diagonal)
+
+
+def neighbour_share(kernel: Kernel, nodes: Nodes) -> float:
+    """For inputs of a typical length: the share of the variance of K(x, y) that the nearest 0.1% of pairs
+    cause.
+
+    Where it is large, a few neighbours decide each field, which is then far from Gaussian.
+    """
+    cosines, masses = harmonics.cosines(nodes.n_inputs, nodes.inputs)
+    length = np.array(math.sqrt(nodes.n_inputs))
+    values = kernel.values(PolarPairs(length, length, np.arccos(np.clip(cosines, -1, 1)), nodes.n_inputs))
+    squares = masses * (values - masses @ values) ** 2
+    nearest = np.clip((_NEAREST - np.cumsum(masses[::-1])[::-1]) / np.maximum(masses, 1e-300) + 1, 0, 1)
+    return float(nearest @ squares / (squares.sum() or 1))

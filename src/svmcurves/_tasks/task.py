@@ -57,6 +57,9 @@ class Task:
         ):
             object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
 
+        if self._kind.payload is not None and (self.label_flip or self.label_noise or self.threshold):
+            raise DataError("A task from data has its own labels, so it takes no noise or threshold.")
+
     @classmethod
     def two_block(
         cls,
@@ -238,6 +241,10 @@ def check_task(task: object) -> Task:
 
 def kind_of(task: Task) -> Kind:
     return task._kind
+
+
+def with_kind(task: Task, kind: Kind) -> Task:
+    return replace(task, _kind=kind)
 
 
 def with_payload(task: Task, payload: Any) -> Task:

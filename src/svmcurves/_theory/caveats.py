@@ -12,10 +12,19 @@ import numpy as np
 from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import Regime
 from svmcurves._tasks.task import kind_of
-from svmcurves._theory.predictor import AXIS_LEFT_OUT, INTERCEPT_SHARE, RARE_SHARE, Columns, Predictor
+from svmcurves._theory.predictor import (
+    AXIS_LEFT_OUT,
+    INTERCEPT_SHARE,
+    NEIGHBOURS,
+    RARE_SHARE,
+    UNEVENNESS,
+    Columns,
+    Predictor,
+)
 
 _FEWEST_INPUTS, _INPUTS_A_DEGREE = 10, 3  # the gap grows about as the degree over N
 _GAUSSIAN_INPUTS_A_DEGREE = 7  # the same where the length's fluctuation is left out, from degree 3 on
+_FEWEST_NEIGHBOURS = 3  # training rows that a typical row's field depends on
 _FEWEST_RARE = 8  # examples of the smaller class
 _MOST_INTERCEPT_SHARE = {
     "radial": 0.25,
@@ -24,6 +33,10 @@ _MOST_INTERCEPT_SHARE = {
 }  # the radial theory takes in a small scatter
 _MOST_RARE_SHARE = 0.15  # the margin is then about 4% low
 _MOST_OF_A_HYPERCUBE = 0.03
+_MOST_NEIGHBOUR_SHARE, _MOST_UNEVENNESS = 0.5, 0.4
+_NEIGHBOURS = (
+    "a few neighbours decide each field. The theory takes it as Gaussian, so its error can be far too high."
+)
 _LINEAR_TEACHER = (
     "the theory leaves out that a mostly linear teacher's labels correlate with higher powers of its field, "
     "so its error can be more than 0.03 too high."
@@ -70,6 +83,10 @@ def _of_real_features(predictor: Predictor, regime: Regime, n_inputs: float) -> 
             "capacity is false: a real student uses the nearly constant |x|² as its intercept. "
             f"Use fit_intercept=True, or {'the radial theory' if can_be_radial else 'simulate'}."
         )
+    if regime.neighbour_share > _MOST_NEIGHBOUR_SHARE:
+        yield f"The kernel is so narrow that {_NEIGHBOURS} {_REMEDY}"
+    if not regime.is_resolved:
+        yield "The kernel is so wide that its nonlinear part is lost in rounding. Raise gamma."
     if is_gaussian and can_be_radial:  # the user chose the paper's assumption
         return
     a_degree = (
@@ -121,6 +138,14 @@ def _of_sizes(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator
         matters = regime.is_curved or learner.name == "square"  # which fits the labels' whole shape
         excess = columns["error"] - predictor.task.label_flip
         yield (columns[AXIS_LEFT_OUT] > 0.5) & (excess > 0.03) & matters, _LINEAR_TEACHER
+    if NEIGHBOURS in columns:
+        yield columns[NEIGHBOURS] < _FEWEST_NEIGHBOURS, _NEIGHBOURS
+    if UNEVENNESS in columns:
+        yield (
+            columns[UNEVENNESS] > _MOST_UNEVENNESS,
+            "a few rows, such as very short ones, dominate the theory's weights but are absent from most "
+            "training sets, so its error can be far off.",
+        )
     if RARE_SHARE in columns:
         yield (
             (columns[RARE_SHARE] > _MOST_RARE_SHARE) & (sizes >= 2 * _FEWEST_RARE),

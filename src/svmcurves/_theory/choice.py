@@ -8,7 +8,7 @@ import numpy as np
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.learner import Learner
-from svmcurves._tasks.task import Task, kind_of
+from svmcurves._tasks.task import Task, kind_of, with_kind
 from svmcurves._theory.gaussian.predictor import GaussianPredictor
 from svmcurves._theory.predictor import Predictor
 from svmcurves._theory.radial.predictor import radial_predictor
@@ -34,6 +34,8 @@ def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
     model = kind.radial_model() if is_trained and theory != "gaussian" else None
     if model is not None:
         return radial_predictor(task, learner, model)
+    if learner.name == "bayes":  # the bound is the teacher's, whatever the student's kernel
+        task = with_kind(task, kind.with_teachers_kernel())
     if learner.name == "gibbs":
         kind.require_finite_features()
     if theory == "radial":

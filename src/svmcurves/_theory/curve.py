@@ -27,7 +27,8 @@ MAX_POINTS = 100_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningCurve(Displayed):
-    """A predicted learning curve. Like a dictionary, it maps each column's name to an array.
+    """A predicted learning curve. `curve["error"]` gives one column as an array, and `list(curve)` their
+    names.
 
     `theory` is the one that was used: "gaussian", "radial", or "table" for a task from data.
     """
@@ -54,6 +55,9 @@ class LearningCurve(Displayed):
 
     def __contains__(self, column: object) -> bool:
         return column in self._columns
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
     def keys(self) -> list[str]:
         """The columns' names."""

@@ -15,6 +15,7 @@ from svmcurves._theory.newton import Solution
 Columns = dict[str, Floats]
 INTERCEPT_SHARE, RARE_SHARE = "_intercept_share", "_rare_share"
 SCATTER_ANGLE, AXIS_LEFT_OUT = "_scatter_angle", "_axis_left_out"
+NEIGHBOURS, UNEVENNESS = "_neighbours", "_unevenness"
 NORMS, OVERLAPS = "_norms", "_overlaps"  # [mode, point]
 
 

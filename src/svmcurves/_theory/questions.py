@@ -95,7 +95,7 @@ def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
             if not len(sizes):
                 break
         except ConvergenceError:
-            if sizes[0] < predictor.most_examples / 1e4:
+            if sizes[0] < max(predictor.most_examples / 1e4, 1e4):
                 raise
             break  # the curve has long been flat
         for point in zip(sizes.tolist(), errors.tolist(), strict=True):
@@ -106,7 +106,7 @@ def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
                 yield from sorted([points[-2], (math.exp(bottom.x), float(bottom.fun))])
             elif len(points) > 1:
                 yield points[-2]
-    yield points[-1]
+    yield from points[-1:]
 
 
 def _scanned_sizes(predictor: Predictor) -> Iterator[Floats]:
@@ -170,7 +170,9 @@ def best_mapping(
     """
     size = _one_size(task, alpha, n_samples)
     if not kind_of(task).has_mapping:
-        raise DataError("best_mapping needs a task from Task.polynomial, of degree 2 or more.")
+        raise DataError(
+            "best_mapping needs a task from Task.polynomial of degree 2 or more, with the paper's kernel."
+        )
     unit = 1 / math.sqrt(kind_of(task).input_count("best_mapping"))
 
     def predictor(factor: float) -> Predictor:

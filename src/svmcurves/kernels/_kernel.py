@@ -85,4 +85,6 @@ def kernel_from_record(record: Mapping[str, Any]) -> Kernel:
 
 
 def _rows(name: str, X: Any) -> Matrix:
+    if sparse.issparse(X) and X.nnz:
+        checks.array(name, X.tocsr().data)
     return canonical(X if sparse.issparse(X) else checks.array(name, X, ndim=2))

@@ -17,6 +17,7 @@ from svmcurves._core.rows import Matrix, dense, squared_norms
 from svmcurves._core.types import Floats, Indices
 
 _DIGITS_LOST = 16  # a result this many times smaller than its terms is computed again
+_DIGITS_LOST_IN_A_START = 128  # single precision only has to find the support vectors
 _NEARLY_PARALLEL = 0.995  # beyond this cosine, arccos multiplies its rounding by more than 10
 _CELLS_AT_ONCE = 1 << 18
 
@@ -138,7 +139,8 @@ class RowPairs(Pairs):
 
         # The product's error is a rounding of |x|² + |y|². Only two long rows can be close and pass the
         # floor.
-        long_enough = _DIGITS_LOST / 4 * floor / size
+        lost = _DIGITS_LOST if result.dtype == np.float64 else _DIGITS_LOST_IN_A_START
+        long_enough = lost / 4 * floor / size
         far, their_far = np.flatnonzero(squares >= long_enough), np.flatnonzero(their_squares >= long_enough)
         if len(far) and len(their_far):
             terms = squares[far, None] + their_squares[their_far]

@@ -31,5 +31,5 @@ class RBF(Kernel):
 
     def values(self, pairs: Pairs) -> Floats:
         exponents = pairs.squared_distances(-float(self.gamma), floor=1.0)
-        np.clip(exponents, _LOWEST_EXPONENT[exponents.dtype], 0, out=exponents)
+        np.maximum(exponents, _LOWEST_EXPONENT[exponents.dtype], out=exponents)
         return np.asarray(np.exp(exponents, out=exponents))

@@ -90,7 +90,7 @@ def _descend(problem: Problem, factor: Factor, dual: Floats, first_newcomer: int
     arrays = factor.upper, factor.slots[: factor.used], factor.solved, dual, problem.low, problem.high
     steps = int(_WORK_PER_CALL / (factor.used + 1) ** 2) + 1
     while True:
-        done, multiplier = _newton_steps(*arrays, first_newcomer, problem.fit_intercept, steps)
+        done, multiplier = newton_steps(*arrays, first_newcomer, problem.fit_intercept, steps)
         if done:
             factor.solved[0] = 0  # from here on the gradient includes the intercept
             return multiplier
@@ -99,7 +99,7 @@ def _descend(problem: Problem, factor: Factor, dual: Floats, first_newcomer: int
 
 
 @compiled
-def _newton_steps(
+def newton_steps(
     upper: Floats,
     slots: Indices,
     solved: Floats,
@@ -113,7 +113,7 @@ def _newton_steps(
     """Newton steps up to the first bound, each removing the member that blocks it."""
     size = len(slots)
     descent, ones = solved[0, :size], solved[1, :size]
-    step = np.empty(size)
+    step, start = np.empty(size), size - size  # a literal 0 would have its callees compiled twice
     while steps > 0:
         along, length, members = 0.0, 0.0, 0
         for i in range(size):
@@ -139,8 +139,8 @@ def _newton_steps(
                 first_newcomer = size
             continue
 
-        back_substitute(upper, size, 0, step)
-        share, blocker = 1.0, -1
+        back_substitute(upper, size, start, step)
+        share, blocker = 1.0, start - 1
         for i in range(size):
             variable = slots[i]
             if variable != GONE and step[i] != 0:

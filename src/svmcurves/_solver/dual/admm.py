@@ -1,26 +1,30 @@
 """A starter for soft margins with many more rows than monomials: ADMM on listed features.
 
 It splits the primal as fit = Z w. Its cost does not depend on C. Each stage freezes the rows that lie
-far from the margin, which shrinks the work and improves the conditioning.
+far from the margin, which shrinks the work and improves the conditioning. With very many rows the first
+stage takes only a sample, and no stage lists the features of more rows than that.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from svmcurves._core.types import Floats
+from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import blas
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.dual.factor import back_substitute, forward_substitute
 from svmcurves._solver.dual.problem import Problem
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.jit import compiled
-from svmcurves._solver.monomials import count_up_to, monomials
+from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
 
 _FIRST_STIFFNESS = 0.3  # ρ, in units of C
 _RELAXATION = 1.8
 _ITERATIONS = 35
 _SHRINK = 0.35
 _MAX_FEATURES = 3000
+_SAMPLE_ROWS, _SAMPLE_ROWS_A_FEATURE = 40_000, 100  # enough to place every row to a fraction of the margin
 _BLOCK_CELLS = 1 << 23
 
 
@@ -30,16 +34,34 @@ def applies_to(problem: Problem, memory: float) -> bool:
     if not isinstance(kernel, ScaledSeries) or sparse.issparse(X) or problem.is_hard:
         return False
     listed = count_up_to(X.shape[1], kernel.degree)
-    fits = listed <= _MAX_FEATURES and 4 * listed * (2 * problem.size + 5 * listed) < memory
-    return fits and 2 * listed < problem.size
+    return (
+        listed <= _MAX_FEATURES
+        and 2 * listed < problem.size
+        and _room(problem, memory) >= min(problem.size, 20 * listed)
+    )
+
+
+def _room(problem: Problem, memory: float) -> int:
+    """The most rows whose monomials are listed at once."""
+    listed = count_up_to(problem.gram.X.shape[1], _series(problem).degree)
+    return int(
+        min(
+            memory / 8 / listed - 2.5 * listed,
+            max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_FEATURE * listed, problem.size / 8),
+        )
+    )
+
+
+def _series(problem: Problem) -> ScaledSeries:
+    assert isinstance(problem.gram.kernel, ScaledSeries)
+    return problem.gram.kernel
 
 
 def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
     """Overwrite `dual` with a rough optimum, within its bounds. True if few rows still violate."""
-    features, penalty = _list_features(problem)
-    # Shrinking an outlying row is the same as giving it a smaller ρ. It would dominate otherwise.
-    damping = np.sqrt(1 / np.maximum(problem.gram.diagonal / (10 * problem.typical_diagonal), 1))
-    features *= damping.astype(np.float32)[:, None]
+    room = _room(problem, budget.memory)
+    features = _Features(problem, stores_all=room >= problem.size)
+    penalty, damping = features.penalty, features.damping
     unit = float(np.median(problem.costs))
     targets = (problem.labels * damping).astype(np.float32)
     low, high = (
@@ -47,18 +69,23 @@ def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
         for bound in (problem.low, problem.high)
     )
     scaled, fit = np.zeros((2, problem.size), np.float32)
-    active, smallest = np.arange(problem.size), min(problem.size, max(int(2.5 * len(penalty)), 200))
+    active, smallest = (
+        np.arange(min(problem.size, room)),
+        min(problem.size, max(int(2.5 * len(penalty)), 200)),
+    )
 
-    for _ in range(14):
+    for stage in range(14 if room >= problem.size else 20):
         budget.count_iteration()
-        stiffness = _FIRST_STIFFNESS * (problem.size / len(active)) ** 0.75
-        block = features if len(active) == problem.size else features[active]
-        upper = _factorize(block, stiffness, penalty / unit, budget)
+        # The rows are in random order, so the first are a sample. Each then stands for several.
+        weight = problem.size / len(active) if stage == 0 else 1.0
+        stiffness = _FIRST_STIFFNESS * (problem.size / len(active) / weight) ** 0.75
+        block = features.of(active)
+        upper = _factorize(block, stiffness, penalty / unit / weight, budget)
         if upper is None:
             return False
         part, part_fit = scaled[active], fit[active]
         scaled[active] = 0
-        frozen = (scaled @ features).astype(float)
+        frozen = features.pulled_by(scaled)
         arrays = block, upper, frozen, targets[active], low[active], high[active], part, part_fit
         at_once = max(200 * _BLOCK_CELLS // (block.size + upper.size), 1)
         for done in range(0, _ITERATIONS, at_once):
@@ -66,14 +93,16 @@ def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
             weights = _iterate(*arrays, np.float32(stiffness), min(at_once, _ITERATIONS - done))
         if not np.isfinite(weights).all():
             return False
-        fit, scaled[active] = features @ weights, part
+        fit, scaled[active] = features.fields(weights), part
+        if weight > 1:
+            scaled[len(active) :] = np.where(targets > fit, high, low)[len(active) :]
         pull = np.where(scaled == low, targets - fit, np.where(scaled == high, fit - targets, np.inf))
         fit[active] = part_fit
         unsettled = int(np.count_nonzero(pull > 0))
-        finished = len(active) <= 1.3 * smallest and unsettled < 0.6 * smallest
+        finished = weight == 1 and len(active) <= 1.3 * smallest and unsettled < 0.6 * smallest
         if finished:
             break
-        size = min(max(int(_SHRINK * len(active)), smallest, 2 * unsettled), problem.size)
+        size = min(max(int(_SHRINK * weight * len(active)), smallest, 2 * unsettled), problem.size, room)
         active = np.sort(np.argpartition(-pull, size - 1)[:size])
 
     inside = np.clip(scaled * damping * unit, problem.low, problem.high)
@@ -81,16 +110,54 @@ def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
     return bool(finished)
 
 
-def _list_features(problem: Problem) -> tuple[Floats, Floats]:
-    """Plain monomials, and the penalty on each one's squared weight that reproduces the kernel."""
-    gram, kernel = problem.gram, problem.gram.kernel
-    assert isinstance(kernel, ScaledSeries)
-    listed = monomials(gram.X.shape[1], kernel.degree)
-    weights = listed.orderings * kernel.coefficients[listed.degrees]
-    if problem.fit_intercept:
-        weights[0] = np.inf
-    features, used = listed.of(gram.single), weights > 1e-80
-    return (features if used.all() else features.compress(used, axis=1)), 1 / weights[used]
+class _Features:
+    """Plain monomials, with the `penalty` on each one's squared weight that reproduces the kernel.
+
+    Shrinking an outlying row by its `damping` is the same as giving it a smaller ρ. It would dominate
+    otherwise.
+    """
+
+    def __init__(self, problem: Problem, *, stores_all: bool) -> None:
+        kernel, self.X = _series(problem), problem.gram.single
+        self.degree, self.listed = kernel.degree, monomials(self.X.shape[1], kernel.degree)
+        weights = self.listed.orderings * kernel.coefficients[self.listed.degrees]
+        if problem.fit_intercept:
+            weights[0] = np.inf
+        self.used = weights > 1e-80
+        self.penalty = 1 / weights[self.used]
+        self.damping = np.sqrt(1 / np.maximum(problem.gram.diagonal / (10 * problem.typical_diagonal), 1))
+        self.stored = self._listed(np.arange(problem.size)) if stores_all else None
+
+    def of(self, rows: Indices) -> Floats:
+        if self.stored is None:
+            return self._listed(rows)
+        return self.stored if len(rows) == len(self.stored) else self.stored[rows]
+
+    def pulled_by(self, dual: Floats) -> Floats:
+        """Zᵀ · dual."""
+        if self.stored is not None:
+            return np.asarray(dual @ self.stored, float)
+        rows = np.flatnonzero(dual)
+        moments = Polynomial.from_kernel_sum(
+            self.X[rows].astype(float), dual[rows] * self.damping[rows], np.ones(self.degree + 1)
+        )
+        return np.asarray((moments.monomial_weights() / self.listed.orderings)[self.used])
+
+    def fields(self, weights: Floats) -> Floats:
+        """Z · weights."""
+        if self.stored is not None:
+            return np.asarray(self.stored @ weights)
+        every = np.zeros(len(self.used))
+        every[self.used] = weights
+        polynomial = Polynomial.from_monomial_weights(every, self.X.shape[1], self.degree)
+        return np.asarray(
+            replace(polynomial, table=polynomial.table.astype(np.float32))(self.X) * self.damping, np.float32
+        )
+
+    def _listed(self, rows: Indices) -> Floats:
+        values = self.listed.of(self.X[rows])
+        values *= self.damping[rows].astype(np.float32)[:, None]
+        return values if self.used.all() else values.compress(self.used, axis=1)
 
 
 def _factorize(block: Floats, stiffness: float, penalty: Floats, budget: Budget) -> Floats | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from svmcurves._core.types import Floats
 from svmcurves._solver.dual.problem import Problem
+from svmcurves._solver.jit import compiled_exactly
 
 
 @dataclass(frozen=True)
@@ -20,41 +21,72 @@ class Certificate:
 
 
 def certify(problem: Problem, dual: Floats, fields: Floats) -> Certificate:
-    """Judge a feasible dual point, given K·dual computed afresh.
+    """Judge a feasible dual point, given K·dual computed afresh."""
+    intercept = best_intercept(problem, fields) if problem.fit_intercept else 0.0
+    arrays = dual, fields, problem.labels, problem.costs, problem.gram.diagonal
+    return Certificate(intercept, *judge(*arrays, intercept, problem.gram.kernel.rounding))
+
+
+@compiled_exactly
+def judge(
+    dual: Floats,
+    fields: Floats,
+    labels: Floats,
+    costs: Floats,
+    diagonal: Floats,
+    intercept: float,
+    rounding: float,
+) -> tuple[float, float, float, float, float]:
+    """The rest of a `Certificate`.
 
     The fields' own rounding counts against the solution, so that cancellation cannot pass for optimality.
     """
-    lengths = np.sqrt(problem.gram.diagonal)
-    terms = dual * lengths
-    unit = float(np.abs(terms).max()) or 1.0
-    field_errors = problem.gram.kernel.rounding * lengths * unit * float(np.linalg.norm(terms / unit))
-    squared_norm = max(float(dual @ fields), 0.0)
-    intercept = best_intercept(problem, fields) if problem.fit_intercept else 0.0
-    margins = problem.labels * (fields + intercept) - field_errors
-    unused = np.abs(dual) < problem.costs
-    objective = primal_objective(squared_norm, margins, problem.costs, unused)
-    bound = float(problem.labels @ dual) - squared_norm / 2 - abs(intercept * float(dual.sum()))
-    gap = relative_gap(objective, bound) + float(np.linalg.norm(dual * field_errors)) / (objective or 1.0)
-    rounding = float(field_errors @ (dual != 0)) / max(int(np.count_nonzero(dual)), 1)
-    worst_row = float(np.max(field_errors / np.maximum(np.abs(margins), 1)))
-    return Certificate(intercept, squared_norm, objective, gap, rounding, worst_row)
+    size, unit, support = len(dual), 1e-300, 0
+    for i in range(size):
+        unit = max(unit, abs(dual[i]) * math.sqrt(diagonal[i]))
+    squares = squared_norm = linear = imbalance = 0.0
+    for i in range(size):
+        squares += (dual[i] * math.sqrt(diagonal[i]) / unit) ** 2
+        squared_norm += dual[i] * fields[i]
+        linear += dual[i] * labels[i]
+        imbalance += dual[i]
+    terms, squared_norm = unit * math.sqrt(squares), max(squared_norm, 0.0)
+    margins, unused, typical, worst_row = np.empty(size), np.empty(size, np.bool_), 0.0, 0.0
+    for i in range(size):
+        error = rounding * math.sqrt(diagonal[i]) * terms
+        margins[i], unused[i] = labels[i] * (fields[i] + intercept) - error, abs(dual[i]) < costs[i]
+        support += dual[i] != 0
+        typical += error * (dual[i] != 0)
+        worst_row = max(worst_row, error / max(abs(margins[i]), 1.0))
+    objective = primal_objective(squared_norm, margins, costs, unused)
+    bound = linear - squared_norm / 2 - abs(intercept * imbalance)
+    gap = relative_gap(objective, bound) + rounding * terms * terms / (objective if objective else 1.0)
+    return squared_norm, objective, gap, typical / max(support, 1), worst_row
 
 
+@compiled_exactly
 def primal_objective(squared_norm: float, margins: Floats, costs: Floats, unused: Floats) -> float:
     """The objective of (w, b) or, if lower, of the multiple that lifts the `unused` rows' margins to 1.
 
     With a large cost, a margin that falls short by rounding alone would outweigh everything else.
     """
-    lowest = float(margins[unused].min(initial=1.0))
+    lowest = 1.0
+    for i in range(len(margins)):
+        if math.isnan(margins[i]):
+            return math.inf
+        if unused[i]:
+            lowest = min(lowest, margins[i])
     best = math.inf
-    for divisor in (1.0, lowest) if 1e-100 < lowest < 1 else (1.0,):
-        short = margins < divisor
-        with np.errstate(over="ignore"):
-            loss = float(costs[short] @ (1 - margins[short] / divisor))
+    for divisor in (1.0, lowest if lowest > 1e-100 else 1.0):
+        loss = 0.0
+        for i in range(len(margins)):
+            if margins[i] < divisor:
+                loss += costs[i] * ((divisor - margins[i]) / divisor)
         best = min(best, squared_norm / 2 / divisor / divisor + loss)
     return best
 
 
+@compiled_exactly
 def relative_gap(objective: float, bound: float) -> float:
     return (
         abs(objective - bound) / objective if 0 < objective < math.inf and math.isfinite(bound) else math.inf

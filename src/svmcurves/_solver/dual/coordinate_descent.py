@@ -3,12 +3,12 @@
 import numpy as np
 
 from svmcurves._core.types import Floats
-from svmcurves._solver.jit import compiled
+from svmcurves._solver.jit import compiled, compiled_in_place
 
 INDEX_BITS = 14
 _INDEX_MASK = (1 << INDEX_BITS) - 1
 _SWEEP_RELAXATION = 0.6  # short steps keep a sweep near a gradient step, which suits the acceleration
-_PAIR_RELAXATION = 1.4
+PAIR_RELAXATION = 1.4
 
 
 @compiled
@@ -87,17 +87,17 @@ def pair_steps(
         for k in range(size):
             gradient[k] += step * (risen[k] - fallen[k])
             score[k] = level - gradient[k] - cannot_rise[k]
-        i = _rough_argmax(score)
+        i = rough_argmax(score)
         row, level, own = gram[i], gradient[i], diagonal[i]
         for k in range(size):
             slope = gradient[k] - level - cannot_fall[k]
             slope = slope if slope > threshold else zero
             score[k] = slope * slope / (own + diagonal[k] - row[k] - row[k])
-        j = _rough_argmax(score)
+        j = rough_argmax(score)
         if not score[j] > 0 or cannot_rise[i] > 0:
             return
         up, down = high[i] - dual[i], dual[j] - low[j]
-        move = min(_PAIR_RELAXATION * (gradient[j] - level) / (own + diagonal[j] - 2 * row[j]), up, down)
+        move = min(PAIR_RELAXATION * (gradient[j] - level) / (own + diagonal[j] - 2 * row[j]), up, down)
         dual[i] = high[i] if move == up else dual[i] + move
         dual[j] = low[j] if move == down else dual[j] - move
         step = np.float32(move)
@@ -107,8 +107,8 @@ def pair_steps(
         gradient[k] += step * (gram[i, k] - gram[j, k])
 
 
-@compiled
-def _rough_argmax(score: Floats) -> int:
+@compiled_in_place
+def rough_argmax(score: Floats) -> int:
     """A maximum to three digits. With the index in a score's last bits, one integer pass finds both."""
     bits, best = score.view(np.int32), np.int32(-(2**31))
     for k in range(len(bits)):

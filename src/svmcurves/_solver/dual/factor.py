@@ -5,9 +5,9 @@ import numpy as np
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import blas
 from svmcurves._solver.dual.problem import Problem
-from svmcurves._solver.jit import compiled
+from svmcurves._solver.jit import compiled, compiled_in_place
 
-_SHIFT = 1e-12  # makes a singular matrix factorable; the null directions then run to a bound
+SHIFT = 1e-12  # makes a singular matrix factorable; the null directions then run to a bound
 _PANEL = 192
 GONE = -1
 
@@ -74,7 +74,7 @@ class Factor:
         self.slots[old:new] = newcomers
         self.problem.gram.block(self.slots[:new], newcomers, self.constant, self.upper[:new, old:new])
         strip, corner = self.upper[:old, old:new], self.upper[old:new, old:new]
-        shift = _SHIFT * np.maximum(corner.diagonal(), 1e-6 * self.problem.typical_diagonal)
+        shift = SHIFT * np.maximum(corner.diagonal(), 1e-6 * self.problem.typical_diagonal)
         np.einsum("ii->i", corner)[:] += shift
         if old:
             blas.solve_transposed(self.upper[:old, :old], strip)
@@ -87,7 +87,7 @@ class Factor:
         self.used = new
 
 
-@compiled
+@compiled_in_place
 def forward_substitute(upper: Floats, slots: Indices, vector: Floats) -> None:
     size = len(slots)
     for i in range(size):
@@ -112,7 +112,7 @@ def _extend_forward(upper: Floats, solved: Floats, old: int, new: int) -> None:
             second[j] -= b * row[j]
 
 
-@compiled
+@compiled_in_place
 def back_substitute(upper: Floats, size: int, stop: int, vector: Floats) -> None:
     """vector ← R⁻¹ vector, for the slots from `stop` on; they do not depend on earlier ones."""
     for i in range(size - 1, stop - 1, -1):
@@ -123,7 +123,7 @@ def back_substitute(upper: Floats, size: int, stop: int, vector: Floats) -> None
         vector[i] = (vector[i] - total) / upper[i, i]
 
 
-@compiled
+@compiled_in_place
 def remove(upper: Floats, slots: Indices, solved: Floats, size: int, slot: int) -> None:
     """Rotate a member's row into those below it, and leave a unit row in its slot."""
     spare = upper[slot]

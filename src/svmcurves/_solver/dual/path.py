@@ -1,11 +1,12 @@
 """The fast path: a cheap start in single precision, then an exact finish."""
 
 import math
+from contextlib import suppress
 
 from svmcurves._core.types import Floats
 from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget, LimitReachedError
-from svmcurves._solver.dual import admm
+from svmcurves._solver.dual import admm, sparse_descent
 from svmcurves._solver.dual.active_set import finish
 from svmcurves._solver.dual.certificate import Certificate, certify
 from svmcurves._solver.dual.descent import Descent
@@ -22,6 +23,13 @@ def solve_dual(problem: Problem, dual: Floats, budget: Budget) -> tuple[Certific
         certificate, outcome = _optimize(problem, dual, budget)
     except LimitReachedError as limit:
         outcome = limit.outcome
+        if (
+            outcome is Outcome.TIME_LIMIT and not dual.any()
+        ):  # one short round, so that there is a model at all
+            budget.deadline, deadline = math.inf, budget.deadline
+            with suppress(LimitReachedError):
+                Descent(problem, dual, Budget(max_iterations=1)).start(math.inf)
+            budget.deadline = deadline
         problem.balance(dual)
     gram = problem.gram
     if certificate is None or gram.kernel.ridge:  # the gap is that of the matrix as it was given
@@ -32,6 +40,12 @@ def solve_dual(problem: Problem, dual: Floats, budget: Budget) -> tuple[Certific
 
 
 def _optimize(problem: Problem, dual: Floats, budget: Budget) -> tuple[Certificate, Outcome]:
+    if sparse_descent.applies_to(problem, budget.memory) and strategy.prefers_sparse_descent(
+        problem.size, sparse_descent.monomial_count(problem)
+    ):
+        certificate = sparse_descent.descend(problem, dual, budget)
+        if certificate.gap <= budget.tolerance:
+            return certificate, Outcome.ROUNDING
     descent, size, dimension = Descent(problem, dual, budget), problem.size, problem.gram.dimension
     if strategy.needs_start(problem.count_free(dual), is_warm=bool(dual.any())):
         _start(problem, descent, budget)

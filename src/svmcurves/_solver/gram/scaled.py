@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,9 +14,14 @@ from svmcurves._core.types import Floats
 from svmcurves._solver.jit import compiled
 from svmcurves._solver.monomials import TILE_CELLS
 
-Check = Callable[[], None]  # called between tiles; it raises when the time is up
+Each = Callable[[Callable[[int], object], Sequence[int]], None]  # runs tiles, and raises when the time is up
 Tiler = Callable[[Matrix], Floats]
 _SOURCES_AT_ONCE = 1024
+
+
+def in_turn(work: Callable[[int], object], items: Sequence[int]) -> None:
+    for item in items:
+        work(item)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,36 +74,38 @@ class ScaledKernel(ABC):
         return 0.0
 
     def weighted_sum(
-        self, targets: Matrix, sources: Matrix, weights: Floats, check: Check, *, single: bool = False
+        self, targets: Matrix, sources: Matrix, weights: Floats, each: Each, *, single: bool = False
     ) -> Floats:
         """Σ_r weights[r] K(sources[r], target) for each target."""
         values = np.zeros(targets.shape[0])
+
+        def add(tile: Tiler, part: Floats, step: int, at: int) -> None:
+            values[at : at + step] += tile(targets[at : at + step]) @ part
+
         for first in range(0, len(weights), _SOURCES_AT_ONCE):
-            part = weights[first : first + _SOURCES_AT_ONCE]
-            tile = self.against(sources[first : first + _SOURCES_AT_ONCE], single=single)
-            step = 2 * TILE_CELLS // len(part)
-            for at in range(0, len(values), step):
-                check()
-                values[at : at + step] += tile(targets[at : at + step]) @ part
+            chunk = slice(first, first + _SOURCES_AT_ONCE)
+            tile, step = self.against(sources[chunk], single=single), 2 * TILE_CELLS // len(weights[chunk])
+            each(partial(add, tile, weights[chunk], step), range(0, len(values), step))
         return values
 
-    def fill_square(self, X: Matrix, out: Floats, check: Check) -> None:
+    def fill_square(self, X: Matrix, out: Floats, each: Each) -> None:
         """out ← K(X, X) in single precision, from its upper half."""
         step = 192
-        for at in range(0, X.shape[0], step):
-            check()
+
+        def fill(at: int) -> None:
             out[at : at + step, at:] = self.against(X[at:], single=True)(X[at : at + step])
-        _mirror(out, step)
+            _mirror(out, at, step)
+
+        each(fill, range(0, X.shape[0], step))
 
 
 @compiled
-def _mirror(square: Floats, step: int) -> None:
-    """Copy the blocks right of the diagonal blocks to their places below."""
+def _mirror(square: Floats, top: int, step: int) -> None:
+    """Copy the strip right of one diagonal block to its place below."""
     size = len(square)
-    for top in range(0, size - step, step):
-        for first in range(top + step, size, 16):
-            for column in range(top, top + step, 16):
-                for i in range(first, min(first + 16, size)):
-                    row = square[i, column : column + 16]
-                    for j in range(16):
-                        row[j] = square[column + j, i]
+    for first in range(top + step, size, 16):
+        for column in range(top, top + step, 16):
+            for i in range(first, min(first + 16, size)):
+                row = square[i, column : column + 16]
+                for j in range(16):
+                    row[j] = square[column + j, i]

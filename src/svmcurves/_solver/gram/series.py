@@ -14,8 +14,8 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense, scale_rows, squared_norms
 from svmcurves._core.types import Floats
 from svmcurves._solver import strategy
-from svmcurves._solver.gram.scaled import Check, ScaledKernel, Tiler
-from svmcurves._solver.jit import compiled
+from svmcurves._solver.gram.loops import horner
+from svmcurves._solver.gram.scaled import Each, ScaledKernel, Tiler
 from svmcurves._solver.monomials import Polynomial, count_up_to
 
 _CACHED_SQUARE = 640  # rows whose matrix fits in the processor's cache, where computing beats mirroring
@@ -79,22 +79,22 @@ class ScaledSeries(ScaledKernel):
         return lambda X: self._of_products(np.ascontiguousarray(dense(X @ columns)))
 
     def weighted_sum(
-        self, targets: Matrix, sources: Matrix, weights: Floats, check: Check, *, single: bool = False
+        self, targets: Matrix, sources: Matrix, weights: Floats, each: Each, *, single: bool = False
     ) -> Floats:
         if strategy.prefers_moments(sources, self.degree, targets.shape[0]):
             coefficients = self.coefficients.astype(sources.dtype)
             return Polynomial.from_kernel_sum(sources, weights, coefficients)(targets)
-        return super().weighted_sum(targets, sources, weights, check, single=single)
+        return super().weighted_sum(targets, sources, weights, each, single=single)
 
-    def fill_square(self, X: Matrix, out: Floats, check: Check) -> None:
+    def fill_square(self, X: Matrix, out: Floats, each: Each) -> None:
         if X.shape[0] > _CACHED_SQUARE or sparse.issparse(X):
-            super().fill_square(X, out, check)
+            super().fill_square(X, out, each)
         else:
             self._of_products(np.matmul(X, X.T.copy(), out=out))
 
     def _of_products(self, products: Floats) -> Floats:
         """In place."""
-        _horner(products.reshape(-1), self.coefficients.astype(products.dtype, copy=False))
+        horner(products.reshape(-1), self.coefficients.astype(products.dtype, copy=False))
         return products
 
 
@@ -104,23 +104,3 @@ def _square_root(value: Fraction, exponent: int) -> float:
     half = (top.bit_length() - bottom.bit_length()) // 2
     reduced = top / (bottom << 2 * half) if half >= 0 else (top << -2 * half) / bottom
     return math.ldexp(math.sqrt(reduced), half + exponent)
-
-
-@compiled
-def _horner(products: Floats, coefficients: Floats) -> None:
-    degree = len(coefficients) - 1
-    if degree <= 3:  # unrolled, so that the loop vectorizes
-        c0, c1 = coefficients[0], coefficients[1]
-        c2 = coefficients[2] if degree >= 2 else c0 - c0
-        c3 = coefficients[3] if degree == 3 else c0 - c0
-        for i in range(len(products)):
-            t = products[i]
-            products[i] = c0 + t * (c1 + t * (c2 + t * c3))
-        return
-    base = products.copy()
-    for i in range(len(products)):
-        products[i] = coefficients[degree]
-    for k in range(degree - 1, -1, -1):
-        term = coefficients[k]
-        for i in range(len(products)):
-            products[i] = products[i] * base[i] + term

@@ -34,7 +34,7 @@ def affordable_bases(data: TrainingSet, memory: float) -> dict[BasisSource, floa
     return strategy.precise_bases(size, width, listed, memory)
 
 
-def solve_precisely(data: TrainingSet, source: BasisSource, budget: Budget, *, last_resort: bool) -> Solution:
+def solve_precisely(data: TrainingSet, source: BasisSource, budget: Budget) -> Solution:
     X, kernel = dense(data.X), data.kernel
     make_basis = from_monomials if source is BasisSource.MONOMIALS else from_kernel
     # The first row becomes the origin. An outlier there would swamp the others' differences.
@@ -67,7 +67,7 @@ def solve_precisely(data: TrainingSet, source: BasisSource, budget: Budget, *, l
     loss_dominates = found.bound > 0.5 * costs.min()
     hidden = float(np.ldexp(found.dual @ basis.lost[places], unit) ** 2 / 2)
     if data.is_hard and loss_dominates:
-        if isinstance(kernel, ScaledSeries) and (last_resort or not basis.lost.any()):
+        if isinstance(kernel, ScaledSeries) and not basis.lost.any():
             raise NotSeparableError(NOT_SEPARABLE)
         outcome = outcome if outcome.is_limit else Outcome.MARGIN_UNRESOLVED
 

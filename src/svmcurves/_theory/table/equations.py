@@ -10,7 +10,7 @@ from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
 from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._theory.channels import CHANNELS
-from svmcurves._theory.predictor import INTERCEPT_SHARE
+from svmcurves._theory.predictor import INTERCEPT_SHARE, NEIGHBOURS, UNEVENNESS
 from svmcurves._theory.quadrature import Panels
 from svmcurves._theory.table.rows import respond, squared_norm_of
 
@@ -87,6 +87,7 @@ class TableStudent:
         squared_norm = size * float(np.mean(work * spread**2 / state.response))  # |w|² = Σ dual × margin
         if not self.features.is_matrix:
             squared_norm = squared_norm_of(self.features, np.asarray(state.sites), self.intercept_penalty)
+        share, pulls = size / len(signs), np.asarray(state.sites)[1] * state.response + 1e-300
         pull = self.channel.pull_at_zero * (self.learner.C or 1) * state.response
         field = np.mean(spread**2) + (
             np.var(state.mean) if self.learner.fit_intercept else np.mean(state.mean**2)
@@ -100,6 +101,9 @@ class TableStudent:
             "train_error": float(ndtr(-margins - kappa * pull).mean()),
             "train_loss": float(loss.mean()),
             "residual": state.residual,
+            NEIGHBOURS: share * self.features.neighbours,
+            # The share of the random pull from the strongest rows, of which a training set holds half a one.
+            UNEVENNESS: float(np.sort(pulls)[-math.ceil(0.5 / share) :].sum() / pulls.sum()) * (size >= 16),
             INTERCEPT_SHARE: state.intercept_variance / float(field),
         }
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.data import LabelledRows
 from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._tasks.task import Task
-from svmcurves._theory.predictor import INTERCEPT_SHARE, Columns, Predictor
+from svmcurves._theory.predictor import INTERCEPT_SHARE, NEIGHBOURS, UNEVENNESS, Columns, Predictor
 from svmcurves._theory.table.equations import State, TableStudent
 from svmcurves._theory.table.rows import SingularError
+from svmcurves.kernels._scales import Scales
 
 _NO_RIDGE = 1e9  # C × the mean K(x, x) that stands for infinity
 _NAMES = ("error", "overlap", "margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss", "residual")
@@ -31,9 +33,16 @@ class TablePredictor(Predictor):
         features = RowFeatures.of(rows.X, rows.kernel)
         if not features.diagonal.any():
             raise DataError("The kernel is zero on every row, so nothing can be learned.")
+        if learner.name == "hard_margin" and not learner.fit_intercept and not features.diagonal.all():
+            raise NotSeparableError(
+                f"Row {features.diagonal.argmin()} is zero in feature space, so it lies on every boundary "
+                "through "
+                "the origin. Use an intercept or a finite C."
+            )
         if math.inf == learner.C:
             learner = replace(learner, C=_NO_RIDGE / float(features.diagonal.mean()))
         self.student, self.features = TableStudent(features, rows.signs, learner), features.values.shape[1]
+        self._kernel = rows.kernel
         self._solved: dict[float, State] = {}
 
     @property
@@ -64,11 +73,18 @@ class TablePredictor(Predictor):
             if (state := self._state(size)) is None:
                 break
             found[size] = self.student.observe(size, state)
-        names = (*_NAMES, INTERCEPT_SHARE)
+        names = (*_NAMES, INTERCEPT_SHARE, NEIGHBOURS, UNEVENNESS)
         return {
             name: np.array([found[size][name] if size in found else np.nan for size in sizes])
             for name in names
         }
+
+    @cached_property
+    def _rank(self) -> float:
+        """Of the features. Up to about twice as many examples can be separated, whatever their labels."""
+        if self._kernel.series(Scales(1)) is None:
+            return math.inf
+        return len(self.student.features.modes(self.student.signs, centred=False)[0])
 
     def _state(self, size: float) -> State | None:
         """From the nearest smaller size that is solved. None past the capacity."""
@@ -82,11 +98,10 @@ class TablePredictor(Predictor):
         if state is not None and state.is_settled:
             self._solved = {known: self._solved[known] for known in sorted(smaller)[-3:]} | {size: state}
             return state
-        if self.learner.name == "hard_margin" and (
-            state is None or state.response.mean() < 1e-4 * start.response.mean()
-        ):
+        # The hard margin slows down as it nears the capacity, where every feature is in use.
+        if self.learner.name == "hard_margin" and size > 1.5 * self._rank:
             return None
         raise ConvergenceError(
             f"The table's equations did not converge at {self.describe(size)}. Standardize the columns, "
-            "use a less extreme C, or simulate."
+            "use a less extreme C or kernel, or simulate."
         )

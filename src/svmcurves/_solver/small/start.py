@@ -1,0 +1,77 @@
+"""SMO in single precision, with each kernel row computed when it is first needed."""
+
+import numpy as np
+
+from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.dual.coordinate_descent import PAIR_RELAXATION, rough_argmax
+from svmcurves._solver.jit import inner
+from svmcurves._solver.small.source import Source, rough_row
+from svmcurves._solver.small.space import Pair
+
+_TOLERANCE = np.float32(3e-3)  # of the gradient; the finish then has only a few variables to move
+
+
+@inner
+def _slot(source: Source, pair: Pair, spans: Indices, cache: Floats, slots: Indices, i: int) -> int:
+    """Of row i in the cache. `slots` holds each row's or −1, and last the count of those in use."""
+    if slots[i] < 0:
+        slots[i] = slots[-1]
+        slots[-1] += 1
+        rough_row(source, pair.rows[i], spans, cache[slots[i]])
+    return int(slots[i])
+
+
+@inner
+def update_fields(source: Source, pair: Pair, spans: Indices, cache: Floats, slots: Indices) -> None:
+    fields, dual = pair.fields, pair.dual
+    for i in range(len(dual)):
+        fields[i] = 0
+    for i in range(len(dual)):
+        if dual[i]:
+            row, weight = cache[_slot(source, pair, spans, cache, slots, i)], dual[i]
+            for k in range(len(fields)):
+                fields[k] += weight * row[k]
+
+
+@inner
+def smo(
+    source: Source, pair: Pair, spans: Indices, cache: Floats, slots: Indices, work: Floats, most_steps: int
+) -> int:
+    """As `pair_steps`.
+
+    Returns the steps taken, which are fewer than `most_steps` if the tolerance was met.
+    """
+    dual, low, high, size = pair.dual, pair.low, pair.high, len(pair.dual)
+    zero, closed = np.float32(0), np.float32(1e30)
+    gradient, diagonal, score, barred = work[0, :size], work[1, :size], work[2, :size], work[3, :size]
+    for k in range(size):
+        gradient[k], diagonal[k] = pair.fields[k] - pair.labels[k], pair.diagonal[k] * 1.000001 + 1e-30
+        barred[k] = closed * (dual[k] >= high[k]) - closed * (dual[k] <= low[k])  # from rising if positive
+    risen, fallen, step, level = diagonal, diagonal, zero, zero
+    for steps in range(most_steps):
+        for k in range(size):
+            gradient[k] += step * (risen[k] - fallen[k])
+            score[k] = level - gradient[k] - (barred[k] if barred[k] > zero else zero)
+        i = rough_argmax(score)
+        risen, level, own = cache[_slot(source, pair, spans, cache, slots, i)], gradient[i], diagonal[i]
+        for k in range(size):
+            slope = gradient[k] - level + (barred[k] if barred[k] < zero else zero)
+            slope = slope if slope > _TOLERANCE else zero
+            score[k] = slope * slope / (own + diagonal[k] - risen[k] - risen[k])
+        j = rough_argmax(score)
+        if not score[j] > 0 or barred[i] > 0:
+            return steps
+        fallen, up, down = (
+            cache[_slot(source, pair, spans, cache, slots, j)],
+            high[i] - dual[i],
+            dual[j] - low[j],
+        )
+        move = min(
+            min(up, down), PAIR_RELAXATION * (gradient[j] - level) / (own + diagonal[j] - 2 * risen[j])
+        )
+        dual[i] = high[i] if move == up else dual[i] + move
+        dual[j] = low[j] if move == down else dual[j] - move
+        step = np.float32(move)
+        for k in (i, j):
+            barred[k] = closed * (dual[k] >= high[k]) - closed * (dual[k] <= low[k])
+    return most_steps
