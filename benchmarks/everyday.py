@@ -38,14 +38,17 @@ def peers(options):
 
 
 def speed_up(ours, X, y, options):
-    """LIBSVM's own package is `SVC` with sparse rows, so it is timed only where `SVC` wins and is quick."""
-    times = [best_time(lambda peer=peer: peer.fit(X, y), 0.4)[0] for peer in peers(options)]
+    """Every fit starts from the same arrays.
+
+    LIBSVM's own package is `SVC` with sparse rows, so it is timed only where `SVC` wins and is quick.
+    """
+    times = [best_time(lambda peer=peer: peer.fit(X, y), 1)[0] for peer in peers(options)]
     if min(times) == times[0] < 0.2:
-        gamma, problem = 1 / (X.shape[1] * X.var()), svmutil.svm_problem(y, X)
+        gamma = 1 / (X.shape[1] * X.var())
         kind = f"-t 1 -d {options['degree']} -r 1" if options["kernel"] == "poly" else "-t 2"
         flags = f"-q {kind} -g {gamma} -c {options['C']} -m {CACHE_MB}"
-        times.append(best_time(lambda: svmutil.svm_train(problem, flags), 0.4)[0])
-    return min(times) / best_compiled_time(lambda: ours.fit(X, y), 0.4)[0]
+        times.append(best_time(lambda: svmutil.svm_train(y, X, flags), 0.4)[0])
+    return min(times) / best_compiled_time(lambda: ours.fit(X, y), 1)[0]
 
 
 def summary_rows(title, ratios, mean_target, worst_target):

@@ -34,7 +34,7 @@ def noisy_problem(size, inputs=20, seed=0):
 
 
 def tables(folders, *, many_classes=False):
-    """Name, features and labels of each two-class table, or of each other one, in folders of .csv.gz files."""
+    """Name, features and labels of each two-class table, or of each other one, in folders of .csv.gz."""
     for path in (path for folder in folders for path in sorted(Path(folder).glob("*.csv.gz"))):
         frame = pd.read_csv(path)
         if (frame["label"].nunique() > 2) == many_classes:

@@ -9,6 +9,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from svmcurves import SVC, NotSeparableError, PolynomialSVC, kernels
@@ -78,6 +79,16 @@ def test_sparse_rows(seed):
     kernel, C = kernels.PowerSeries(series), float(rng.choice([0.1, 1, 10]))
     model = SVC(kernel=kernel, C=C, fit_intercept=seed < 5).fit(sparse.csr_array(X), y)
     assert next(true_gaps(model, kernel(X), y, np.full(900, C))) <= model.duality_gap_ + 1e-11 <= 1.01e-8
+
+
+@pytest.mark.parametrize("offset", [0, 3e3])
+def test_a_cache_that_overflows_and_distances_that_cancel(offset):
+    X, y = clusters(1200, 5, 2, spread=0.2)
+    X[::2, 0] += offset  # far from the centre, and close to each other
+    y[::3] = 1 - y[::3]
+    model = SVC(gamma=0.5, cache_size=3).fit(X, y)
+    matrix = np.exp(-0.5 * cdist(X, X, "sqeuclidean"))
+    assert next(true_gaps(model, matrix, y, np.ones(1200))) <= model.duality_gap_ + 1e-11 <= 1.01e-8
 
 
 def test_rows_whose_monomials_do_not_fit(noisy):

@@ -28,8 +28,10 @@ def fit_small_pairs(training: Training, pairs: Indices, fits: PairFits) -> tuple
     nothing = np.arange(len(pairs)), np.zeros(len(pairs), bool)
     width = 0 if sparse.issparse(training.rows) else training.rows.shape[1]
     sizes = np.bincount(training.codes)[pairs].sum(axis=1)
+    C = math.inf if training.C is None else float(min(training.C, Fraction(2**400)))
+    is_easy = strategy.is_easy(count, kernel.dimension(training.rows.shape[1]), C)
     chosen = np.flatnonzero(
-        strategy.is_small_pair(sizes, width, budget.cache, budget.memory, is_many=count > 2)
+        strategy.is_small_pair(sizes, width, budget.cache, budget.memory, is_easy=is_easy)
     )
     if not (
         training.fit_intercept
@@ -40,7 +42,7 @@ def fit_small_pairs(training: Training, pairs: Indices, fits: PairFits) -> tuple
         return nothing
     kept, origin = distinct_rows(training.rows, training.codes)
     totals, unit = np.bincount(origin, training.weights), 2.0**kernel.exponent
-    costs = totals * (math.inf if training.C is None else float(min(training.C, Fraction(2**400))) * unit)
+    costs = totals * (C * unit)
     if not (_PLAIN_COSTS[0] < costs.min() and (costs.max() < _PLAIN_COSTS[1] or training.C is None)):
         return nothing
     source = make_source(training.rows[kept], kernel, int(sizes[chosen].max()), count > 2, budget)
@@ -51,7 +53,7 @@ def fit_small_pairs(training: Training, pairs: Indices, fits: PairFits) -> tuple
     if fits.duals.any():
         np.add.at(duals.T, origin, unit * fits.duals.T)
         duals = _feasible(duals, codes, costs)
-    batch = Batch(source, np.searchsorted(codes, np.arange(count + 1)), costs, duals, pairs)
+    batch = Batch(source, np.searchsorted(codes, np.arange(count + 1)), costs, duals, pairs, budget.cache)
     _solve(batch, chosen, budget)
 
     results, is_chosen = batch.results, np.zeros(len(pairs), bool)

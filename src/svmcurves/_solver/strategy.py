@@ -4,6 +4,7 @@ The thresholds were set on the workloads of `benchmarks/`: the paper's hard marg
 problem and the public tables.
 """
 
+import math
 from enum import Enum, auto
 from typing import Any
 
@@ -13,6 +14,7 @@ from scipy import sparse
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.monomials import count_up_to
+from svmcurves._solver.small.space import space_bytes
 
 SMALL = 300  # up to this many rows, full precision costs next to nothing
 _COSTLY_FACTOR = 1500  # free variables, from which a Cholesky factor takes longer than a whole start
@@ -48,14 +50,18 @@ def prefers_listed_weights(support: Matrix, degree: int, classes: int, pairs: in
 # Small problems, in one compiled call
 
 
-def is_small_pair(sizes: Indices, width: int, cache: float, memory: float, *, is_many: bool) -> Mask:
+def is_small_pair(sizes: Indices, width: int, cache: float, memory: float, *, is_easy: bool) -> Mask:
     """The general path costs 2 ms of Python a pair, and computes rows that SMO never asks for.
 
-    Its working sets and ADMM win on large noisy problems, so a lone pair goes to it sooner. Pairs of many
-    classes are mostly easy. The solver's arrays must fit, a whole matrix in single precision among them.
+    Its working sets and ADMM win on large problems that are not easy. Half of the rows must fit the cache.
     """
-    fits = (4.0 * sizes**2 < cache) & (4.0 * sizes**2 + 8 * (sizes + 750) * (900 + width) < 0.4 * memory)
-    return np.asarray(fits & (sizes <= (7000 if is_many else 1000)))
+    fits = (2.0 * sizes**2 < cache) & (space_bytes(sizes, width, cache) < 0.45 * memory)
+    return np.asarray(fits & (sizes <= (9000 if is_easy else 1000)))
+
+
+def is_easy(classes: int, dimension: float, C: float) -> bool:
+    """For SMO. Most pairs of many classes are far apart, and a small C tames a kernel of full rank."""
+    return classes > 2 or (math.isinf(dimension) and C <= 10)
 
 
 def most_smo_steps(sizes: Indices) -> Indices:
@@ -70,7 +76,7 @@ def small_pair_work(sizes: Indices) -> Floats:
 
 def prefers_lazy_rows(size: int, width: int) -> bool:
     """Computing a row reads all of the pair's inputs, which is fast only while they fit in the cache."""
-    return 4 * size * width < 2e6
+    return 4 * size * width < 4e6
 
 
 def prefers_whole_matrix(size: int, itemsize: int, memory: float) -> bool:

@@ -89,5 +89,9 @@ class LibsvmPolynomial(_Series):
         return LibsvmPolynomial(self.degree, float(scales.gamma(self.gamma)), self.coef0)
 
     def series(self, scales: Scales) -> list[Fraction]:
-        degree, gamma, coef0 = self.degree, scales.gamma(self.gamma), Fraction(self.coef0)
-        return [math.comb(degree, k) * gamma**k * coef0 ** (degree - k) for k in range(degree + 1)]
+        degree = self.degree
+        (a, b), (c, d) = scales.gamma(self.gamma).as_integer_ratio(), self.coef0.as_integer_ratio()
+        return [
+            Fraction(math.comb(degree, k) * a**k * c ** (degree - k), b**k * d ** (degree - k))
+            for k in range(degree + 1)
+        ]

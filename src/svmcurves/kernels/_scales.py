@@ -52,20 +52,23 @@ class RowScales(Scales):
             shift = math.frexp(max(X.max(), -X.min()))[1]
             norms = squared_norms(scale_rows(X, shift))
         self.exponent = shift + math.frexp(math.sqrt(norms.max()))[1]  # every row is shorter than 2^this
-        mean = Fraction(float(np.average(norms, weights=weights))) * Fraction(4) ** shift
-        self.mean_square = mean or Fraction(1)
+        mean = float((norms * self.weights).sum() / self.weights.sum())
+        self.mean_square = times_power_of_four(mean, shift) or Fraction(1)
 
     @cached_property
     def variance(self) -> Fraction:
-        X, shares = scale_rows(self.X, self.exponent), self.weights / self.weights.sum() / self.width
+        X, shares = scale_rows(self.X, self.exponent), self.weights / (self.weights.sum() * self.width)
         if sparse.issparse(X):
-            values, shares = X.data, np.repeat(shares, np.diff(X.indptr))
+            shares = np.repeat(shares, np.diff(X.indptr))
+            mean = float(shares @ X.data)
+            variance = float(shares @ (X.data - mean) ** 2)
+            zeros = max(1 - float(shares.sum()), 0) * (X.nnz < self.width * len(self.weights))
         else:
-            values, shares = X.ravel(), np.repeat(shares, X.shape[1])
-        mean = float(shares @ values)
-        zeros = max(1 - float(shares.sum()), 0) if values.size < self.width * len(self.weights) else 0
-        variance = float(shares @ (values - mean) ** 2) + zeros * mean**2
-        return Fraction(0 if variance <= (1e-15 * mean) ** 2 else variance) * Fraction(4) ** self.exponent
+            mean, zeros = float((shares @ X).sum()), 1 - X.shape[1] / self.width
+            X -= mean
+            variance = float(shares @ squared_norms(X))
+        variance += zeros * mean**2
+        return times_power_of_four(0 if variance <= (1e-15 * mean) ** 2 else variance, self.exponent)
 
     def check_range(self) -> None:
         """For kernels that work on the rows in their own units."""
@@ -74,6 +77,12 @@ class RowScales(Scales):
                 f"The longest row has a length of about 1e{self.exponent * math.log10(2):.0f}, and this "
                 "kernel takes 1e-135 to 1e135. Standardize the columns."
             )
+
+
+def times_power_of_four(value: float | Fraction, power: int) -> Fraction:
+    """By shifts, since arithmetic on fractions would take a tenth of a small fit."""
+    top, bottom = value.as_integer_ratio()
+    return Fraction(top << 2 * power, bottom) if power >= 0 else Fraction(top, bottom << -2 * power)
 
 
 def check_gamma(gamma: object) -> str | float:

@@ -8,7 +8,7 @@ from svmcurves._solver.jit import compiled, compiled_in_place
 INDEX_BITS = 14
 _INDEX_MASK = (1 << INDEX_BITS) - 1
 _SWEEP_RELAXATION = 0.6  # short steps keep a sweep near a gradient step, which suits the acceleration
-PAIR_RELAXATION = 1.4
+_PAIR_RELAXATION = 1.4
 
 
 @compiled
@@ -97,7 +97,7 @@ def pair_steps(
         if not score[j] > 0 or cannot_rise[i] > 0:
             return
         up, down = high[i] - dual[i], dual[j] - low[j]
-        move = min(PAIR_RELAXATION * (gradient[j] - level) / (own + diagonal[j] - 2 * row[j]), up, down)
+        move = min(_PAIR_RELAXATION * (gradient[j] - level) / (own + diagonal[j] - 2 * row[j]), up, down)
         dual[i] = high[i] if move == up else dual[i] + move
         dual[j] = low[j] if move == down else dual[j] - move
         step = np.float32(move)

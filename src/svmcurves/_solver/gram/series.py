@@ -17,6 +17,7 @@ from svmcurves._solver import strategy
 from svmcurves._solver.gram.loops import horner
 from svmcurves._solver.gram.scaled import Each, ScaledKernel, Tiler
 from svmcurves._solver.monomials import Polynomial, count_up_to
+from svmcurves.kernels._scales import times_power_of_four
 
 _CACHED_SQUARE = 640  # rows whose matrix fits in the processor's cache, where computing beats mirroring
 
@@ -31,7 +32,7 @@ class ScaledSeries(ScaledKernel):
     @classmethod
     def of(cls, series: Sequence[Fraction], input_exponent: int) -> "ScaledSeries":
         """The kernel Σ_k series[k] (x·y)^k, for rows no longer than 2^input_exponent."""
-        terms = [term * Fraction(4) ** (input_exponent * k) for k, term in enumerate(series)]
+        terms = [times_power_of_four(term, input_exponent * k) for k, term in enumerate(series)]
         total = sum(terms, Fraction(0))
         exponent = (total.numerator.bit_length() - total.denominator.bit_length()) // 2 * 2
         amplitudes = tuple(_square_root(term, -exponent // 2) for term in terms)

@@ -49,6 +49,8 @@ def make_source(
             np.empty(0),
             np.empty(0, np.float32),
             0.0,
+            np.empty(0),
+            np.empty(0),
             _NONE_SINGLE,
             matrix,
             kernel.diagonal(X),
@@ -56,17 +58,15 @@ def make_source(
             _SINGLE,
         )
 
-    gamma, coefficients, centred = 0.0, np.empty(0), X
+    gamma, coefficients, centre, centred = 0.0, np.empty(0), np.zeros(width), X
     if isinstance(kernel, ScaledSeries):
         coefficients, growth = kernel.coefficients, kernel.degree * (width + 4.0)
     else:
         assert isinstance(kernel, GeometricKernel)
         assert isinstance(kernel.kernel, RBF)
-        centred = (X - X.mean(axis=0)) * math.sqrt(float(kernel.kernel.gamma))
-        gamma, growth = (
-            float(kernel.kernel.gamma),
-            16 * (width + 4.0) + 2 * math.sqrt(squared_norms(centred).max()),
-        )
+        gamma, centre = float(kernel.kernel.gamma), X.mean(axis=0)
+        centred = (X - centre) * math.sqrt(gamma)
+        growth = 16 * (width + 4.0) + 2 * math.sqrt(squared_norms(centred).max())
         if not growth < 1e5:
             return None
     single, rough_matrix = _NONE_SINGLE, _NONE_SINGLE
@@ -86,6 +86,8 @@ def make_source(
         coefficients,
         coefficients.astype(np.float32),
         gamma,
+        centre,
+        squared_norms(centred) if gamma else np.empty(0),
         rough_matrix,
         _NONE,
         kernel.diagonal(X),
@@ -97,7 +99,10 @@ def make_source(
 class Batch:
     """Distinct rows sorted by class, with their costs and dual values in the scaled kernel's units."""
 
-    def __init__(self, source: Source, edges: Indices, costs: Floats, duals: Floats, pairs: Indices) -> None:
+    def __init__(
+        self, source: Source, edges: Indices, costs: Floats, duals: Floats, pairs: Indices, cache: float
+    ) -> None:
+        self.cache = cache
         self.source, self.edges, self.costs, self.duals, self.pairs = source, edges, costs, duals, pairs
         self.sizes = np.diff(edges)[pairs].sum(axis=1)
         self.results = np.zeros((len(pairs), STEPS + 1))
@@ -113,7 +118,7 @@ class Batch:
 
         def work(call: int) -> None:
             if not hasattr(local, "space"):
-                local.space = Space.of(largest, self.source.X.shape[1])
+                local.space = Space.of(largest, self.source.X.shape[1], self.cache)
             part = slice(starts[call], ends[call])
             own = chosen[part]
             results = self.results[own]

@@ -11,7 +11,7 @@ from svmcurves._solver.small.space import MOST_FREE, Pair, Space
 from svmcurves._solver.small.start import smo, update_fields
 
 INTERCEPT, SQUARED_NORM, OBJECTIVE, GAP, WORST_ROW, STEPS = range(6)  # the columns of the results
-_NEAR = 0.03  # a row whose margin is further above 1 is left out of the finish, and checked afterwards
+_NEAR = 0.1  # a row whose margin is further above 1 is left out of the finish, and checked afterwards
 
 
 @compiled_in_place
@@ -39,7 +39,8 @@ def solve_pairs(
         earlier = spans[1] - spans[0]
         n = earlier + spans[3] - spans[2]
         pair = Pair(integers[0, :n], f[0, :n], f[1, :n], f[2, :n], f[3, :n], f[4, :n], f[5, :n], f[6, :n])
-        cache, slots, watched = space.cache[: n * n].reshape(n, n), integers[1, : n + 1], integers[3, :n]
+        cache = space.cache[: len(space.cache) // n * n].reshape(-1, n)
+        slots, watched = integers[1, : n + 1], integers[3, :n]
         for i in range(n):
             row = pair.rows[i] = spans[0] + i if i < earlier else spans[2] + i - earlier
             pair.labels[i], pair.costs[i], pair.diagonal[i] = (

@@ -8,6 +8,9 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.gram.loops import decay, horner, rough_decay
 from svmcurves._solver.jit import compiled, inner
 
+# As in `RowPairs`: a distance that cancels between two rows far from the centre is computed again.
+_FAR, _CANCELLED = 4, 16
+
 
 class Source(NamedTuple):
     """The rows of all classes. An array that is not in use is empty."""
@@ -17,6 +20,8 @@ class Source(NamedTuple):
     coefficients: Floats  # of a polynomial
     rough_coefficients: Floats
     gamma: float  # of the RBF kernel, or 0
+    centre: Floats  # of the rows for the RBF kernel, or zeros
+    squares: Floats  # gamma times each row's squared distance from there
     rough_matrix: Floats  # the whole kernel matrix, for rows so wide that only BLAS is fast enough
     matrix: Floats  # the same in double precision, for any other kernel
     diagonal: Floats
@@ -76,28 +81,37 @@ def gather(source: Source, rows: Indices, out: Floats) -> None:
     for i in range(len(rows)):
         own, copy = source.X[rows[i]], out[i]
         for k in range(len(own)):
-            copy[k] = own[k]
+            copy[k] = own[k] - source.centre[k]
 
 
 @inner
 def exact_block(source: Source, rows: Indices, first: int, gathered: Floats, out: Floats) -> None:
-    """out ← K[rows[first : first + len(out)], rows]. `gathered` holds those rows' inputs."""
-    if not (len(source.matrix) or source.gamma):
+    """out ← K[rows[first : first + len(out)], rows]. `gathered` holds those rows' centred inputs."""
+    if not len(source.matrix):
         _products(gathered[first : first + len(out)], gathered, out)
     for i in range(len(out)):
-        values, own = out[i], gathered[first + i]
+        values, own = out[i], rows[first + i]
         if len(source.matrix):
             for j in range(len(values)):
-                values[j] = source.matrix[rows[first + i], rows[j]]
+                values[j] = source.matrix[own, rows[j]]
         elif source.gamma:
-            for j in range(len(values)):  # from differences, which cannot cancel
-                other, total = gathered[j], 0.0
-                for k in range(len(own)):
-                    total += (own[k] - other[k]) ** 2
-                values[j] = source.gamma * total
+            square = source.squares[own]
+            for j in range(len(values)):
+                values[j] = square + source.squares[rows[j]] - 2 * source.gamma * values[j]
+            for j in range(len(values) if square > _FAR else 0):
+                if not _CANCELLED * values[j] > square + source.squares[rows[j]]:
+                    values[j] = source.gamma * _squared_distance(source.X[own], source.X[rows[j]])
             decay(values)
         else:
             horner(values, source.coefficients)
+
+
+@inner
+def _squared_distance(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for k in range(len(first)):
+        total += (first[k] - second[k]) ** 2
+    return total
 
 
 @compiled

@@ -6,8 +6,8 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices
 
-MOST_FREE = 600  # variables; beyond, the general path's blocked factor is faster
-SPARE_SLOTS = 150  # for variables that enter the factor after the start
+MOST_FREE = 1000  # variables; beyond, the general path's blocked factor is faster
+SPARE_SLOTS = 200  # for variables that enter the factor after the start
 BLOCK_ROWS = 128
 
 
@@ -34,14 +34,21 @@ class Space(NamedTuple):
     gathered: Floats
 
     @classmethod
-    def of(cls, size: int, width: int) -> "Space":
+    def of(cls, size: int, width: int, cache: float) -> "Space":
         slots = min(size, MOST_FREE) + SPARE_SLOTS
         return cls(
             np.empty((18, size + SPARE_SLOTS)),
             np.empty((8, size + SPARE_SLOTS), np.int64),
             np.empty((4, size), np.float32),
-            np.empty(size * size, np.float32),
+            np.empty(int(min(size * (size + 2), max(cache / 4, 3 * size))), np.float32),
             np.empty((min(slots, size) + BLOCK_ROWS) * size),
             np.empty(slots * slots),
             np.empty(size * width),
         )
+
+
+def space_bytes(sizes: Indices, width: int, cache: float) -> Floats:
+    slots = np.minimum(sizes, MOST_FREE) + SPARE_SLOTS
+    return np.asarray(
+        np.minimum(4.0 * sizes**2, cache) + 8.0 * (sizes + slots) * (slots + BLOCK_ROWS + width)
+    )
