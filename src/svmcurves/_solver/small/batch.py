@@ -16,7 +16,7 @@ from svmcurves._solver.gram.scaled import ScaledKernel
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.small.pairs import STEPS, solve_pairs
 from svmcurves._solver.small.source import Source
-from svmcurves._solver.small.space import Space
+from svmcurves._solver.small.space import PADDING, Space
 from svmcurves.kernels import RBF
 
 _SINGLE = float(np.finfo(np.float32).eps)
@@ -71,8 +71,8 @@ def make_source(
             return None
     single, rough_matrix = _NONE_SINGLE, _NONE_SINGLE
     if strategy.prefers_lazy_rows(largest, width):
-        single = np.zeros((-(-width // 4) * 4, size), np.float32)
-        single[:width] = centred.T
+        single = np.zeros((-(-width // 4) * 4, size + PADDING), np.float32)
+        single[:width, :size] = centred.T
     elif strategy.prefers_whole_matrix(size, 4, room):
         rough_matrix = np.empty((size, size), np.float32)
         kernel.fill_square(

@@ -7,7 +7,7 @@ from svmcurves._solver.dual.certificate import judge
 from svmcurves._solver.jit import compiled_in_place, inner
 from svmcurves._solver.small.finish import finish
 from svmcurves._solver.small.source import Source
-from svmcurves._solver.small.space import MOST_FREE, Pair, Space
+from svmcurves._solver.small.space import MOST_FREE, PADDING, Pair, Space
 from svmcurves._solver.small.start import smo, update_fields
 
 INTERCEPT, SQUARED_NORM, OBJECTIVE, GAP, WORST_ROW, STEPS = range(6)  # the columns of the results
@@ -39,7 +39,7 @@ def solve_pairs(
         earlier = spans[1] - spans[0]
         n = earlier + spans[3] - spans[2]
         pair = Pair(integers[0, :n], f[0, :n], f[1, :n], f[2, :n], f[3, :n], f[4, :n], f[5, :n], f[6, :n])
-        cache = space.cache[: len(space.cache) // n * n].reshape(-1, n)
+        cache = space.cache[: len(space.cache) // (n + PADDING) * (n + PADDING)].reshape(-1, n + PADDING)
         slots, watched = integers[1, : n + 1], integers[3, :n]
         for i in range(n):
             row = pair.rows[i] = spans[0] + i if i < earlier else spans[2] + i - earlier

@@ -7,6 +7,7 @@ import numpy as np
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.gram.loops import decay, horner, rough_decay
 from svmcurves._solver.jit import compiled, inner
+from svmcurves._solver.small.space import PADDING
 
 # As in `RowPairs`: a distance that cancels between two rows far from the centre is computed again.
 _FAR, _CANCELLED = 4, 16
@@ -31,12 +32,11 @@ class Source(NamedTuple):
 
 @inner
 def rough_row(source: Source, row: int, spans: Indices, out: Floats) -> None:
-    """out ← K[row, the rows of both spans] in single precision."""
+    """out ← K[row, the rows of both spans] in single precision. It may write `PADDING` values more."""
     at = 0
     for span in range(2):
         first, last = spans[2 * span], spans[2 * span + 1]
         part = out[at : at + last - first]
-        at += last - first
         if len(source.rough_matrix):
             known = source.rough_matrix[row, first:last]
             for j in range(len(part)):
@@ -46,7 +46,9 @@ def rough_row(source: Source, row: int, spans: Indices, out: Floats) -> None:
             for j in range(len(part)):
                 part[j] = exact[j]
         else:
-            _rough_values(source, row, first, last, part)
+            padded = (len(part) + PADDING - 1) // PADDING * PADDING
+            _rough_values(source, row, first, first + padded, out[at : at + padded])
+        at += len(part)
 
 
 @inner

@@ -9,6 +9,7 @@ from svmcurves._core.types import Floats, Indices
 MOST_FREE = 1000  # variables; beyond, the general path's blocked factor is faster
 SPARE_SLOTS = 200  # for variables that enter the factor after the start
 BLOCK_ROWS = 128
+PADDING = 32  # of a kernel row: a vectorized loop takes its remainder one value at a time
 
 
 class Pair(NamedTuple):
@@ -40,7 +41,7 @@ class Space(NamedTuple):
             np.empty((18, size + SPARE_SLOTS)),
             np.empty((8, size + SPARE_SLOTS), np.int64),
             np.empty((4, size), np.float32),
-            np.empty(int(min(size * (size + 2), max(cache / 4, 3 * size))), np.float32),
+            np.empty(int((size + PADDING) * min(size + 2, max(cache / 4 / size, 3))), np.float32),
             np.empty((min(slots, size) + BLOCK_ROWS) * size),
             np.empty(slots * slots),
             np.empty(size * width),
