@@ -17,6 +17,7 @@ PARTS = (
     "silent_failures",
     "kernel_curves",
     "sweeps",
+    "reading",
     "forecast_accuracy",
     "forecast_cost",
 )

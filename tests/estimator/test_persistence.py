@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -126,3 +127,31 @@ def test_a_model_of_version_1_keeps_its_rule_for_zeros(data, tmp_path):
     for loaded in (model, load_model(tmp_path / "model")):
         zeros = np.zeros((len(loaded.intercept_), 1))
         assert loaded._scores(zeros)[0].argmax() == len(loaded.classes_) - 1
+
+
+@pytest.mark.parametrize(
+    "name", ["model_v1/table.model", "model_v1/pipeline.model", "model_v2/polynomial.model"]
+)
+def test_an_edited_header_gives_a_message_or_a_working_model(data, tmp_path, name):
+    def places(node):
+        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+            yield node, key, value
+            yield from places(value) if isinstance(value, dict | list) else ()
+
+    path = data / "formats" / name
+    arrays, X = dict(np.load(path)), json.loads((path.parent / "expected.json").read_text())[path.name]["X"]
+    header, refused = json.loads(arrays["header"].tobytes()), 0
+    for node, key, value in list(places(header)):
+        for node[key] in ("?", [[1, 1]] * 4, [0, 1, 99], None):
+            np.savez(
+                tmp_path / "m.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), "B")}
+            )
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    load_model(tmp_path / "m.npz").predict(pd.DataFrame(X) if isinstance(X, dict) else X)
+            except DataError:
+                refused += 1
+            except ValueError as error:  # scikit-learn's own message for a renamed column
+                assert "feature names" in str(error)  # noqa: PT017
+        node[key] = value
+    assert refused > 50

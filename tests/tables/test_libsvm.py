@@ -11,7 +11,8 @@ from sklearn.datasets import dump_svmlight_file
 
 from svmcurves import DataError, PolynomialSVC
 from svmcurves._tables.libsvm import parse_libsvm
-from svmcurves._tables.reader import read_cells
+from svmcurves._tables.reader import read_file
+from svmcurves._tables.reading import Reading
 
 FOLDER = Path(__file__).parents[1] / "data" / "libsvm_files"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -23,9 +24,10 @@ def test_odd_and_broken_files(name):
     if "error" in case:
         place = f", line {case['line']}" if case["line"] else ""
         with pytest.raises(DataError, match=f"{name}{place}: {case['error']}"):
-            read_cells(FOLDER / name)
+            read_file(FOLDER / name, Reading(), print)
     else:
-        assert read_cells(FOLDER / name).cells.tolist() == np.column_stack([case["y"], case["X"]]).tolist()
+        rows = read_file(FOLDER / name, Reading(), print)
+        assert (rows.labels.tolist(), rows.values.toarray().tolist()) == (case["y"], case["X"])
 
 
 def test_the_model_fixes_a_test_files_base_and_width(run):
@@ -40,7 +42,7 @@ def test_what_scikit_learn_writes_is_read_back(X, zero_based):
     X[0, [0, -1]], written = 1, io.BytesIO()
     dump_svmlight_file(X, [1, -1, 2, 0], written, zero_based=zero_based)
     rows = parse_libsvm(Path("f"), written.getvalue().decode())
-    np.testing.assert_allclose(rows.values, X, rtol=1e-15)
+    np.testing.assert_allclose(rows.values.toarray(), X, rtol=1e-15)
     assert rows.labels.tolist() == [1, -1, 2, 0]
 
 
@@ -73,7 +75,7 @@ def test_any_text_is_read_or_refused_by_name(text):
     except DataError as error:
         refusal = str(error)
     if refusal is None:
-        assert np.isfinite(rows.values).all()
-        assert len(rows.values) == len(rows.labels) == len(rows.lines) > 0
+        assert np.isfinite(rows.values.data).all()
+        assert rows.values.shape[0] == len(rows.labels) == len(rows.lines) > 0
     else:
         assert refusal.startswith("fuzz")

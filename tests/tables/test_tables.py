@@ -8,11 +8,12 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from svmcurves import DataError
+from svmcurves import DataError, read_table
 from svmcurves._storage.atomic import atomic_file
-from svmcurves._tables import source
-from svmcurves._tables.reader import read_cells
+from svmcurves._tables import limits
 from svmcurves._tables.writer import to_csv
+
+pytestmark = pytest.mark.filterwarnings("ignore::svmcurves._tables.messages.TableWarning")
 
 HEADER = ["größe", "price", "colour", "outcome"]
 ROWS = [
@@ -69,7 +70,7 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_cells(path, **options)
+        return read_table(path, **options)
 
     return read
 
@@ -77,17 +78,15 @@ def read(tmp_path):
 @pytest.mark.parametrize("name", [*SPELLINGS, "no header"])
 def test_spellings(read, name):
     table = read(SPELLINGS.get(name) or text(rows=ROWS))
-    assert table.names == (HEADER if name in SPELLINGS else [f"column {j}" for j in (1, 2, 3, 4)])
-    assert table.frame([0, 1, 2]).to_numpy().tolist() == [[float(a), float(b), c] for a, b, c, _ in ROWS]
-    assert table.labels(3).tolist() == [row[3] for row in ROWS]
+    assert list(table) == (HEADER if name in SPELLINGS else [f"column {j}" for j in (1, 2, 3, 4)])
+    assert table.iloc[:, :3].to_numpy().tolist() == [[float(a), float(b), c] for a, b, c, _ in ROWS]
+    assert table.iloc[:, 3].tolist() == [row[3] for row in ROWS]
 
 
 def test_numbers_as_people_write_them(read):
     cells = ["1,234.50", "$12", "(3.5)", "45%", "−2", "1e3", "N/A", ""]
     table = read("amount;label\n" + "".join(f"{cell};a\n" for cell in cells))
-    np.testing.assert_array_equal(
-        table.frame([0])["amount"], [1234.5, 12, -3.5, 0.45, -2, 1000, np.nan, np.nan]
-    )
+    np.testing.assert_array_equal(table["amount"], [1234.5, 12, -3.5, 0.45, -2, 1000, np.nan, np.nan])
 
 
 @pytest.mark.parametrize(
@@ -102,22 +101,22 @@ def test_numbers_as_people_write_them(read):
         ("a,b,c\n", "no data"),
         ("", "no data"),
         (b"\x00\x01\x02\x03abc\x00\xff", "binary data"),
-        (gzip.compress(b"a,b\n1,2\n" * 50)[:-9], "gzip data is damaged"),
-        (workbook([HEADER, *ROWS])[:900], "not a readable workbook"),
+        (gzip.compress(b"a,b\n1,2\n" * 50)[:-9], "compressed data.*is damaged"),
+        (workbook([HEADER, *ROWS])[:900], "workbook is damaged"),
         (workbook([HEADER, *ROWS], [HEADER, *ROWS]), "sheet="),
     ],
     ids=range(12),
 )
 def test_faults_name_the_file_the_line_and_the_cause(read, content, message):
     with pytest.raises(DataError, match=rf"table\.csv.*{message}"):
-        read(content).frame([0, 1])
+        read(content)
 
 
 def test_options_settle_ambiguities(read):
     unclear = "a;c\n1,234;x\n5,678;y\n"
-    assert read(unclear, decimal=",").numbers(0).tolist() == [1.234, 5.678]
-    assert read(unclear, decimal=".").numbers(0).tolist() == [1234, 5678]
-    assert len(read(workbook([HEADER, *ROWS], [HEADER, *ROWS[:5]]), sheet="Sheet2").cells) == 5
+    assert read(unclear, decimal=",")["a"].tolist() == [1.234, 5.678]
+    assert read(unclear, decimal=".")["a"].tolist() == [1234, 5678]
+    assert len(read(workbook([HEADER, *ROWS], [HEADER, *ROWS[:5]]), sheet="Sheet2")) == 5
 
 
 def test_limits(read, monkeypatch):
@@ -125,7 +124,7 @@ def test_limits(read, monkeypatch):
         read("1," * 100_001 + "1\n")
     with pytest.raises(DataError, match="more than 5,000,000 rows"):
         read(gzip.compress(b"1,2\n" * 5_100_000))
-    monkeypatch.setattr(source, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
     with pytest.raises(DataError, match="GB, which is the limit"):
         read(gzip.compress(b"1,2\n" * 10_000))
 

@@ -20,9 +20,10 @@ from svmcurves._cli.commands import (
     scaling,
     simulate,
     sweeps,
+    terms,
     theory,
 )
-from svmcurves._cli.output import note
+from svmcurves._cli.output import note, warn
 from svmcurves._core.errors import ConvergenceError, SVMCurvesError
 
 app = App(
@@ -43,6 +44,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     scaling.scaling,
     fit.fit,
     predict.predict,
+    terms.terms,
     forecast.forecast,
 )
 for _place, _command in enumerate(_COMMANDS):
@@ -72,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a computation that failed, 130 after Ctrl-C."""
     try:
         with warnings.catch_warnings(), _showing_progress():
-            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
             command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
             command(*bound.args, **bound.kwargs)
             sys.stdout.flush()

@@ -1,5 +1,6 @@
 """Groups of flags that several commands share."""
 
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,7 +10,7 @@ from cyclopts import Parameter
 from svmcurves._core.errors import DataError
 
 if TYPE_CHECKING:
-    pass
+    from svmcurves._tables.reading import Reading
 
 
 def flag(text: str, name: str | None = None, **more: Any) -> Parameter:
@@ -134,6 +135,26 @@ class FileFlags:
     ] = None
     decimal: Annotated[str | None, flag("The decimal mark, `.` or `,`, where that is unclear.")] = None
     sheet: Annotated[str | None, flag("The workbook's sheet, if several hold tables.")] = None
+    encoding: Annotated[
+        str | None, flag("The encoding of text that is neither Unicode nor Windows-1252, such as `gbk`.")
+    ] = None
+    separator: Annotated[str | None, flag("The character between cells, or `tab` or `space`.")] = None
+    skip_lines: Annotated[str | None, flag("Lines to leave out, such as 2,3 or 1-5.")] = None
+    exact_text: Annotated[
+        bool, flag("Keep labels and levels as typed, and take only empty ones for missing.")
+    ] = False
+
+    def reading(self) -> "Reading":
+        from svmcurves._tables.limits import MAX_ROWS
+        from svmcurves._tables.reading import Reading
+
+        lines: set[int] = set()
+        for item in filter(None, (self.skip_lines or "").replace(" ", "").split(",")):
+            span = re.fullmatch(r"([1-9][0-9]{0,8})(?:-([0-9]{1,9}))?", item)
+            if span is None or not int(span[1]) <= int(span[2] or span[1]) <= 2 * MAX_ROWS:
+                raise DataError(f"--skip-lines must be line numbers such as 2,3 or 1-5; got {item!r}.")
+            lines.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+        return Reading(**asdict(self) | dict[str, Any](skip_lines=lines))
 
 
 @Parameter(name="*", group="Columns")
@@ -146,7 +167,14 @@ class ColumnFlags:
             "outcome, or else the last."
         ),
     ] = None
-    drop: Annotated[tuple[str, ...], flag("A column to leave out. Repeat it for more.")] = ()
-    text: Annotated[
-        tuple[str, ...], flag("A column of categories that look like numbers. Repeat it for more.")
-    ] = ()
+    drop: Annotated[tuple[str, ...], flag("Columns to leave out, such as `id,name`.")] = ()
+    text: Annotated[tuple[str, ...], flag("Columns of categories that look like numbers.")] = ()
+
+
+Group = Annotated[
+    str | None,
+    flag(
+        "A column, such as a patient's number, whose rows stay in one fold. It is no feature.",
+        group="Columns",
+    ),
+]

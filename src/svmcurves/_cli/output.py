@@ -1,11 +1,14 @@
 """Results on standard output or in a file, and remarks on standard error."""
 
 import re
+import shutil
 import sys
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOT_FORMATS = ("png", "pdf", "svg")
+_FLAGS = {"groups": "--group", "class_weight": "--balanced"}  # those not named like their option
+_WIDEST_TEXT = 100  # columns; longer lines are hard to read
 
 
 @Parameter(name="*", group="Output")
@@ -68,16 +73,43 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
+def say(text: str, stream: TextIO | None = None) -> None:
+    """Sentences, which wrap at spaces on a terminal."""
+    stream, lines = stream or sys.stdout, printable(_with_flags(text)).split("\n")
+    if stream.isatty():
+        width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
+        lines = [textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) for line in lines]
+    print("\n".join(lines), file=stream, flush=True)
+
+
 def note(text: str) -> None:
-    print(printable(_with_flags(text)), file=sys.stderr)
+    say(text, sys.stderr)
+
+
+def warn(text: str) -> None:
+    note(f"Warning: {text}")
+
+
+@contextmanager
+def notes_last() -> Iterator[Callable[[str], None]]:
+    """Holds notes on a table back until the result, or an error, is ready."""
+    held: list[str] = []
+    try:
+        yield held.append
+    finally:
+        if held and sys.stderr.isatty():
+            note("")
+        for text in dict.fromkeys(held):
+            note(text)
 
 
 def _with_flags(message: str) -> str:
     """The lower layers name options as Python takes them."""
     text, *rest = mentions(message)
     for name, value, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        flag = f"--{'no-' * (value == 'False')}{name.replace('_', '-')}"
-        text += flag + ("" if value in ("", "True", "False") else f" {value}") + after
+        flag = _FLAGS.get(name, f"--{'no-' * (value == 'False')}{name.replace('_', '-')}")
+        is_bare = value in ("", "True", "False") or name in _FLAGS
+        text += flag + ("" if is_bare else f" {value.strip('[]') if name == 'skip_lines' else value}") + after
     return text
 
 

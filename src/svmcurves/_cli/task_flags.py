@@ -1,12 +1,13 @@
 """The flags that describe a task and a kernel."""
 
+import warnings
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from svmcurves._cli.options import flag, number_or_word, numbers
+from svmcurves._cli.options import FileFlags, flag, number_or_word, numbers
 from svmcurves._cli.output import note
 from svmcurves._core.errors import DataError
 
@@ -90,6 +91,9 @@ class TaskFlags:
         Path | None, flag("A labelled table, in place of a teacher. It is prepared as `fit` prepares it.")
     ] = None
     label: Annotated[str | None, flag("The labels' column in `--data`.")] = None
+    drop: Annotated[tuple[str, ...], flag("Columns of `--data` to leave out.")] = ()
+    text: Annotated[tuple[str, ...], flag("Columns of `--data` with categories that look like numbers.")] = ()
+    file: FileFlags = FileFlags()
     student: KernelFlags = KernelFlags()
     label_flip: Annotated[float, flag("The probability that a label is flipped.")] = 0.0
     label_noise: Annotated[float, flag("The noise's share of the variance of the teacher's field.")] = 0.0
@@ -110,26 +114,28 @@ class TaskFlags:
 
     def _from_data(self, path: Path) -> "Task":
         from svmcurves._tables.labelled import read_labelled
+        from svmcurves._tables.messages import TableWarning
         from svmcurves._tables.preparer import TablePreparer
         from svmcurves._tasks.task import Task
 
-        self._refuse(
-            "data", *(one.name for one in fields(self) if one.name not in ("label", "student", "mapping"))
+        allowed = ("label", "drop", "text", "file", "student", "mapping")
+        self._refuse("data", *(one.name for one in fields(self) if one.name not in allowed))
+        data = read_labelled(
+            path, self.file.reading(), note, label=self.label, drop=self.drop, text=self.text
         )
-        table = read_labelled(path, note, label=self.label, drop=(), text=())
-        if unlabelled := int((~table.has_label).sum()):
-            note(f"{unlabelled:,} rows have no label and are left out.")
-        features = table.features[table.has_label]
-        preparer = TablePreparer().fit(features)
-        for remark in ["The columns were standardized.", *preparer.encoding_.remarks(features)]:
+        data.note_unlabelled()
+        preparer = TablePreparer()
+        with warnings.catch_warnings(action="ignore", category=TableWarning):
+            rows = preparer.fit_transform(data.features[data.has_label])
+        for remark in ["The columns were standardized.", *preparer.notes_]:
             note(remark)
-        return Task.from_data(preparer.transform(features), table.labels)
+        return Task.from_data(rows, data.labels)
 
     def _without_kernel(self) -> "Task":
         from svmcurves._tasks.task import Task
 
-        if self.label is not None:
-            raise DataError("--label names a column of --data. Give that table too.")
+        if self.label is not None or self.drop or self.text:
+            raise DataError("--label, --drop and --text name columns of --data. Give that table too.")
         noise = {"label_flip": self.label_flip, "label_noise": self.label_noise, "threshold": self.threshold}
         if (path := self.spectrum or self.covariance) is not None:
             from svmcurves._tables.task_files import read_covariance, read_spectrum
@@ -137,8 +143,8 @@ class TaskFlags:
             option = "spectrum" if self.spectrum else "covariance"
             self._refuse(option, "n_inputs", "teacher", "mapping", "delta", "sigma2", "covariance", "inputs")
             if self.spectrum:
-                return Task.from_spectrum(*read_spectrum(path), **noise)
-            return Task.from_covariance(*read_covariance(path), **noise)
+                return Task.from_spectrum(*read_spectrum(path, self.file.reading(), note), **noise)
+            return Task.from_covariance(*read_covariance(path, self.file.reading(), note), **noise)
         n_inputs = 50 if self.n_inputs is None else self.n_inputs
         shares = numbers("--teacher", "0.5,0.5" if self.teacher is None else self.teacher)
         task = Task.polynomial(

@@ -2,7 +2,10 @@
 
 import re
 
-_NAMES = ("decimal", "drop", "header", "label", "missing", "positive", "sheet", "text")
+_NAMES = (
+    "class_weight", "decimal", "drop", "encoding", "exact_text", "groups", "header", "keep", "label",
+    "metric", "missing", "positive", "separator", "sheet", "skip_lines", "text",
+)  # fmt: skip
 _MENTION = re.compile(rf"`({'|'.join(_NAMES)})=([^`]*)`")
 
 

@@ -3,8 +3,19 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
+from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._solver.training_set import row_keys
+
+
+def equal_rows(X: Matrix) -> Indices:
+    """A number for each distinct row."""
+    if sparse.issparse(X):
+        return np.unique(row_keys(X), axis=0, return_inverse=True)[1].ravel()
+    cells = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X) + 0.0)
+    return np.unique(cells.view(f"V{8 * cells.shape[1]}").ravel(), return_inverse=True)[1]
 
 
 class Folds:
@@ -21,8 +32,7 @@ class Folds:
 
         Groups are numbered by content, so row order has no effect.
         """
-        cells = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X) + 0.0)
-        return cls(np.unique(cells.view(f"V{8 * cells.shape[1]}").ravel(), return_inverse=True)[1], classes)
+        return cls(equal_rows(X), classes)
 
     def partition(self, count: int, random: np.random.Generator) -> Iterator[Mask]:
         """The held-out rows of each fold of one cross-validation."""

@@ -22,8 +22,7 @@ from svmcurves._estimator.svc import SVC
 from svmcurves._storage.archive import damaged, read_archive, write_archive
 from svmcurves._storage.atomic import StrPath
 from svmcurves._storage.packing import pack, unpack
-from svmcurves._tables.preparer import Encoding, TablePreparer
-from svmcurves._tables.standardizer import Standardizer
+from svmcurves._tables.preparer import TablePreparer, preparer_record, restore_preparer
 from svmcurves.kernels._kernel import Kernel, kernel_from_record
 
 _SHARED = ("n_features_in_", "feature_names_in_")
@@ -35,7 +34,7 @@ _ATTRIBUTES = {
     "PolynomialSVC": _CLASSIFIER,
     "SVC": (*_CLASSIFIER, "fit_status_", "shape_fit_"),
     "StandardScaler": (*_SHARED, "mean_", "var_", "scale_", "n_samples_seen_"),
-    "TablePreparer": (),
+    "TablePreparer": ("notes_",),
 }
 _CLASSES = {cls.__name__: cls for cls in (PolynomialSVC, SVC, StandardScaler, TablePreparer)}
 
@@ -76,9 +75,12 @@ def load_model(path: StrPath) -> Any:
         records = [unpack(record, arrays) for record in header["steps"]]
         steps = [(record["name"], _rebuild(record, header["version"])) for record in records]
         require(isinstance(steps[-1][1], Classifier), "it holds no classifier")
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        for name, step in steps[:-1]:
+            require(isinstance(name, str) and isinstance(steps[-1][0], str), "its steps have no names")
+            _check_preparation(step, steps[-1][1].n_features_in_)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         raise damaged(path, error) from None
-    return steps[0][1] if steps[0][0] is None else Pipeline(steps)
+    return steps[0][1] if len(steps) == 1 and steps[0][0] is None else Pipeline(steps)
 
 
 def _describe(name: str | None, step: Any) -> dict[str, Any]:
@@ -88,9 +90,7 @@ def _describe(name: str | None, step: Any) -> dict[str, Any]:
     }
     record: dict[str, Any] = {"name": name, "kind": kind, "parameters": _parameters(step), "fitted": fitted}
     if isinstance(step, TablePreparer):
-        encoding, standardizer = step.encoding_, step.standardizer_
-        record |= {"numeric": encoding.numeric, "levels": encoding.levels}
-        record |= {"means": standardizer.means, "inverse_spreads": standardizer.inverse_spreads}
+        record |= preparer_record(step)
     if isinstance(step, Classifier):
         record |= {"machines": machines_to_record(step._machines), "present": step._present}
         record |= {"sigmoids": step._sigmoids, "old_ties": step._has_old_ties}
@@ -114,16 +114,24 @@ def _rebuild(record: Mapping[str, Any], version: int) -> Any:
     for attribute in _ATTRIBUTES[record["kind"]]:
         if attribute in record["fitted"]:
             setattr(step, attribute, record["fitted"][attribute])
+    if hasattr(step, "feature_names_in_"):
+        require(step.feature_names_in_.shape == (step.n_features_in_,), "its columns disagree")
     if isinstance(step, TablePreparer):
-        step.encoding_ = Encoding(record["numeric"], record["levels"])
-        step.standardizer_ = Standardizer(record["means"], record["inverse_spreads"])
-        require(
-            record["means"].shape == record["inverse_spreads"].shape == (len(step.encoding_.names),),
-            "its columns disagree",
-        )
+        restore_preparer(step, record)
     if isinstance(step, Classifier):
         _restore_classifier(step, from_version_1(record) if version == 1 else record)
     return step
+
+
+def _check_preparation(step: Any, width: int) -> None:
+    if isinstance(step, TablePreparer):
+        require(len(step.schema_.names) == width, "its columns disagree")
+        parts = [step.standardizer_.means, step.standardizer_.inverse_spreads]
+    else:
+        parts = [step.mean_] * bool(step.with_mean) + [step.scale_] * bool(step.with_std)
+        require(step.n_features_in_ == width, "its columns disagree")
+    for part in parts:
+        check_floats(part.astype(float), (width,), "columns")
 
 
 def _restore_classifier(model: Classifier, record: Mapping[str, Any]) -> None:

@@ -16,8 +16,10 @@ from svmcurves._solver.monomials import count_up_to, monomials
 MAX_NAMED_MONOMIALS = 2_000_000
 
 
-def named_weights(machines: Machines, given: Sequence[str] | None, width: int) -> tuple[list[str], Floats]:
-    """Names, and [monomial, pair]: the coefficients of the decision functions."""
+def named_weights(
+    machines: Machines, given: Sequence[str] | None, width: int, joint: str = " ", units: Floats | None = None
+) -> tuple[list[str], Floats]:
+    """Names, and [monomial, pair]: the coefficients of the decision functions, for columns in `units`."""
     kernel, pairs = machines.kernel, len(machines.intercepts)
     if not isinstance(kernel, ScaledSeries):
         raise DataError("Only a model with a polynomial kernel has monomials.")
@@ -32,11 +34,14 @@ def named_weights(machines: Machines, given: Sequence[str] | None, width: int) -
     listed, labels = monomials(len(names), kernel.degree), []
     for index in range(count):
         powers = [(names[column], len(list(run))) for column, run in groupby(listed.inputs_of(index))]
-        labels.append(" ".join(name if power == 1 else f"{name}^{power}" for name, power in powers) or "1")
+        labels.append(joint.join(name if power == 1 else f"{name}^{power}" for name, power in powers) or "1")
     weights = machines.monomial_weights.copy()
     weights[:, 0] += machines.intercepts
     for pair, function in machines.precise.items():
         weights[pair] = function.monomial_weights()
+    if units is not None:
+        used = units[list(columns)]
+        weights *= [used[list(listed.inputs_of(index))].prod() for index in range(count)]
     return labels, np.ldexp(weights.T, -kernel.input_exponent * listed.degrees[:, None])
 
 

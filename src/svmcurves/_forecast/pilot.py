@@ -1,5 +1,6 @@
 """The user's rows, checked and encoded, and SVMs trained on parts of them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +16,8 @@ from svmcurves._core.types import Floats, Mask
 from svmcurves._estimator.folds import Folds
 from svmcurves._estimator.polynomial_svc import PolynomialSVC
 from svmcurves._tables.cells import label_key
-from svmcurves._tables.preparer import Encoding
-from svmcurves._tables.source import excerpt
+from svmcurves._tables.messages import TableWarning, excerpt
+from svmcurves._tables.preparer import TablePreparer, encoded
 from svmcurves._tables.standardizer import Standardizer
 
 MIN_ROWS, MAX_ROWS = 20, 200_000
@@ -49,8 +50,9 @@ class Pilot:
             raise DataError(
                 f"A pilot needs {MIN_ROWS} to {MAX_ROWS:,} labelled rows, and this one has {len(frame):,}."
             )
-        signs, encoding = _signs(labels, positive), Encoding.of(frame)
-        values = encoding(frame)
+        with warnings.catch_warnings(action="ignore", category=TableWarning):
+            signs, preparer = _signs(labels, positive), TablePreparer().fit(frame)
+        values = encoded(preparer, frame)
         others = values[:0]
         if unlabelled is not None and len(unlabelled):
             extra = _frame("unlabelled", unlabelled)
@@ -58,9 +60,9 @@ class Pilot:
                 if extra.shape[1] != frame.shape[1]:
                     raise DataError(f"unlabelled has {extra.shape[1]} columns, but X has {frame.shape[1]}.")
                 extra = extra.set_axis(frame.columns, axis=1)
-            others = encoding(extra)
+            others = encoded(preparer, extra)
         order = np.lexsort((signs, Folds.of_equal_rows(values, signs).group))
-        pilot = cls(values[order], signs[order], others, tuple(encoding.remarks(frame)))
+        pilot = cls(values[order], signs[order], others, preparer.notes_)
         if pilot.folds.distinct < MIN_ROWS:
             raise DataError(
                 f"The pilot has only {pilot.folds.distinct} distinct rows, and a forecast needs "

@@ -17,10 +17,9 @@ FORMAT_VERSION = 2
 
 def write_archive(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     text = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **header}, allow_nan=False)
-    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, values in {"header": np.frombuffer(text.encode(), np.uint8), **arrays}.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.ascontiguousarray(values), allow_pickle=False)
+    members: dict[str, Any] = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
+    with atomic_file(path) as file:
+        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **members)
 
 
 def read_archive(path: StrPath) -> tuple[dict[str, Any], dict[str, Any]]:

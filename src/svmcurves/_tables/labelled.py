@@ -1,5 +1,6 @@
-"""A user's labelled table, as `fit` and `forecast` both read it."""
+"""A user's labelled table, as the commands read it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from svmcurves._core.options import option
-from svmcurves._core.types import Mask
-from svmcurves._tables.reader import read_cells
-from svmcurves._tables.source import excerpt
+from svmcurves._core.types import Indices, Mask
+from svmcurves._tables.libsvm import SparseRows
+from svmcurves._tables.messages import excerpt, lines_named
+from svmcurves._tables.reader import as_table, read_file
+from svmcurves._tables.reading import Reading
 from svmcurves._tables.table import Table
 
 
@@ -19,53 +22,81 @@ from svmcurves._tables.table import Table
 class Labelled:
     table: Table
     label: str
-    features: pd.DataFrame  # of all rows
+    layout: tuple[str, ...]  # the file's columns, in order
+    features: Any  # of all rows: a DataFrame, or a sparse matrix
     has_label: Mask
     labels: Any  # of the rows that have one
+    groups: Indices | None  # likewise
+
+    def refuse_missing(self) -> None:
+        if isinstance(self.features, pd.DataFrame):
+            refuse_missing(
+                self.table, self.features.assign(**{self.label: np.where(self.has_label, 0, np.nan)})
+            )
+
+    def note_unlabelled(self) -> None:
+        if len(lines := self.table.lines[~self.has_label]):
+            self.table.note(f"{len(lines):,} rows have no label and are left out: {lines_named(lines)}.")
 
 
 def read_labelled(
     path: Path,
+    reading: Reading,
     note: Callable[[str], None],
     *,
-    label: str | None,
-    drop: Sequence[str],
-    text: Sequence[str],
-    **reading: Any,
+    label: str | None = None,
+    drop: Sequence[str] = (),
+    text: Sequence[str] = (),
+    group: str | None = None,
+    keep_sparse: bool = False,
 ) -> Labelled:
-    table = read_cells(path, known_names=[name for name in (label, *drop, *text) if name], **reading)
+    found = read_file(path, reading, note, [name for name in (label, group, *drop, *text) if name])
+    is_whole = label in (None, "label") and not (drop or text or group)
+    rows = (
+        found if isinstance(found, SparseRows) and found.stays_sparse and keep_sparse and is_whole else None
+    )
+    table = as_table(found, note, labels_only=rows is not None)
     place = table.label_column(label)
     name = excerpt(table.names[place])
-    if not table.has_header and not table.is_libsvm:
+    if not table.has_header:
         note(
             f"The file has no header, so its columns are numbered. If line {table.lines[0]} "
             f"is one, pass {option('header', True)}."
         )
-    if label is None and not table.is_libsvm:
+    if label is None and not isinstance(found, SparseRows):
         note(f"The labels are taken from {name}. Choose another column with {option('label')}.")
-    dropped = {place, *(table.column(name, "drop") for name in drop)}
+    grouping = [] if group is None else [table.column(group, "groups")]
+    if place in grouping:
+        raise table.fault(None, f"{option('groups')} names the labels' column, {name}. Choose another.")
+    dropped, categories = {place, *grouping, *table.places(drop, "drop")}, table.places(text, "text")
+    for j in sorted(set(table.index_columns) - dropped - set(categories)):
+        note(f"Column {j + 1} has no name and holds an index of the rows, so it is no feature.")
+        dropped.add(j)
     kept = [j for j in range(len(table.names)) if j not in dropped]
-    if not kept:
-        raise table.fault(None, f"there is no column besides the labels, {name}. Check the file's separator.")
+    if not kept and rows is None:
+        raise table.fault(
+            None,
+            f"there is no column besides the labels, {name}. Name the separator with {option('separator')}.",
+        )
 
     labels = table.labels(place)
     has_label = pd.notna(labels)
-    classes = set(labels[has_label])
-    if len(classes) < 2:
-        found = f"only the label {excerpt(classes.pop())}" if classes else "no labels"
-        raise table.fault(
-            None,
-            f"column {name} holds {found}, and two classes are needed. Choose the column with "
-            f"{option('label')}.",
-        )
-    if len(classes) > max(20, int(has_label.sum()) // 3):
-        raise table.fault(
-            None,
-            f"column {name} holds {len(classes):,} different values, so it is not a class label. "
-            f"Choose one with {option('label')}.",
-        )
-    features = table.frame(kept, {table.column(name, "text") for name in text})
-    return Labelled(table, table.names[place], features, has_label, labels[has_label])
+    _check_classes(table, name, labels[has_label])
+    return Labelled(
+        table,
+        table.names[place],
+        tuple(table.names + ([] if rows is None else rows.names)),
+        table.frame(kept, categories) if rows is None else rows.values,
+        has_label,
+        as_classes(labels[has_label]),
+        _groups(table, grouping[0], has_label) if grouping else None,
+    )
+
+
+def as_classes(labels: Any) -> Any:
+    """Labels that are all whole numbers, as numbers."""
+    is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in set(labels))
+    return labels.astype(np.int64) if is_whole else labels
 
 
 def refuse_missing(table: Table, frame: pd.DataFrame) -> None:
@@ -74,3 +105,23 @@ def refuse_missing(table: Table, frame: pd.DataFrame) -> None:
         name = excerpt(frame.columns[columns[0]])
         cause = f"column {name} has a missing cell, one of {len(rows)} in the table."
         raise table.fault(rows[0], f"{cause} Complete them, or fit with {option('missing', 'fill')}.")
+
+
+def _check_classes(table: Table, name: str, labels: Any) -> None:
+    classes, remedy = set(labels), f"Choose the column with {option('label')}."
+    if len(classes) < 2:
+        found = f"only the label {excerpt(classes.pop())}" if classes else "no labels"
+        raise table.fault(None, f"column {name} holds {found}, and two classes are needed. {remedy}")
+    if len(classes) > max(20, len(labels) // 3):
+        raise table.fault(
+            None,
+            f"column {name} holds {len(classes):,} different values, so it is not a class label. {remedy}",
+        )
+
+
+def _groups(table: Table, place: int, has_label: Mask) -> Indices:
+    """Identifiers are compared as typed: 007 and 7 may be two patients."""
+    names = table.words(place)
+    if len(empty := np.flatnonzero(pd.isna(names) & has_label)):
+        raise table.fault(empty[0], f"column {excerpt(table.names[place])} gives this row no group.")
+    return np.asarray(pd.factorize(names[has_label], sort=True)[0])

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
+from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
-from svmcurves._tables.source import MAX_COLUMNS, check_size, excerpt, fault
+from svmcurves._tables.limits import MAX_CELLS, MAX_COLUMNS, check_size
+from svmcurves._tables.messages import excerpt, fault
 
 SUFFIXES = (".svm", ".libsvm", ".svmlight")
+_DENSE_CELLS, _DENSE_SHARE = 10_000_000, 0.1  # 80 MB for each copy that preparing makes
 _LOOKS_LIKE = re.compile(
     r"^[ \t]*[-+]?[\d.]+[ \t]+(qid:\d+[ \t]+)?\d+:[^\s:;]+([ \t]+\d+:[^\s:;]+)*[ \t]*(#.*)?$", re.MULTILINE
 )
@@ -22,10 +26,21 @@ _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan|inf|infinity)"
 
 @dataclass(frozen=True, eq=False)
 class SparseRows:
-    values: Floats  # column j holds index `first_index` + j
+    path: Path
+    values: Matrix  # column j holds index `first_index` + j
     first_index: int
     labels: Floats
     lines: Indices
+
+    @property
+    def names(self) -> list[str]:
+        return [f"x{self.first_index + j}" for j in range(self.values.shape[1])]
+
+    @property
+    def stays_sparse(self) -> bool:
+        """A small or mostly filled table is read like any other, so that its columns can be centred."""
+        cells = self.values.shape[0] * self.values.shape[1]
+        return bool((cells > _DENSE_CELLS and self.values.nnz < _DENSE_SHARE * cells) or cells > MAX_CELLS)
 
 
 def is_libsvm(path: Path, text: str) -> bool:
@@ -39,7 +54,7 @@ def is_libsvm(path: Path, text: str) -> bool:
 def parse_libsvm(path: Path, text: str) -> SparseRows:
     """Indices count from 1, or from 0 if index 0 occurs. They may come in any order."""
     labels, lines, counts, indices, values = array("d"), array("q"), array("q"), array("q"), array("d")
-    widest = 0
+    check_size(path, cells=text.count(":"))
     for line, content in enumerate(io.StringIO(text), 1):
         fields = content.partition("#")[0].split()
         if not fields:
@@ -54,8 +69,7 @@ def parse_libsvm(path: Path, text: str) -> SparseRows:
         row = dict(_pair(path, line, field) for field in fields[1:] if not field.startswith("qid:"))
         if len(row) < sum(not field.startswith("qid:") for field in fields[1:]):
             raise fault(path, line, "repeated index: a line may give each index only once.")
-        widest = max(widest, max(row, default=0))
-        check_size(path, len(labels), widest)
+        check_size(path, len(labels))
         lines.append(line)
         counts.append(len(row))
         indices.extend(row)
@@ -64,9 +78,23 @@ def parse_libsvm(path: Path, text: str) -> SparseRows:
         raise fault(path, None, "no data: the file has no rows.")
     columns = np.array(indices, np.int64)
     first_index = int(columns.min(initial=1))
-    matrix = np.zeros((len(labels), max(widest + 1 - first_index, 1)))
-    matrix[np.repeat(np.arange(len(labels)), counts), columns - first_index] = values
-    return SparseRows(matrix, first_index, np.array(labels), np.array(lines))
+    shape = len(labels), max(int(columns.max(initial=0)) + 1 - first_index, 1)
+    matrix = sparse.csr_array((values, columns - first_index, np.r_[0, np.cumsum(counts)]), shape)
+    matrix.sort_indices()
+    if first_index == 0 and _is_kernel_matrix(matrix):
+        raise fault(
+            path,
+            None,
+            "this is a precomputed kernel: index 0 numbers the rows, and the others are kernel values. "
+            "Give the rows themselves, or use SVC(kernel='precomputed') in Python.",
+        )
+    return SparseRows(path, matrix, first_index, np.array(labels), np.array(lines))
+
+
+def _is_kernel_matrix(matrix: Matrix) -> bool:
+    size, width = matrix.shape
+    serials = matrix[:, [0]].toarray().ravel()
+    return bool(2 < size < width and np.array_equal(np.sort(serials), np.arange(1, size + 1)))
 
 
 def _pair(path: Path, line: int, field: str) -> tuple[int, float]:

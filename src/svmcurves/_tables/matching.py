@@ -1,107 +1,128 @@
-"""Matching a new table's columns to those that a model was fitted on."""
+"""Reading a new table by the columns that a model was fitted on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from svmcurves._core.options import option
 from svmcurves._tables.labelled import refuse_missing
-from svmcurves._tables.preparer import Encoding, TablePreparer
-from svmcurves._tables.source import check_size, excerpt
+from svmcurves._tables.libsvm import SparseRows
+from svmcurves._tables.limits import check_size
+from svmcurves._tables.messages import excerpt, fault
+from svmcurves._tables.preparer import TablePreparer
+from svmcurves._tables.schema import Schema
 from svmcurves._tables.table import Table
 
 
 @dataclass(frozen=True)
 class Expected:
-    encoding: Encoding
+    schema: Schema
     layout: tuple[str, ...]  # the training table's columns, in order
     label: str
     fills_missing: bool
     has_names: bool  # False for a model fitted on an array
+    takes_sparse: bool
+    is_from_file: bool = False
 
-
-def expected_columns(model: Any) -> Expected:
-    first = model[0] if isinstance(model, Pipeline) else model
-    if isinstance(first, TablePreparer):
-        return Expected(first.encoding_, tuple(first.columns), first.label, not first.refuse_missing, True)
-    has_names = hasattr(first, "feature_names_in_")
-    names = (
-        tuple(first.feature_names_in_)
-        if has_names
-        else tuple(f"x{j + 1}" for j in range(first.n_features_in_))
-    )
-    return Expected(Encoding(names, {}), (*names, "label"), "label", False, has_names)
+    @classmethod
+    def of(cls, model: Any) -> "Expected":
+        first = model[0] if isinstance(model, Pipeline) else model
+        if isinstance(first, TablePreparer):
+            schema, label = first.schema_, first._label or "label"
+            layout = first._layout if label in first._layout else (*first._layout, label)
+            return cls(
+                schema, layout, label, not first.refuse_missing, True, schema.is_sparse, bool(first.columns)
+            )
+        has_names = hasattr(first, "feature_names_in_")
+        names = first.feature_names_in_ if has_names else [f"x{j + 1}" for j in range(first.n_features_in_)]
+        takes_sparse = not has_names and not getattr(first, "with_mean", False)
+        return cls(Schema(tuple(names), {}), (*names, "label"), "label", False, has_names, takes_sparse)
 
 
 def match_columns(
-    table: Table, expected: Expected, label: str | None, note: Callable[[str], None]
+    table: Table, expected: Expected, label: str | None, extras: Collection[int]
 ) -> tuple[Any, int | None]:
-    """The model's input, and the place of the labels if the table has them."""
-    encoding = expected.encoding
-    needed = [*encoding.numeric, *encoding.levels]
+    """The model's input, and the place of the labels if the table has them. `extras` may be no features."""
+    schema = expected.schema
     label_place = table.find(expected.label) if label is None else table.column(label, "label")
-    if table.is_libsvm:
-        return _finish(_from_libsvm(table, needed, note), expected), 0
-    anonymous = not expected.has_names or needed[0].startswith("column ")
-    if not table.has_header or (anonymous and any(table.find(name) is None for name in needed)):
-        table, label_place = _by_position(table, expected, label_place if label or table.has_header else None)
-        note("The columns are matched by position, since there are no names to go by.")
-    places = {name: place for name in needed if (place := table.find(name)) is not None}
-    if absent := [excerpt(name) for name in needed if name not in places]:
-        raise table.fault(
-            None, f"the model needs the columns {', '.join(absent[:10])}, which the table lacks."
-        )
-    frame = table.frame(list(places.values()), {places[name] for name in encoding.levels}, infer=False)
-    frame.columns = needed
+    numbered = all(name.removeprefix("column ").isdecimal() for name in schema.needed)
+    is_nameless = (numbered or not expected.has_names) and None in map(table.find, schema.needed)
+    if not table.has_header or is_nameless:
+        known = label_place if label or table.has_header else None
+        table, label_place = _by_position(table, expected, known, extras)
+        table.note("The columns are matched by position, since there are no names to go by.")
+    formats = schema.formats_for(table)
+    frame = pd.DataFrame(
+        {
+            name: table.numbers(place, formats[name]) if name in formats else table.columns[place].typed
+            for name, place in schema.places(table).items()
+        }
+    )
     if not expected.fills_missing:
-        refuse_missing(table, frame)
-    elif gaps := int(frame[list(encoding.numeric)].isna().to_numpy().sum()):
-        note(f"Missing numbers ({gaps:,}) were filled with the training table's means.")
-    for remark in encoding.unseen(frame):
-        note(remark)
-    return _finish(frame, expected), label_place
+        words = {name: table.words(table.column(name, "text")) for name in frame if name not in formats}
+        refuse_missing(table, frame.assign(**words))
+    elif gaps := int(frame[list(schema.numeric)].isna().to_numpy().sum()):
+        table.note(f"Missing numbers ({gaps:,}) were filled with the training table's means.")
+    return frame if expected.has_names else frame.to_numpy(), label_place
 
 
-def _finish(frame: pd.DataFrame, expected: Expected) -> Any:
-    return frame if expected.has_names else frame.to_numpy()
+def _by_position(
+    table: Table, expected: Expected, label_place: int | None, extras: Collection[int]
+) -> tuple[Table, int | None]:
+    """Name the columns as in the training table, with or without its labels, or as the model's own."""
+    unlabelled = tuple(name for name in expected.layout if name != expected.label)
+    needed = {*expected.schema.numeric, *expected.schema.levels}
+    used = tuple(name for name in expected.layout if name in needed)
+    layouts = [expected.layout, unlabelled]
+    if len(used) < len(unlabelled) - 1:  # one fewer would be as wide as `unlabelled` once it has labels
+        layouts.append((*used, expected.label))
+    for skipped in (table.index_columns, [*table.index_columns, *extras]):
+        places = [j for j in range(len(table.names)) if j not in skipped]
+        for layout in (*layouts, used):
+            if len(layout) != len(places):
+                continue
+            names = [name for name in layout if name != expected.label]
+            if expected.label in layout and label_place not in places:
+                label_place = places[layout.index(expected.label)]
+            if len(names) < len(places):
+                places.remove(label_place)  # type: ignore[arg-type]
+            return replace(table, names=names, columns=[table.columns[j] for j in places]), label_place
+    raise table.fault(
+        None,
+        f"columns must be matched by position, but there are {len(table.names)}, and the model needs "
+        f"{len(unlabelled)}, or one more for labels. Use the training table's layout, or if line "
+        f"{table.lines[0]} holds names, pass {option('header', True)}.",
+    )
 
 
-def _by_position(table: Table, expected: Expected, label_place: int | None) -> tuple[Table, int | None]:
-    """Name the columns as in the training table, with or without its labels."""
-    names = [name for name in expected.layout if name != expected.label]
-    if len(table.names) == len(expected.layout):
-        label_place = expected.layout.index(expected.label) if label_place is None else label_place
-        names.insert(label_place, expected.label)
-    elif len(table.names) != len(names):
-        raise table.fault(
-            None,
-            f"columns must be matched by position, but there are {len(table.names)}, and the model needs "
-            f"{len(names)}, or one more for labels. Use the training table's layout.",
-        )
-    return replace(table, names=names), label_place
-
-
-def _from_libsvm(table: Table, needed: list[str], note: Callable[[str], None]) -> pd.DataFrame:
+def match_sparse(rows: SparseRows, expected: Expected, note: Callable[[str], None]) -> Any:
     """An index that the file never uses is a column of zeros. The model fixes the base and the width."""
+    needed = expected.schema.needed
     by_index = all(name[:1] == "x" and name[1:].isdecimal() for name in needed)
-    sources = [table.find(name if by_index else f"x{j + 1}") for j, name in enumerate(needed)]
-    check_size(table.path, len(table.cells), len(needed))
-    values = np.zeros((len(table.cells), len(needed)))
-    for j, source in enumerate(sources):
-        if source is not None:
-            values[:, j] = table.cells[:, source]
-    unused = sorted(set(np.flatnonzero(table.cells.any(axis=0)).tolist()) - {0, *sources})
-    if unused and table.names[unused[0]] == "x0":
-        raise table.fault(
-            int(np.flatnonzero(table.cells[:, 1])[0]),
-            "index 0 appears, but the model's columns count from 1. Renumber the file.",
+    places = pd.Index(needed if by_index else [f"x{j + 1}" for j in range(len(needed))]).get_indexer(
+        rows.names
+    )
+    cells = rows.values.tocoo()
+    unused = np.flatnonzero((places[cells.col] < 0) & (cells.data != 0))
+    strangers = [rows.names[j] for j in np.unique(cells.col[unused])[:1]]
+    if strangers == ["x0"]:
+        line = rows.lines[cells.row[unused][cells.col[unused] == 0].min()]
+        raise fault(
+            rows.path, line, "index 0 appears, but the model's columns count from 1. Renumber the file."
         )
-    if unused:
+    if strangers:
         note(
-            f"{len(unused)} features that the model was not fitted on are ignored; the first is "
-            f"{table.names[unused[0]]}."
+            f"{len(np.unique(cells.col[unused]))} features that the model was not fitted on are ignored; "
+            f"the first is {excerpt(strangers[0])}."
         )
-    return pd.DataFrame(values, columns=needed)
+    kept, shape = places[cells.col] >= 0, (cells.shape[0], len(needed))
+    matrix = sparse.csr_array((cells.data[kept], (cells.row[kept], places[cells.col[kept]])), shape)
+    if expected.takes_sparse:
+        return matrix
+    check_size(rows.path, *shape)
+    return pd.DataFrame(matrix.toarray(), columns=needed) if expected.has_names else matrix.toarray()

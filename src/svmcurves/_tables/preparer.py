@@ -1,212 +1,187 @@
 """Turning a table with text columns and missing cells into standardized numbers."""
 
-import re
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.types import Floats
-from svmcurves._tables.cells import key, label_key
-from svmcurves._tables.source import MAX_CELLS, excerpt
+from svmcurves._core.rows import Matrix
+from svmcurves._tables import remarks
+from svmcurves._tables.messages import TableWarning
+from svmcurves._tables.schema import Schema
 from svmcurves._tables.standardizer import Standardizer
-
-MAX_LEVELS = 50
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(\d\d?|[a-z]{3,9})[-/. ]+\d\d(\d\d)?|[a-z]{3,9} \d\d?, \d{4})"
-    r"($|[ t]\d\d?:)"
-)
-_IDENTIFIER = re.compile(r"(^|[^a-z])(id|index|key|uuid|row|no|nr|number|serial)$|^unnamed")
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """Numeric columns as they are, then one 0/1 column for each kept level of a text column."""
-
-    numeric: tuple[str, ...]
-    levels: dict[str, tuple[str, ...]]  # a missing cell is the level ""
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Encoding":
-        numeric, levels = [], {}
-        for name, dtype in frame.dtypes.items():
-            if _is_numeric(frame, name, dtype):
-                numeric.append(name)
-                continue
-            counts = Counter(_words(frame[name]))
-            ranked = sorted(counts, key=lambda level: (-counts[level], level))
-            if len(ranked) > min(MAX_LEVELS, max(len(frame) // 2, 10)):  # too many for categories
-                repeated = [level for level in ranked[:MAX_LEVELS] if counts[level] > 1]
-                ranked = [] if _are_dates(ranked) else repeated
-            levels[name] = tuple(sorted(ranked))
-        encoding = cls(tuple(numeric), levels)
-        if not encoding.names:
-            raise DataError(
-                "No column can serve as a feature: there are none, or only dates and text that never repeats."
-            )
-        return encoding
-
-    @property
-    def names(self) -> list[str]:
-        return [*self.numeric, *(f"{name}={level}" for name in self.levels for level in self._columns(name))]
-
-    def __call__(self, frame: pd.DataFrame) -> Floats:
-        """NaN stands for a missing number. A level that was not kept gets zeros."""
-        absent = [name for name in (*self.numeric, *self.levels) if name not in frame]
-        if absent:
-            raise DataError(f"The table lacks the columns {absent[:10]}, which the model was fitted on.")
-        if len(frame) * len(self.names) > 2 * MAX_CELLS:
-            raise DataError(
-                f"With its text columns encoded the table passes {2 * MAX_CELLS:,} cells. Drop some of them."
-            )
-        try:
-            parts = [frame[list(self.numeric)].astype("float64").to_numpy()]
-        except (TypeError, ValueError) as error:
-            raise DataError(
-                f"A column that held numbers in training holds something else ({error})."
-            ) from None
-        if np.isinf(parts[0]).any():
-            raise DataError(
-                f"Column {self.numeric[np.isinf(parts[0]).any(axis=0).argmax()]!r} holds an infinite value."
-            )
-        for name in self.levels:
-            parts.append(
-                np.array(_words(frame[name]), object)[:, None] == np.array(self._columns(name), object)
-            )
-        return np.ascontiguousarray(np.hstack(parts), float)
-
-    def unseen(self, frame: pd.DataFrame) -> list[str]:
-        """A note for each text column with levels that have no column of their own."""
-        notes = []
-        for name, levels in self.levels.items():
-            others = [word for word in _words(frame[name]) if word not in levels] if levels else []
-            if others:
-                notes.append(
-                    f"Column {excerpt(name)} has levels that the model has not learned, such as "
-                    f"{excerpt(others[0])}, in {len(others):,} of the rows."
-                )
-        return notes
-
-    def remarks(self, frame: pd.DataFrame) -> list[str]:
-        """What a user should know about how the training table is treated."""
-        notes = []
-        if encoded := [
-            f"{excerpt(name)} ({len(levels)} levels)" for name, levels in self.levels.items() if levels
-        ]:
-            notes.append(f"Text columns were encoded with one column a level: {_some(encoded)}.")
-        missing = frame.isna().sum()
-        for names, treatment in (
-            (self.numeric, "filled with the column's mean"),
-            (self.levels, "taken as a level of their own"),
-        ):
-            if gaps := [f"{missing[name]} in {excerpt(name)}" for name in names if missing[name]]:
-                notes.append(f"Missing cells were {treatment}: {_some(gaps)}.")
-        for name, levels in self.levels.items():
-            found = set(_words(frame[name]))
-            if not levels and _are_dates(found):
-                notes.append(
-                    f"Column {excerpt(name)} holds dates, and is ignored. To use it, give it as a number, "
-                    "such as an age in days."
-                )
-            elif not levels:
-                notes.append(
-                    f"Column {excerpt(name)} looks like a row identifier: its text never "
-                    "repeats. It is ignored."
-                )
-            elif len(levels) < len(found):
-                notes.append(
-                    f"Column {excerpt(name)} has {len(found):,} levels, and only the {len(levels)} commonest "
-                    "are used. Drop it if it holds names or free text."
-                )
-        numbers = frame[list(self.numeric)].astype("float64").to_numpy()
-        whole = np.flatnonzero((numbers == numbers.round()).all(axis=0))
-        if identifiers := [
-            excerpt(self.numeric[j]) for j in whole if _counts_rows(self.numeric[j], numbers[:, j])
-        ]:
-            notes.append(
-                f"Column {_some(identifiers)} looks like a row identifier, and is used as a "
-                "feature. Drop it if it is one."
-            )
-        return notes
-
-    def _columns(self, name: str) -> tuple[str, ...]:
-        levels = self.levels[name]
-        return levels[1:] if len(levels) == 2 else levels  # of two levels, one says it all
+from svmcurves._tables.table import Table
 
 
 class TablePreparer(TransformerMixin, BaseEstimator):
-    """The first step of a model fitted on a file. `label` and `columns` recall that file's layout."""
+    """Prepares a DataFrame as the commands prepare a file, and reads new rows by what it learned.
+
+    Numbers held as text become numbers, and a missing one its column's mean. A text column becomes one 0/1
+    column for each of its 50 commonest levels. Sparse rows stay sparse, so they are scaled and not centred.
+    Spellings that are merged, columns that are ignored, and new values far out of range give warnings.
+
+    Args:
+        standardize: Give each column mean 0 and variance 1; for sparse rows, a largest size of 1.
+        refuse_missing: Raise an error for a missing number.
+        text: Columns of categories that look like numbers. Those of pandas' `category` type need no mention.
+        decimal: The decimal mark of numbers held as text, where that is unclear.
+        exact_text: Keep levels as typed. That is so already for a frame that `read_table` read with it.
+        label: The name of the labels' column, for `svmcurves predict`. The default is the name of y.
+        columns: The training file's columns in order, for `svmcurves predict` on a file without names.
+
+    Attributes:
+        notes_: Sentences on how the training table was treated.
+
+    Example:
+        >>> import pandas as pd
+        >>> table = pd.DataFrame({"dose": ["1,5", "?", "2,5"], "ward": ["north", "south", "north"]})
+        >>> TablePreparer(standardize=False).fit_transform(table)
+           dose  ward=south
+        0   1.5         0.0
+        1   2.0         1.0
+        2   2.5         0.0
+    """
 
     def __init__(
         self,
         *,
         standardize: bool = True,
         refuse_missing: bool = False,
+        text: Sequence[str] = (),
+        decimal: str | None = None,
+        exact_text: bool = False,
         label: str = "",
         columns: tuple[str, ...] = (),
     ) -> None:
         self.standardize = standardize
         self.refuse_missing = refuse_missing
+        self.text = text
+        self.decimal = decimal
+        self.exact_text = exact_text
         self.label = label
         self.columns = columns
 
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.encoding_ = Encoding.of(X)
-        self.standardizer_ = Standardizer.of(self.encoding_(X))
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the columns' types, levels, means and ranges."""
+        self._label = self.label or str(getattr(y, "name", None) or "")
+        if (rows := _sparse_rows(X)) is not None:
+            return self._fit_sparse(rows, getattr(X, "columns", None))
+        surprises: list[str] = []
+        table = self._table(X, surprises.append)
+        text = [self.text] if isinstance(self.text, str) else map(str, self.text)
+        self.schema_ = Schema.learn(table, table.places(text, "text"))
+        values = self.schema_.encode(table)
+        self.standardizer_ = Standardizer.of(values)
+        surprises += remarks.surprises(self.schema_, table, values)
+        self.notes_ = (*surprises, *remarks.routine(self.schema_, table, values))
+        self._layout = tuple(self.columns or table.names)
+        for surprise in surprises:
+            _warn(surprise)
         return self
 
-    def transform(self, X: Any) -> pd.DataFrame:
-        if not isinstance(X, pd.DataFrame):
+    def transform(self, X: Any) -> Any:
+        """A DataFrame of numbers, or for sparse rows a sparse matrix."""
+        check_is_fitted(self)
+        if self.schema_.is_sparse:
+            return self._transform_sparse(X)
+        table = self._table(X, _warn)
+        if not isinstance(X, pd.DataFrame) and self._layout != tuple(table.names):
             raise DataError(
                 "This model was fitted on a table, and needs a DataFrame with that table's columns."
             )
-        values = self.encoding_(X)
+        values = self.schema_.encode(table)
+        self.schema_.report_strangers(table, values, _warn)
         if self.refuse_missing and np.isnan(values).any():
             raise DataError("The table has missing numbers, and this model was fitted to refuse them.")
-        filled = (
-            self.standardizer_(values)
-            if self.standardize
-            else np.where(np.isnan(values), self.standardizer_.means, values)
+        if self.standardize:
+            values = self.standardizer_(values)
+        else:
+            values = np.where(np.isnan(values), self.standardizer_.means, values)
+        return pd.DataFrame(
+            values, X.index if isinstance(X, pd.DataFrame) else None, self.schema_.names, copy=False
         )
-        return pd.DataFrame(filled, columns=self.encoding_.names, copy=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the prepared columns, such as "dose" and "ward=south"."""
+        check_is_fitted(self)
+        return np.array(self.schema_.names, object)
+
+    def _table(self, X: Any, note: Callable[[str], None]) -> Table:
+        table = Table.of_frame("X", as_frame("X", X), note)
+        exact = self.exact_text or table.reading.exact_text
+        table.reading = replace(table.reading, decimal=self.decimal, exact_text=exact)
+        return table
+
+    def _fit_sparse(self, rows: Matrix, names: Any) -> Self:
+        if names is None:
+            names = [name for name in self.columns if name != self._label]
+        names = tuple(map(str, names)) or tuple(f"x{j + 1}" for j in range(rows.shape[1]))
+        self.schema_, self._layout = Schema(names, {}, is_sparse=True), tuple(self.columns or names)
+        self.standardizer_ = Standardizer.of_sparse(rows)
+        scaled = "The rows are sparse, so each column was scaled to a largest size of 1, and not centred."
+        self.notes_ = (scaled,) * bool(self.standardize)
+        return self
+
+    def _transform_sparse(self, X: Any) -> Matrix:
+        if isinstance(X, pd.DataFrame) and tuple(map(str, X.columns)) != self.schema_.numeric:
+            if not set(self.schema_.numeric) & set(map(str, X.columns)):
+                raise DataError("X has none of the columns that the model was fitted on.")
+            # As in a LIBSVM file, a column that is absent is zero.
+            places = pd.Index(self.schema_.numeric).get_indexer(X.columns.map(str))
+            known = _sparse_rows(X.loc[:, places >= 0], convert=True)
+            shape = len(X), len(self.schema_.numeric)
+            X = sparse.csr_array((known.data, places[places >= 0][known.indices], known.indptr), shape)
+        rows = _sparse_rows(X, convert=True)
+        if rows.shape[1] != len(self.schema_.numeric):
+            raise DataError(
+                f"X has {rows.shape[1]} columns, and the model needs {len(self.schema_.numeric)}."
+            )
+        return rows @ sparse.diags_array(self.standardizer_.inverse_spreads) if self.standardize else rows
 
 
-def _is_numeric(frame: pd.DataFrame, name: str, dtype: Any) -> bool:
-    if pd.api.types.is_numeric_dtype(dtype):
-        return True
-    return dtype == np.dtype(object) and pd.api.types.infer_dtype(frame[name]) in (
-        "integer",
-        "floating",
-        "mixed-integer-float",
-    )
+def encoded(preparer: TablePreparer, X: Any) -> Matrix:
+    """The rows as numbers, before they are filled and scaled."""
+    return X if sparse.issparse(X) else preparer.schema_.encode(preparer._table(X, lambda _: None))
 
 
-def _words(column: pd.Series) -> list[str]:
-    codes, values = pd.factorize(column)
-    return list(np.array([*(label_key(str(value)) for value in values), ""], object)[codes])
+def preparer_record(preparer: TablePreparer) -> dict[str, Any]:
+    """What a model file keeps, besides the arguments."""
+    file = {"label": preparer._label, "layout": preparer._layout}
+    return preparer.schema_.record() | vars(preparer.standardizer_) | file
 
 
-def _are_dates(words: Collection[str]) -> bool:
-    return sum(_DATE.match(word) is not None for word in words) > 0.8 * len(words)
+def restore_preparer(preparer: TablePreparer, record: Mapping[str, Any]) -> None:
+    preparer.schema_ = Schema.from_record(record)
+    preparer.standardizer_ = Standardizer(record["means"], record["inverse_spreads"])
+    preparer._label = str(record.get("label", preparer.label))
+    preparer._layout = tuple(map(str, record.get("layout", preparer.columns)))
 
 
-def _counts_rows(name: str, values: Floats) -> bool:
-    """Distinct whole numbers that are in order, nearly consecutive, or named like an identifier."""
-    if len(values) < 8 or len(np.unique(values)) < len(values):
-        return False
-    steps = np.diff(values)
-    return bool(
-        (steps > 0).all()
-        or (steps < 0).all()
-        or np.ptp(values) < 2 * len(values)
-        or _IDENTIFIER.search(key(str(name)))
-    )
+def as_frame(name: str, X: Any) -> pd.DataFrame:
+    try:
+        if np.ndim(X) != 2:
+            raise ValueError(f"it has {np.ndim(X)} dimensions")
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+    except ValueError as error:
+        raise DataError(f"{name} must be a table with one row for each example ({error}).") from None
+    if not len(frame):
+        raise DataError(f"{name} has no rows.")
+    return frame
 
 
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:8]) + f" and {len(items) - 8} more" * (len(items) > 8)
+def _sparse_rows(X: Any, *, convert: bool = False) -> Matrix:
+    """None for dense rows, unless they are to be converted."""
+    if isinstance(X, pd.DataFrame) and X.size and all(isinstance(one, pd.SparseDtype) for one in X.dtypes):
+        X = X.sparse.to_coo()
+    return sparse.csr_array(X, dtype=float) if convert or sparse.issparse(X) else None
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, TableWarning, stacklevel=4)

@@ -1,113 +1,75 @@
-"""The one reader behind `read_table` and every command."""
+"""The one reader behind `read_table` and every command. A file's content says what it is."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import chain, islice
+import io
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from svmcurves._core import checks
-from svmcurves._core.options import option
-from svmcurves._tables.cells import key
-from svmcurves._tables.layout import Layout, find_layout
-from svmcurves._tables.libsvm import is_libsvm, parse_libsvm
-from svmcurves._tables.records import Record, delimited_records, is_workbook, workbook_records
-from svmcurves._tables.source import check_size, decode, excerpt, fault, read_bytes
+from svmcurves._core.errors import DataError
+from svmcurves._tables.arff import is_arff, read_arff
+from svmcurves._tables.column import Column
+from svmcurves._tables.delimited import read_delimited
+from svmcurves._tables.libsvm import SparseRows, is_libsvm, parse_libsvm
+from svmcurves._tables.limits import check_bytes, check_size
+from svmcurves._tables.messages import fault
+from svmcurves._tables.reading import Reading
+from svmcurves._tables.source import OLD_WORKBOOK, PARQUET, ZIP, decode, read_bytes
 from svmcurves._tables.table import Table
-
-_SAMPLE_CELLS = 40_000
-_CHUNK_CELLS = 200_000
+from svmcurves._tables.workbook import read_workbook
 
 
-def read_cells(
-    path: Path,
-    *,
-    header: bool | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    known_names: Collection[str] = (),
-) -> Table:
-    """Read CSV, TSV, a workbook or the LIBSVM format, gzipped or not. The options settle ambiguities."""
-    if decimal is not None:
-        checks.choice(option("decimal"), decimal, (".", ","))
+def read_file(
+    path: Path, reading: Reading, note: Callable[[str], None], known_names: Collection[str] = ()
+) -> Table | SparseRows:
+    """`known_names` are columns that the caller expects, which help to find the header."""
     data = read_bytes(path)
-    if is_workbook(data):
-        records, line_count = workbook_records(path, data, sheet), 0
-    else:
-        text = decode(path, data)
-        line_count = text.count("\n")
-        check_size(path, line_count - 100, 1)  # titles and the header are not rows
-        if is_libsvm(path, text):
-            rows = parse_libsvm(path, text)
-            names = ["label", *(f"x{rows.first_index + j}" for j in range(rows.values.shape[1]))]
-            return Table(
-                path, names, np.column_stack([rows.labels, rows.values]), rows.lines, has_header=False
-            )
-        records = delimited_records(path, text)
+    if data.startswith((ZIP, OLD_WORKBOOK)):
+        return read_workbook(path, data, reading, known_names, note)
+    if data.startswith(PARQUET) and b"\0" in data:
+        return _read_parquet(path, data, reading, note)
+    text = decode(path, data, reading.encoding, note)
     del data
+    if reading.skip_lines:  # emptied, so that the other lines keep their numbers
+        skipped, lines = set(reading.skip_lines), text.split("\n", reading.skip_lines[-1])
+        text = "\n".join("" if line in skipped else content for line, content in enumerate(lines, 1))
+    if is_arff(text):
+        return read_arff(path, text, reading, note)
+    if reading.separator is None and is_libsvm(path, text):
+        return parse_libsvm(path, text)
+    return read_delimited(path, text, reading, known_names, note)
 
-    records = _without_blanks(records)
-    sample = list(islice(records, 40))
-    if not sample:
+
+def as_table(found: Table | SparseRows, note: Callable[[str], None], *, labels_only: bool = False) -> Table:
+    """A LIBSVM file's labels become the first column, and its rows dense."""
+    if isinstance(found, Table):
+        return found
+    names, columns = ["label"], [Column(found.labels)]
+    if not labels_only:
+        check_size(found.path, *found.values.shape)
+        names, columns = names + found.names, [*columns, *map(Column, found.values.toarray(order="F").T)]
+    return Table(found.path, names, columns, found.lines, Reading(), note)
+
+
+def _read_parquet(path: Path, data: bytes, reading: Reading, note: Callable[[str], None]) -> Table:
+    try:
+        from pyarrow import ArrowException, parquet
+    except ImportError:
+        raise fault(path, None, "reading Parquet needs pyarrow: pip install 'svmcurves[parquet]'.") from None
+    try:
+        about = parquet.read_metadata(io.BytesIO(data))
+        check_size(path, about.num_rows, about.num_columns)
+        check_bytes(path, sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups)))
+        frame = pd.read_parquet(io.BytesIO(data))
+        frame = frame.reset_index([name for name in frame.index.names if name not in (None, *frame)])
+    except DataError:
+        raise
+    except (ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        raise fault(path, None, f"the Parquet file is damaged ({error}). Write it again.") from None
+    kept = ~np.isin(np.arange(1, len(frame) + 1), reading.skip_lines)
+    if frame[kept].empty:
         raise fault(path, None, "no data: the file has no rows.")
-    widest = max(len(cells) for _, cells in sample)
-    check_size(path, 1, widest)
-    sample += islice(records, min(_SAMPLE_CELLS // widest, 500))
-    layout = find_layout(path, sample, header, known_names)
-    check_size(path, line_count // 2, layout.width)  # a first look, which allows for blank lines
-    return _collect(path, layout, chain(sample[layout.first_row :], records), decimal)
-
-
-def _without_blanks(records: Iterator[Record]) -> Iterator[Record]:
-    for line, cells in records:
-        stripped = [cell.strip() for cell in cells]
-        if any(stripped):
-            yield line, stripped
-
-
-def _collect(path: Path, layout: Layout, records: Iterator[Record], decimal: str | None) -> Table:
-    header = layout.header or []
-    named = max((j + 1 for j, name in enumerate(header) if name), default=0)
-    width = max(layout.width, named)
-    chunks, lines = [], []
-    while chunk := list(islice(records, _CHUNK_CELLS // width + 1)):
-        rows = []
-        for line, cells in chunk:
-            if cells == header:  # two files were joined
-                continue
-            if len(cells) < (named or width) or any(cells[named or width :]):
-                count = (
-                    len(cells)
-                    if len(cells) < (named or width)
-                    else max(j + 1 for j, cell in enumerate(cells) if cell)
-                )
-                raise fault(
-                    path,
-                    line,
-                    f"this row has {count} cells, and the {'header has' if named else 'others have'} "
-                    f"{named or width}. Look "
-                    "for a lost cell, a note below the table, or a separator in text that is not quoted.",
-                )
-            rows.append(cells[: named or width])
-            lines.append(line)
-        check_size(path, len(lines), width)
-        chunks.append(np.array(rows, np.dtypes.StringDType()).reshape(len(rows), named or width))
-    if not lines:
-        raise fault(path, None, "no data: the file has a header but no rows.")
-
-    grid = np.concatenate(chunks)
-    titles = [" ".join(name.split()) for name in header[:named]] or [""] * width
-    kept = [j for j, title in enumerate(titles) if title or np.any(grid[:, j] != "")]
-    names = [titles[j] or f"column {place}" for place, j in enumerate(kept, 1)]
-    name, count = Counter(map(key, names)).most_common(1)[0]
-    if count > 1:
-        raise fault(path, None, f"{count} columns are named {excerpt(name)}. Give each its own name.")
-    return Table(
-        path,
-        names,
-        grid if len(kept) == len(titles) else grid[:, kept],
-        np.array(lines),
-        bool(named),
-        decimal,
-    )
+    table = Table.of_frame(path, frame[kept], note)
+    table.reading, table.lines = reading, np.flatnonzero(kept) + 1
+    return table

@@ -1,94 +1,124 @@
 """A file's bytes and text, whatever compression and encoding it was saved with."""
 
 import codecs
-import gzip
 import io
-import zlib
+import json
+import os
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
+
+import chardet
+import numpy as np
+from xopen import xopen
 
 from svmcurves._core.errors import DataError
+from svmcurves._core.options import option
+from svmcurves._tables.limits import check_bytes, check_size
+from svmcurves._tables.messages import excerpt, fault, some
 
-MAX_BYTES = 2 * 10**9
-MAX_ROWS = 5_000_000
-MAX_COLUMNS = 100_000
-MAX_CELLS = 100_000_000
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def fault(path: Path, line: int | None, cause: str) -> DataError:
-    return DataError(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
-
-
-def excerpt(text: object) -> str:
-    """A user's text, quoted and cut short for a message."""
-    text = str(text)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def check_size(path: Path, rows: int, columns: int) -> None:
-    for count, limit, unit in (
-        (rows, MAX_ROWS, "rows"),
-        (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
-    ):
-        if count > limit:
-            raise fault(
-                path, None, f"the table has more than {limit:,} {unit}, which is the limit. Use a part of it."
-            )
+ZIP, OLD_WORKBOOK, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+# With more candidates, Western text is often taken for another code page.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_CHUNK, _TRUSTED_BYTES = 1 << 24, 1 << 27
+_TITLE_LINES = 1000  # allowed beyond the limit on rows, before the rows themselves are counted
 
 
 def read_bytes(path: Path) -> bytes:
-    too_large = fault(
-        path, None, f"the file holds more than {MAX_BYTES / 1e9:g} GB, which is the limit. Use a part of it."
-    )
+    """The unpacked content. A large one is measured first, so that past a limit it takes no memory."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise too_large
-        with open(path, "rb") as file:
-            parts, size = [], 0
-            while size <= MAX_BYTES and (part := file.read(1 << 24)):  # a pipe has no size
-                parts.append(part)
-                size += len(part)
-        data = b"".join(parts)
-        if data[:2] == b"\x1f\x8b":
-            with gzip.open(io.BytesIO(data)) as stream:  # measured first, without keeping it
-                size = stream.seek(MAX_BYTES + 1)
-            data = gzip.decompress(data) if size <= MAX_BYTES else b""
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        with open(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:  # without its name
+            check_bytes(path, os.fstat(file.fileno()).st_size)
+            packed = file if file.seekable() else io.BytesIO()
+            if packed is not file:  # a pipe can be read only once
+                _measure(path, iter(lambda: file.read(_CHUNK), b""), packed)
+            with _unpacked(path, packed) as stream:
+                if len(data := stream.read(_TRUSTED_BYTES + 1)) <= _TRUSTED_BYTES:
+                    _measure(path, [data])
+                    return data
+            del data
+            with _unpacked(path, packed) as stream:
+                _measure(path, iter(lambda: stream.read(_CHUNK), b""))
+            with _unpacked(path, packed) as stream:
+                return stream.read()
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # each decompressor has its own
+        if isinstance(error, OSError) and error.errno:
+            raise fault(path, None, f"cannot read the file ({error.strerror}).") from None
         raise fault(
-            path, None, f"the gzip data is damaged ({error}). Copy or compress the file again."
+            path, None, f"the compressed data or workbook is damaged ({error}). Copy or save the file again."
         ) from None
-    except OSError as error:
-        raise fault(path, None, f"cannot read the file ({error.strerror}).") from None
-    if size > MAX_BYTES:
-        raise too_large
-    return data
 
 
-def decode(path: Path, data: bytes) -> str:
-    """Text with plain line feeds. An unmarked file is tried as UTF-16, UTF-8, then Windows-1252."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    even, odd = data[:2000:2], data[1:2000:2]
-    if encoding is None and max(even.count(0), odd.count(0)) > 0.6 * len(even):
-        encoding = "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
+def _measure(path: Path, chunks: Iterable[bytes], kept: IO[bytes] | None = None) -> None:
+    size, lines, is_text = 0, 0, None
+    for chunk in chunks:
+        if is_text is None:
+            is_text = not chunk.startswith((ZIP, OLD_WORKBOOK, PARQUET))
+        size += len(chunk)
+        lines += is_text * int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+        check_bytes(path, size)
+        check_size(path, lines - _TITLE_LINES)
+        if kept is not None:
+            kept.write(chunk)
+
+
+@contextmanager
+def _unpacked(path: Path, packed: IO[bytes]) -> Iterator[IO[bytes]]:
+    packed.seek(0)
+    is_zip = packed.read(4) == ZIP
+    packed.seek(0)
+    if not is_zip:
+        stream = xopen(packed, "rb", threads=0)
+        yield stream
+        if stream is not packed:
+            stream.close()
+        return
+    with zipfile.ZipFile(packed) as archive:
+        names = archive.namelist()
+        if {"[Content_Types].xml", "xl/workbook.xml", "mimetype"} & set(names):  # a workbook
+            packed.seek(0)
+            yield packed
+            return
+        # macOS adds a hidden twin of each file.
+        members = [name for name in names if name[-1] != "/" and not Path(name).name.startswith(".")]
+        if len(members) != 1:
+            listed = some(map(excerpt, members))
+            raise fault(path, None, f"the zip holds {len(members)} files ({listed}). Unpack the one to read.")
+        with archive.open(members[0]) as member:
+            yield member
+
+
+def decode(path: Path, data: bytes, encoding: str | None, note: Callable[[str], None]) -> str:
+    """Text with plain line feeds."""
+    name = encoding or _encoding_of(data)
+    remedy = f"name its encoding with {option('encoding')}, such as gbk, shift_jis or cp1251"
     try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding is not None:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise fault(
-                path, line, f"the text is not valid {encoding}. Save the file again as UTF-8."
-            ) from None
-        text = data.decode("cp1252", errors="replace")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").rstrip("\x1a")
+        text = data.decode(name)
+    except LookupError:
+        raise DataError(f"{option('encoding', name)} is not a known encoding of text.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise fault(
+            path, line, f"this is binary data, or not valid {name}. If it is text, {remedy}."
+        ) from None
+    if encoding is None and codecs.lookup(name).name == "cp1252" and not text.isascii():
+        note(f"{path} is not Unicode, and was read as Windows-1252. If letters look wrong, {remedy}.")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise fault(path, line, "this is binary data, not a table. Use CSV, TSV, xlsx or the LIBSVM format.")
-    return text
+        raise fault(path, line, f"this is binary data, not a table. If it is text, {remedy}.")
+    return text.replace("\ufeff", "").rstrip("\x1a")
+
+
+def _encoding_of(data: bytes) -> str:
+    if b"\0" in data[:2]:  # chardet judges unmarked UTF-16 by its letters, and a table has few
+        return json.detect_encoding(data)
+    judged = b"" if data.isascii() and b"\0" not in data else data  # chardet would read it all to say so
+    return (
+        chardet.detect(judged, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"] or "utf-8"
+    )

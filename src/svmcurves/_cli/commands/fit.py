@@ -1,11 +1,21 @@
 """`svmcurves fit`."""
 
+import warnings
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from svmcurves._cli.options import ColumnFlags, FileFlags, flag, number_or_word
-from svmcurves._cli.output import Output, check_output, note
+from svmcurves._cli.model_flags import ModelFlags
+from svmcurves._cli.options import ColumnFlags, FileFlags, Group, flag
+from svmcurves._cli.output import Output, check_output, note, notes_last, print_table, say, warn
+from svmcurves._tables.messages import TableWarning, excerpt, some
+
+if TYPE_CHECKING:
+    from svmcurves._estimator.evaluation import Assessment
+
+_FOLDS = 5  # for a choice among settings, unless --cv says otherwise
+_WIDEST_CONFUSION = 30  # classes
 
 
 def fit(
@@ -13,88 +23,89 @@ def fit(
     /,
     *,
     model: Path,
-    degree: int = 3,
-    mapping: str = "normalized",
-    gamma: str | None = None,
-    coef0: float | None = None,
-    C: Annotated[
-        str, flag("The weight of the loss: a number, `inf` for the hard margin, or `auto`.", "--C")
-    ] = "auto",
-    fit_intercept: Annotated[bool, flag("Fit an intercept.", negative="--no-fit-intercept")] = True,
-    balanced: bool = False,
+    cv: int | None = None,
     standardize: Annotated[
         bool, flag("Give each column mean 0 and variance 1.", negative="--no-standardize")
     ] = True,
     missing: Literal["fill", "refuse"] = "fill",
-    cv: int | None = None,
-    max_time: float | None = None,
-    memory_mb: float = 1024,
+    classifier: ModelFlags = ModelFlags(),
     columns: ColumnFlags = ColumnFlags(),
+    group: Group = None,
     file: FileFlags = FileFlags(),
     output: Output = Output(),
 ) -> None:
-    """Fit a polynomial SVM to a table, and save it with its preparation.
+    """Fit an SVM to a table, say how good it is, and save it with its preparation.
 
     Args:
-        train: A CSV, TSV, xlsx or LIBSVM file, gzipped or not.
+        train: A CSV, TSV, workbook, ARFF, Parquet or LIBSVM file, compressed or not.
         model: The model file to write.
-        degree: The polynomial's degree. Give 2 for the model that `forecast` studies by default.
-        mapping: `normalized`, `unnormalized`, or the factor a.
-        gamma: Use LIBSVM's kernel with this gamma: a number, `scale` or `auto`.
-        coef0: For LIBSVM's kernel.
-        balanced: Weight each class by the inverse of its share.
+        cv: Judge the model by this many folds of cross-validation. A list of settings implies 5.
         missing: Fill missing cells (numbers with their column's mean), or refuse them.
-        cv: Also report the error from this many folds of cross-validation.
-        max_time: A limit on a fit, in seconds.
-        memory_mb: The solver's memory budget.
     """
     import numpy as np
     from sklearn.pipeline import Pipeline
 
     from svmcurves._core import checks
-    from svmcurves._estimator.evaluation import cross_validated_error
+    from svmcurves._estimator.evaluation import Examples, assess, check_folds, choose
+    from svmcurves._estimator.folds import equal_rows
+    from svmcurves._estimator.leaks import leak_warnings
     from svmcurves._estimator.persistence import save_model
-    from svmcurves._estimator.polynomial_svc import PolynomialSVC
-    from svmcurves._tables.labelled import read_labelled, refuse_missing
-    from svmcurves._tables.preparer import TablePreparer
+    from svmcurves._tables.labelled import read_labelled
+    from svmcurves._tables.preparer import TablePreparer, encoded
+    from svmcurves._tables.spellings import lookalikes
 
     check_output("--model", model, train)
     output.check(train, model)
-    checks.integer("--degree", degree, 1, checks.MAX_DEGREE)
-    if cv is not None:
-        checks.integer("--cv", cv, 2)
-    data = read_labelled(train, note, **asdict(columns), **asdict(file))
-    features, labels = data.features[data.has_label], data.labels
-    if missing == "refuse":
-        refuse_missing(data.table, data.features.assign(**{data.label: np.where(data.has_label, 0, np.nan)}))
-    if not data.has_label.all():
-        note(
-            f"{np.count_nonzero(~data.has_label)} rows have no label and are left out; the first is line "
-            f"{data.table.lines[data.has_label.argmin()]}."
+    svms, balanced = classifier.candidates(), classifier.balanced
+    folds = checks.integer("--cv", cv, 2) if cv is not None else _FOLDS if len(svms) > 1 else None
+    with notes_last() as remark, warnings.catch_warnings(action="ignore", category=TableWarning):
+        data = read_labelled(train, file.reading(), remark, **asdict(columns), group=group, keep_sparse=True)
+        if missing == "refuse":
+            data.refuse_missing()
+        data.note_unlabelled()
+        features, labels = data.features[data.has_label], data.labels
+        preparer = TablePreparer(
+            standardize=standardize, refuse_missing=missing == "refuse", label=data.label, columns=data.layout
         )
+        values = encoded(preparer.fit(features), features)
+        for text in preparer.notes_:
+            remark(text)
+        classes, codes = np.unique(labels, return_inverse=True)
+        doubts = [*leak_warnings(preparer.schema_, values, codes), *lookalikes(classes)]
 
-    preparer = TablePreparer(
-        standardize=standardize,
-        refuse_missing=missing == "refuse",
-        label=data.label,
-        columns=tuple(data.table.names),
-    )
-    svm = PolynomialSVC(
-        degree=degree,
-        mapping=number_or_word(mapping),
-        gamma=None if gamma is None else number_or_word(gamma),
-        coef0=coef0,
-        C=number_or_word(C),
-        fit_intercept=fit_intercept,
-        class_weight="balanced" if balanced else None,
-        max_time=max_time,
-        memory_mb=memory_mb,
-    )
-    pipeline = Pipeline([("prepare", preparer), ("svm", svm)]).fit(features, labels)
-    note(_describe(degree, labels))
-    for remark in preparer.encoding_.remarks(features):
-        note(remark)
-    save_model(pipeline, model)
+        candidates = [Pipeline([("prepare", preparer), ("svm", svm)]) for svm in svms]
+        pipeline, assessment = candidates[0], None
+        if folds is not None:
+            groups = equal_rows(values) if data.groups is None else data.groups
+            check_folds(folds, groups, "distinct rows" if data.groups is None else "groups")
+            examples = Examples(features, labels, groups)
+            assessment = assess(candidates, examples, folds, balanced=balanced)
+            pipeline = choose(candidates, examples, folds, balanced=balanced)
+            if not assessment.beats_baseline(groups, balanced=balanced):
+                doubts.insert(0, _no_better(assessment, balanced))
+        del values
+        pipeline.set_params(svm__probability=classifier.probability).fit(features, labels)
+        save_model(pipeline, model)
+
+        report = _report(pipeline, features, labels, assessment)
+        tell = say if output.is_terminal else note
+        if assessment is not None:
+            tell(_verdict(assessment, is_nested=len(svms) > 1))
+        for doubt in doubts:
+            warn(doubt)
+        tell(_describe(pipeline[-1], len(svms), labels))
+        if output.is_terminal:
+            print()
+            if assessment is not None:
+                print_table(_by_class(assessment))
+                print()
+        output.emit({name: [value] for name, value in report.items()})
+
+
+def _report(pipeline: Any, features: Any, labels: Any, assessment: "Assessment | None") -> dict[str, Any]:
+    import numpy as np
+
+    svm = pipeline[-1]
     report = {
         "rows": len(labels),
         "features": svm.n_features_in_,
@@ -104,20 +115,56 @@ def fit(
         "duality_gap": float(np.max(svm.duality_gap_)),
         "training_error": float(np.mean(pipeline.predict(features) != labels)),
     }
-    if cv is not None:
-        report["cv_error"] = cross_validated_error(pipeline, features, labels, cv)
-    output.emit({name: [value] for name, value in report.items()})
+    if assessment is not None:
+        report |= {
+            "cv_error": assessment.error(),
+            "baseline_error": assessment.baseline(),
+            "cv_balanced_error": assessment.error(balanced=True),
+            "cv_auc": assessment.auc(),
+        }
+    return report | {"C": svm.C_, "degree": None if hasattr(svm, "kernel") else svm.degree}
 
 
-def _describe(degree: int, labels: Any) -> str:
+def _verdict(assessment: "Assessment", *, is_nested: bool) -> str:
+    return (
+        f"The cross-validated error is {assessment.error():.1%}, against {assessment.baseline():.1%} for "
+        f"always naming the largest class. The balanced error is {assessment.error(balanced=True):.1%}, "
+        f"and the AUC {assessment.auc():.3f}."
+    ) + " The settings were chosen anew inside each fold, so the choice does not flatter these." * is_nested
+
+
+def _no_better(assessment: "Assessment", balanced: bool) -> str:
+    measure = "balanced error" if balanced else "error"
+    return (
+        f"The model does no better than the baseline of always naming the largest class, beyond luck: its "
+        f"{measure} is {assessment.error(balanced=balanced):.1%}, against "
+        f"{assessment.baseline(balanced=balanced):.1%}."
+    ) + " With a rare class, try --balanced." * (not balanced and assessment.baseline() < 0.25)
+
+
+def _describe(svm: Any, tried: int, labels: Any) -> str:
     """Names the rarest classes first, where a mistyped label would be."""
-    from collections import Counter
-
-    from svmcurves._tables.source import excerpt
-
-    counts = Counter(labels).most_common()[::-1]
-    listed = ", ".join(f"{excerpt(str(name))} ({count:,})" for name, count in counts[:10])
-    others = f" and {len(counts) - 10} more" if len(counts) > 10 else ""
+    kernel = f"with the kernel {svm.kernel!r}" if hasattr(svm, "kernel") else f"of degree {svm.degree}"
+    gamma = "" if hasattr(svm, "kernel") or svm.gamma is None else f", gamma = {svm.gamma}"
+    chosen = f", chosen from {tried} settings," * (tried > 1)
+    counts = Counter(labels.tolist()).most_common()[::-1]
+    listed = some((f"{excerpt(name)} ({count:,})" for name, count in counts), 10)
     rarest, rows = counts[0]
-    question = f" Is {excerpt(str(rarest))} a typing error?" if rows <= 2 and len(counts) > 2 else ""
-    return f"An SVM of degree {degree} was fitted to the classes {listed}{others}.{question}"
+    question = f" Is {excerpt(rarest)} a typing error?" if rows <= 2 and len(counts) > 2 else ""
+    return (
+        f"An SVM {kernel}{gamma} and C = {svm.C_:.4g}{chosen} was fitted to the classes {listed}.{question}"
+    )
+
+
+def _by_class(assessment: "Assessment") -> dict[str, Any]:
+    """Each class's recall, and its row of the confusion matrix."""
+    confusion, names = assessment.confusion(), assessment.names.tolist()
+    rows = confusion.sum(axis=1)
+    table = {
+        "class": names,
+        "rows": rows,
+        "recall": [f"{share:.1%}" for share in confusion.diagonal() / rows],
+    }
+    if len(names) <= _WIDEST_CONFUSION:
+        table |= {f"predicted {name}": column for name, column in zip(names, confusion.T, strict=True)}
+    return table

@@ -58,7 +58,7 @@ def forecast(
     if table is None:
         subject, (X, y, unlabelled) = "digits 0-4 against 5-9", _digits()
     else:
-        data = read_labelled(table, note, **asdict(columns), **asdict(file))
+        data = read_labelled(table, file.reading(), note, **asdict(columns))
         X, y, unlabelled = data.features[data.has_label], data.labels, data.features[~data.has_label]
         subject = f"{data.label}{'' if positive is None else f' = {positive}'} in {table.name}"
     shared: dict[str, Any] = {"C": number_or_word(C), "positive": positive, "seed": seed}

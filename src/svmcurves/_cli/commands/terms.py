@@ -1,0 +1,30 @@
+"""`svmcurves terms`."""
+
+from pathlib import Path
+
+from svmcurves._cli.output import Output, note
+
+
+def terms(model: Path, /, *, top: int = 20, output: Output = Output()) -> None:
+    """List the monomials that matter most in a polynomial model.
+
+    Args:
+        model: A file from `svmcurves fit` or `save_model`.
+        top: How many to list.
+    """
+    from svmcurves._core import checks
+    from svmcurves._estimator.persistence import load_model
+    from svmcurves._estimator.ranking import is_standardized, ranked_terms
+
+    output.check(model)
+    checks.integer("--top", top, 1)
+    fitted = load_model(model)
+    table = ranked_terms(fitted)
+    output.emit(table[:top])
+    units = "standardized columns" if is_standardized(fitted) else "the columns in their own units"
+    note(
+        f"These are {min(top, len(table)):,} of {len(table):,} terms. The weights are for {units}, and a "
+        "positive one speaks for the class under 'for'."
+        + " Each is from the pair of classes where it is largest."
+        * (len(fitted.classes_) > 2)
+    )

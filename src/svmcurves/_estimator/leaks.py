@@ -1,0 +1,53 @@
+"""Finding a column that gives the label away."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from svmcurves._core.rows import Matrix
+from svmcurves._core.types import Floats, Indices
+from svmcurves._tables.messages import excerpt, some
+from svmcurves._tables.schema import Schema
+
+_ROWS, _SPARSE_COLUMNS = 5000, 500  # enough to see it, at a cost far below a fit's
+# Of chance's disagreements. That is about 1% of the rows wrong; the best column of iris has 4%.
+_LEAKING = 0.05
+_FEWEST_OTHERS = 8  # rows outside the largest class; fewer are set apart by some column by luck
+
+
+def leak_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]:
+    """`values` are the encoded rows, with NaN where a number is missing."""
+    rows = np.random.default_rng(0).permutation(len(classes))[:_ROWS]
+    classes = classes[rows]
+    if len(classes) - np.bincount(classes).max() < _FEWEST_OTHERS:
+        return []
+    leaks = [excerpt(name) for name, column in _columns(schema, values[rows]) if _tells(column, classes)]
+    return [
+        f"Column {some(leaks, 4)} alone gives the label away. If it is not known before the label is, the "
+        "errors here are too good to be true: drop it."
+    ] * bool(leaks)
+
+
+def _columns(schema: Schema, values: Matrix) -> Iterator[tuple[str, Floats]]:
+    """Each of the table's columns as one number a row."""
+    if sparse.issparse(values):
+        fullest = np.argsort(-np.bincount(values.indices, minlength=values.shape[1]))[:_SPARSE_COLUMNS]
+        yield from zip((schema.numeric[j] for j in fullest), values[:, fullest].toarray().T, strict=True)
+        return
+    yield from zip(schema.numeric, np.nan_to_num(values, nan=np.inf).T, strict=False)
+    start = len(schema.numeric)
+    for name in schema.needed[start:]:
+        width = len(schema.columns_of(name))
+        yield name, values[:, start : start + width] @ np.arange(1.0, width + 1)
+        start += width
+
+
+def _tells(column: Floats, classes: Indices) -> bool:
+    """Whether rows that are next to each other in the column nearly always have one class."""
+    order, counts = np.argsort(column, kind="stable"), np.bincount(classes)
+    differs, is_tie = np.diff(classes[order]) != 0, column[order][1:] == column[order][:-1]
+    # Between two values of a category, or where one class ends and the next begins, a change is no miss.
+    is_category = np.count_nonzero(~is_tie) <= len(column) // 10
+    misses = differs[is_tie].sum() if is_category else differs.sum() - (np.count_nonzero(counts) - 1)
+    return bool(misses <= _LEAKING * (len(classes) - counts @ counts / len(classes)))

@@ -1,0 +1,79 @@
+"""What a user should know about how a training table is treated."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from svmcurves._core.types import Floats
+from svmcurves._tables.cells import MISSING_WORDS, key
+from svmcurves._tables.messages import excerpt, some
+from svmcurves._tables.schema import Schema, are_dates, levels_of
+from svmcurves._tables.spellings import commonest_spellings, describe_merges
+from svmcurves._tables.table import Table
+
+_IDENTIFIER = re.compile(r"(^|[^a-z])(id|index|key|uuid|row|no|nr|number|serial)$|^unnamed")
+
+
+def routine(schema: Schema, table: Table, values: Floats) -> Iterator[str]:
+    """The steps that anyone who prepares a table expects."""
+    used = {name: levels for name, levels in schema.levels.items() if levels}
+    if encoded := [f"{excerpt(name)} ({len(levels)} levels)" for name, levels in used.items()]:
+        yield f"Text columns were encoded with one column a level: {some(encoded)}."
+    numbers = dict(zip(schema.numeric, np.isnan(values).sum(axis=0), strict=False))
+    words = {
+        name: np.sum(levels_of(table, table.column(name, "text"), schema.exact_text) == "") for name in used
+    }
+    for counts, treatment in (
+        (numbers, "filled with the column's mean"),
+        (words, "taken as a level of their own"),
+    ):
+        if gaps := [f"{count} in {excerpt(name)}" for name, count in counts.items() if count]:
+            yield f"Missing cells were {treatment}: {some(gaps)}."
+
+
+def surprises(schema: Schema, table: Table, values: Floats) -> Iterator[str]:
+    """What is merged or left out, and what perhaps should be."""
+    for j in table.index_columns:
+        if table.names[j] not in schema.levels:
+            yield f"Column {excerpt(table.names[j])} holds an index of the rows, so it is no feature."
+    for name, levels in schema.levels.items():
+        place = table.column(name, "text")
+        found = set(levels_of(table, place, schema.exact_text))
+        if not levels and are_dates(found):
+            yield (
+                f"Column {excerpt(name)} holds dates, and is ignored. To use it, give it as a number, "
+                "such as an age in days."
+            )
+        elif not levels:
+            yield (
+                f"Column {excerpt(name)} looks like a row identifier: its text never repeats. It is ignored."
+            )
+        elif len(levels) < len(found):
+            yield (
+                f"Column {excerpt(name)} has {len(found):,} levels, and only the {len(levels)} commonest "
+                "are used. Drop it if it holds names or free text."
+            )
+        _, merged = commonest_spellings(
+            table.columns[place], MISSING_WORDS, exact=schema.exact_text or not levels
+        )
+        if merged:
+            yield describe_merges(name, merged)
+    numbers = values[:, : len(schema.numeric)]
+    whole = np.flatnonzero((numbers == numbers.round()).all(axis=0))
+    if counters := [
+        excerpt(schema.numeric[j]) for j in whole if _counts_rows(schema.numeric[j], numbers[:, j])
+    ]:
+        yield (
+            f"Column {some(counters)} looks like a row identifier, and is used as a feature. "
+            "Drop it if it is one."
+        )
+
+
+def _counts_rows(name: str, values: Floats) -> bool:
+    """Distinct whole numbers that are in order, nearly consecutive, or named like an identifier."""
+    if len(values) < 8 or len(np.unique(values)) < len(values):
+        return False
+    steps = np.diff(values)
+    is_in_order = (steps > 0).all() or (steps < 0).all()
+    return bool(is_in_order or np.ptp(values) < 2 * len(values) or _IDENTIFIER.search(key(name)))

@@ -1,0 +1,173 @@
+"""What was learned from a training table: its columns, their types and formats, levels and ranges."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svmcurves._core.errors import DataError
+from svmcurves._core.types import Floats
+from svmcurves._tables.cells import MISSING_WORDS, evident_mark, label_key
+from svmcurves._tables.limits import MAX_CELLS
+from svmcurves._tables.messages import excerpt, some
+from svmcurves._tables.numbers import NumberFormat
+from svmcurves._tables.table import Table
+
+MAX_LEVELS = 50
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(\d\d?|[a-z]{3,9})[-/. ]+\d\d(\d\d)?|[a-z]{3,9} \d\d?, \d{4})"
+    r"($|[ t]\d\d?:)",
+    re.IGNORECASE,
+)
+_FAR_WIDTHS = 2  # of the training range. A fresh row of a skewed column is seldom that far out
+_FAR_FACTOR = 30  # below the least of a narrow positive column, as when 85 became 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The features are the numeric columns, then one 0/1 column for each kept level of a text column."""
+
+    numeric: tuple[str, ...]
+    levels: Mapping[str, tuple[str, ...]]  # a missing cell is the level ""; an ignored column has none
+    formats: Mapping[str, NumberFormat] = field(default_factory=dict)
+    ranges: Floats | None = None  # the numeric columns' least and greatest values
+    exact_text: bool = False
+    is_sparse: bool = False
+
+    @classmethod
+    def learn(cls, table: Table, text: Collection[int] = ()) -> "Schema":
+        numbers, levels, exact = {}, {}, table.reading.exact_text
+        for j, name in enumerate(table.names):
+            if j in table.index_columns and j not in text:
+                continue
+            values = table.values(j, is_text=j in text)
+            if values.dtype.kind in "iuf":
+                numbers[name] = np.fmin.reduce(values), np.fmax.reduce(values)
+                continue
+            counts = Counter(levels_of(table, j, exact))
+            ranked = sorted(counts, key=lambda level: (-counts[level], level))
+            if len(ranked) > min(MAX_LEVELS, max(len(values) // 2, 10)):  # too many for categories
+                repeated = [level for level in ranked[:MAX_LEVELS] if counts[level] > 1]
+                ranked = [] if are_dates(ranked) else repeated
+            levels[name] = tuple(sorted(ranked))
+        formats = {name: table.formats[name] for name in numbers if name in table.formats}
+        ranges = np.array(list(numbers.values()), float).reshape(-1, 2).T
+        schema = cls(tuple(numbers), levels, formats, ranges, exact)
+        if not schema.names:
+            raise DataError(
+                "No column can serve as a feature: there are none, or only dates and text that never repeats."
+            )
+        return schema
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Schema":
+        """A model file of version 1 has only the names and the levels."""
+        formats = {name: NumberFormat(*parts) for name, parts in record.get("formats", {}).items()}
+        flags = (record.get(name) is True for name in ("exact_text", "is_sparse"))
+        schema = cls(record["numeric"], record["levels"], formats, record.get("ranges"), *flags)
+        texts = [*schema.numeric, *schema.names, *(one.unit for one in formats.values())]
+        if (
+            not all(isinstance(text, str) for text in texts)
+            or not all(one.decimal in (None, ".", ",") for one in formats.values())
+            or (schema.ranges is not None and schema.ranges.astype(float).shape != (2, len(schema.numeric)))
+        ):
+            raise ValueError("its columns disagree")
+        return schema
+
+    def record(self) -> dict[str, Any]:
+        return vars(self) | {"formats": {name: astuple(one) for name, one in self.formats.items()}}
+
+    @property
+    def needed(self) -> list[str]:
+        return [*self.numeric, *(name for name, levels in self.levels.items() if levels)]
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            *self.numeric,
+            *(f"{name}={level}" for name in self.levels for level in self.columns_of(name)),
+        ]
+
+    def encode(self, table: Table) -> Floats:
+        """NaN stands for a missing number. A level that was not kept gets zeros."""
+        places = self.places(table)
+        if len(table.lines) * len(self.names) > 2 * MAX_CELLS:
+            raise DataError(
+                f"With its text columns encoded the table passes {2 * MAX_CELLS:,} cells. Drop some of them."
+            )
+        formats = self.formats_for(table)
+        parts = [table.numbers(places[name], formats[name])[:, None] for name in self.numeric]
+        for name in self.needed[len(self.numeric) :]:
+            parts.append(self._words(table, name)[:, None] == np.array(self.columns_of(name), object))
+        return np.hstack(parts, dtype=float)
+
+    def places(self, table: Table) -> dict[str, int]:
+        places = {name: place for name in self.needed if (place := table.find(name)) is not None}
+        if absent := [excerpt(name) for name in self.needed if name not in places]:
+            raise table.fault(None, f"the model needs the columns {some(absent, 10)}, which the table lacks.")
+        return places
+
+    def formats_for(self, table: Table) -> dict[str, NumberFormat]:
+        """The training table's formats, unless the new one's numbers plainly have the other decimal mark."""
+        formats = {name: self.formats.get(name, NumberFormat()) for name in self.numeric}
+        marks = {one.decimal for one in formats.values()} - {None}
+        if len(marks) != 1 or table.reading.decimal:
+            return formats
+        columns = [table.columns[place] for name, place in self.places(table).items() if name in formats]
+        doubtful = (one for one in columns if not one.is_parsed or one.parsed_with not in (None, *marks))
+        mark = evident_mark(text for column in doubtful for text in column.words[1])
+        if mark is None or mark in marks:
+            return formats
+        table.note(f"These rows have the decimal mark {mark!r}, unlike the training table, and are read so.")
+        return {name: NumberFormat(mark, one.unit) for name, one in formats.items()}
+
+    def report_strangers(self, table: Table, values: Floats, warn: Callable[[str], None]) -> None:
+        """Tell of levels and numbers in new rows that the training table had nothing like."""
+        for name in self.needed[len(self.numeric) :]:
+            words = self._words(table, name)
+            if len(others := words[~pd.Series(words).isin(self.levels[name])]):
+                table.note(
+                    f"Column {excerpt(name)} has levels that the model has not learned, such as "
+                    f"{excerpt(others[0])}, in {len(others):,} of the rows."
+                )
+        if self.ranges is None:
+            return
+        (low, high), numbers = self.ranges, values[:, : len(self.numeric)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            reach = np.where(high > low, _FAR_WIDTHS * (high - low), np.inf)
+            far = (numbers > high + reach) | (numbers < low - reach)
+            far |= (numbers > 0) & (numbers < low / _FAR_FACTOR) & (high < _FAR_FACTOR * low) & (high > low)
+        if found := [
+            f"{excerpt(self.numeric[j])} has {numbers[far[:, j].argmax(), j]:g} where training had "
+            f"{low[j]:g} to {high[j]:g} ({far[:, j].sum():,} of {len(far):,} rows)"
+            for j in np.flatnonzero(far.any(axis=0))
+        ]:
+            warn(
+                f"Values lie far outside the training range, so their predictions are unreliable: "
+                f"{some(found, 3)}. Check the units and the decimal mark."
+            )
+
+    def _words(self, table: Table, name: str) -> Any:
+        return levels_of(table, table.column(name, "text"), self.exact_text, self.levels[name])
+
+    def columns_of(self, name: str) -> tuple[str, ...]:
+        levels = self.levels[name]
+        return levels[1:] if len(levels) == 2 else levels  # of two levels, one says it all
+
+
+def levels_of(table: Table, place: int, exact: bool, known: Collection[str] = ()) -> Any:
+    """Each row's level, in the form in which levels are compared."""
+    codes, texts = table.columns[place].words
+    if not exact:
+        texts = [
+            "" if name in MISSING_WORDS and name not in known else name for name in map(label_key, texts)
+        ]
+    return np.array(texts, object)[codes]
+
+
+def are_dates(words: Collection[str]) -> bool:
+    return sum(_DATE.match(word) is not None for word in words) > 0.8 * len(words)

@@ -1,0 +1,148 @@
+"""Judging a model, choosing its settings, and getting a ranked list and its terms out of it."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.datasets import load_iris
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from svmcurves import load_model
+from svmcurves._estimator.evaluation import Examples, assess
+
+
+def save(X, y, name="train.csv", **more):
+    frame = pd.DataFrame(X).rename(columns="x {}".format).assign(**more, label=y)
+    frame.to_csv(name, index=False)
+    return frame
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_the_measures_are_scikit_learns(noisy, count):
+    X, _ = noisy(240, 3)
+    y = np.digitize(X[:, 0] + np.sin(7 * X[:, 1]), [0.8, 1.4][: count - 1])
+    found = assess([SVC()], Examples(X, y, np.arange(240)), 2, balanced=False)
+    halves = [found.folds == fold for fold in (0, 1)]
+    models = [SVC().fit(X[~half], y[~half]) for half in halves]
+    predicted = np.where(halves[0], models[0].predict(X), models[1].predict(X))
+    assert found.confusion().tolist() == metrics.confusion_matrix(y, predicted).tolist()
+    assert found.error(balanced=True) == pytest.approx(1 - metrics.balanced_accuracy_score(y, predicted))
+    assert found.baseline() == pytest.approx(np.mean(y != 0))
+    areas = [
+        metrics.roc_auc_score(
+            y[half] if count == 2 else np.eye(count)[y[half]], model.decision_function(X[half])
+        )
+        for half, model in zip(halves, models, strict=True)
+    ]
+    assert found.auc() == pytest.approx(np.mean(areas), abs=2e-3)
+
+
+def test_useless_models_and_leaks_get_warnings(run, noisy):
+    X, y = noisy(200)
+    save(X, y)
+    assert "Warning" not in run("fit train.csv --model m --cv 5").err
+    save(*load_iris(return_X_y=True))
+    assert "Warning" not in run("fit train.csv --model m --cv 5").err
+    save(X, np.random.default_rng(0).random(200) < 0.3)
+    assert "no better than the baseline" in run("fit train.csv --model m --cv 5").err
+    for leak in (
+        y * (2 + X[:, 2] ** 2),
+        np.where(y > 0, np.nan, X[:, 2]),
+        np.where(y > 0, "a", ["b", "c"] * 100),
+    ):
+        save(X, y, after=leak)
+        assert "Column 'after' alone gives the label away" in run("fit train.csv --model m --cv 3").err
+
+
+def test_a_group_stays_in_one_fold(run):
+    rng = np.random.default_rng(0)
+    patient = np.arange(40).repeat(5)
+    save(
+        rng.standard_normal((40, 12))[patient] + 0.05 * rng.standard_normal((200, 12)),
+        patient % 2,
+        id=patient,
+    )
+    assert run("fit train.csv --model m --cv 5 --C 9 --drop id").table["cv_error"][0] < 0.05
+    report = run("fit train.csv --model m --cv 5 --C 9 --group id").table.iloc[0]
+    assert (report["features"], report["cv_error"] > 0.3) == (12, True)
+
+
+def test_a_list_of_settings_picks_the_one_that_works(run, noisy):
+    X, _ = noisy(150, 3)
+    save(X, X[:, 0] * X[:, 1] > 0)
+    outcome = run("fit train.csv --model m --C 1e-4,1 --degree 1,2")
+    assert outcome.table[["C", "degree"]].iloc[0].tolist() == [1, 2]
+    assert "degree 2 and C = 1, chosen from 4 settings" in outcome.err
+    assert load_model("m")[-1].degree == 2
+
+
+def test_choosing_does_not_flatter_the_error():
+    class Guesser(SVC):
+        """Guesses by a rule that `gamma` fixes, whatever it is shown."""
+
+        def predict(self, X):
+            return (np.sin(1e3 * self.gamma * X[:, 0]) > 0).astype(int)
+
+    guessers, errors = [Guesser(gamma=gamma) for gamma in range(1, 25)], []
+    for seed in range(4):
+        examples = Examples(np.random.default_rng(seed).random((60, 1)), np.arange(60) % 2, np.arange(60))
+        best = min(assess([one], examples, 2, balanced=False).error() for one in guessers)
+        errors.append([best, assess(guessers, examples, 2, balanced=False).error()])
+    assert np.mean(errors, axis=0)[0] < 0.42 < np.mean(errors, axis=0)[1]
+
+
+def test_other_kernels(run, noisy):
+    X, y = noisy(100)
+    save(X, y)
+    run("fit train.csv --model m --kernel rbf --gamma 0.3 --C 2")
+    expected = make_pipeline(StandardScaler(), SVC(gamma=0.3, C=2, tol=1e-8)).fit(X, y).decision_function(X)
+    assert run("predict m train.csv --scores").table["score"].tolist() == pytest.approx(expected, abs=1e-4)
+    assert "polynomial kernel" in run("terms m").err
+    assert "--degree goes with" in run("fit train.csv --model m --kernel rbf --degree 2").err
+    assert run("fit train.csv --model m --kernel neural-tangent --depth 2").status == 0
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_identifiers_scores_and_probabilities(run, noisy, count):
+    X, _ = noisy(90)
+    ids = ["007", "1.50", "12345678901234567890", "NA", "1e3", "7"] * 15
+    frame = save(
+        X, np.array(["a", "b", "c"])[np.digitize(X[:, 0], [-0.4, 0.4][: count - 1])], id=ids, no=range(90)
+    )
+    run("fit train.csv --model m --drop id,no --probability")
+    outcome, model = run("predict m train.csv --keep id --scores"), load_model("m")
+    assert [line.split(",")[0] for line in outcome.out.splitlines()] == ["id", *ids]
+    scores = ["score"] if count == 2 else ["score_a", "score_b", "score_c"]
+    assert np.allclose(outcome.table[scores].squeeze(), model.decision_function(frame))
+    assert np.allclose(
+        outcome.table[[f"probability_{name}" for name in "abc"[:count]]], model.predict_proba(frame)
+    )
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_terms_find_the_rule(run, noisy, count):
+    X, _ = noisy(400)
+    y = np.digitize(X[:, 1] * X[:, 3], [0, 0.3, 0.9][: count - 1])
+    save(X, y)
+    run("fit train.csv --model m --degree 2 --C 1")
+    table = run("terms m").table
+    assert (table["term"][0], len(table)) == ("x 1 × x 3", 14)
+    assert (table["for"][0] > table["against"][0]) == (table["weight"][0] > 0)
+    save(X * [1e3, 1, 1, 1], X[:, 0] + 0.2 * X[:, 1] > 0)
+    run("fit train.csv --model raw --degree 1 --C 1e4 --no-standardize")
+    assert run("terms raw").table["term"][:2].tolist() == ["x 0", "x 1"]
+
+
+def test_a_terminal_gets_the_verdict_first_in_lines_that_fit(run, noisy, monkeypatch):
+    save(*noisy(100))
+    monkeypatch.setenv("COLUMNS", "80")
+    for stream in (sys.stdout, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    outcome = run("fit train.csv --model m --cv 5")
+    assert outcome.out.startswith("The cross-validated error")
+    assert all(word in outcome.out for word in ("recall", "predicted -1"))
+    assert max(map(len, (outcome.out + outcome.err).splitlines())) <= 80
