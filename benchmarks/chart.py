@@ -7,7 +7,7 @@ from benchmarks.harness import geometric_mean
 
 def draw_chart(rows, path):
     groups = [row.chart for row in rows if row.chart]
-    figure = Figure(figsize=(7.2, 1 + 0.34 * len(groups)), layout="constrained")
+    figure = Figure(figsize=(7.2, 1.2 + 0.34 * len(groups)), layout="constrained")
     ax = figure.add_subplot()
     for place, (_, ratios) in enumerate(groups):
         mean = geometric_mean(ratios)
@@ -15,7 +15,7 @@ def draw_chart(rows, path):
         ax.plot(ratios, [place] * len(ratios), "o", color="#0b3d5c", markersize=3.5)
         ax.annotate(f"{mean:.1f}×", (max(*ratios, 1), place), (6, 0), textcoords="offset points", va="center")
     ax.axvline(1, color="0.2", linewidth=1)
-    ax.set(xscale="log", xlabel="Speed-up over the fastest peer: each workload, and their geometric mean")
+    ax.set(xscale="log", xlabel="Speed-up over the fastest peer\n(dots: workloads; bars: their geometric mean)")
     ax.set_yticks(range(len(groups)), [label for label, _ in groups])
     low, high = ax.get_xlim()
     ticks = [tick for tick in (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200) if low <= tick <= 1.4 * high]

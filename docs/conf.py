@@ -1,6 +1,6 @@
 """Sphinx's settings for the manual."""
 
-from svmcurves import __version__ as release  # noqa: F401
+from svmcurves import __version__ as release
 
 project = "svmcurves"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
@@ -9,4 +9,5 @@ default_role = "literal"  # docstrings mark code as Markdown does
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 html_show_copyright = False
-html_theme_options = {"page_width": "1100px"}
+html_theme = "furo"
+html_title = f"svmcurves {release}"

@@ -1,5 +1,6 @@
 """Each page's examples run in order, in one empty folder. A comment above a block can excuse it."""
 
+import doctest
 import re
 import shlex
 from pathlib import Path
@@ -11,6 +12,10 @@ import svmcurves
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^(<!-- not run: .*? -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+MAIN_NAMES = (
+    "Task learning_curve samples_needed capacity best_C best_mapping simulate compare SVC PolynomialSVC "
+    "save_model read_table TablePreparer forecast"
+).split()  # noqa: SIM905
 
 
 def examples(page):
@@ -42,3 +47,11 @@ def test_the_readme_and_the_tutorials_are_among_them():
 
 def test_the_citation_names_this_version():
     assert f"\nversion: {svmcurves.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+@pytest.mark.parametrize("name", MAIN_NAMES)
+def test_each_main_docstring_has_an_example_that_is_right(name, run):
+    public = {one: getattr(svmcurves, one) for one in svmcurves.__all__}
+    example = doctest.DocTestParser().get_doctest(public[name].__doc__, public, name, None, None)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert (failed, tried > 0) == (0, True)

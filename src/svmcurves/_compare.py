@@ -33,6 +33,12 @@ def compare(
 
     `theory` and `past_capacity` are `learning_curve`'s, and the other options `simulate`'s. The theory is
     solved first, so its errors come before the long work.
+
+    Example:
+        >>> table = compare(Task.polynomial(n_inputs=20), alpha=[10], trials=20)
+        >>> table[["error", "error_theory"]].round(2)
+           error  error_theory
+        0   0.15          0.15
     """
     learner = {name: options[name] for name in _LEARNER_OPTIONS if name in options}
     sizes = simulated_sizes(check_task(task), alpha, n_samples)

@@ -5,31 +5,47 @@ import pickle
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Future, LocalCluster
 from pandas.testing import assert_frame_equal
 
-from svmcurves import DataError, Task, kernels, list_sweeps, simulate
+from svmcurves import DataError, SVMCurvesError, Task, kernels, list_sweeps, simulate
+from svmcurves._core.learner import Learner
+from svmcurves._simulate.cluster import Workers
+from svmcurves._simulate.memory import trial_bytes
+from svmcurves._simulate.setting import Setting
 
 TASK = Task.polynomial(20)
 
 
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
+@contextmanager
+def local_cluster(folder, workers, memory="1.5GB", threads=1):
     with (
         LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            memory_limit="1.5GB",
+            n_workers=workers,
+            threads_per_worker=threads,
+            memory_limit=memory,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=tmp_path_factory.mktemp("dask"),
+            local_directory=folder,
         ) as cluster,
         Client(cluster) as client,
     ):
         yield client
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with local_cluster(tmp_path_factory.mktemp("dask"), 2) as client:
+        yield client
+
+
+def wait_for_trials(store, sweep):
+    while not sweep.done() and not (store.exists() and list_sweeps(store)["trials"].sum()):
+        time.sleep(0.02)
 
 
 def test_an_address_gives_the_local_results(client, run):
@@ -43,8 +59,7 @@ def test_a_worker_is_killed_mid_sweep(client, tmp_path):
     store, victim = tmp_path / "trials.db", min(client.run(os.getpid).values())
     with ThreadPoolExecutor() as pool:
         sweep = pool.submit(simulate, TASK, [5, 20], trials=400, scheduler=client, store=store)
-        while not sweep.done() and not (store.exists() and list_sweeps(store)["trials"].sum()):
-            time.sleep(0.02)
+        wait_for_trials(store, sweep)
         os.kill(victim, signal.SIGKILL)
         assert not sweep.done()
     local = simulate(TASK, [5, 20], trials=400, n_jobs=1)
@@ -71,3 +86,60 @@ def test_a_table_goes_to_each_worker_once(client, monkeypatch, noisy):
     assert len(sizes) > 2
     assert max(sizes) < 10_000
     assert not any("svmcurves" in name for name in client.cluster.scheduler.worker_plugins)
+
+
+def test_workers_that_would_draw_other_trials_are_refused(client):
+    def shift(step):
+        from svmcurves._simulate import setting
+
+        setting.SAMPLING_VERSION += step
+
+    client.run(shift, 1)
+    try:
+        with pytest.raises(SVMCurvesError, match="sampling version 2"):
+            simulate(TASK, 1, trials=2, scheduler=client)
+    finally:
+        client.run(shift, -1)
+
+
+def test_a_result_that_is_lost_after_its_fetch_still_counts(client, monkeypatch):
+    fetch = Future.result
+
+    def fetch_and_lose(future, timeout=None):
+        rows = fetch(future, timeout)
+        future._state.lose()  # as the client does when the worker that holds it dies
+        return rows
+
+    monkeypatch.setattr(Future, "result", fetch_and_lose)
+    assert simulate(TASK, 1, trials=4, scheduler=client).summary()["trials"][0] == 4
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(tmp_path):
+    with local_cluster(tmp_path, 0) as client:
+        client.cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        assert simulate(TASK, 1, trials=4, scheduler=client).summary()["trials"][0] == 4
+
+
+def test_a_later_worker_is_used_when_memory_limits_the_first(tmp_path):
+    with local_cluster(tmp_path, 1, "600MB", threads=2) as client, ThreadPoolExecutor() as pool:
+        assert Workers(client, trial_bytes(Setting(TASK, Learner("hard_margin"), 0), 400), 400).slots.total() == 1
+        sweep = pool.submit(simulate, TASK, 20, trials=1500, scheduler=client, store=tmp_path / "trials.db")
+        wait_for_trials(tmp_path / "trials.db", sweep)
+        client.cluster.scale(2)
+        sweep.result()
+        counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert len(counts) == 2
+    assert min(counts.values()) > 0
+
+
+def test_losing_all_workers_is_said_and_ends_the_sweep(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("SVMCURVES_WORKER_WAIT", "3")
+    store = tmp_path / "trials.db"
+    with local_cluster(tmp_path, 1) as client, ThreadPoolExecutor() as pool:
+        sweep = pool.submit(simulate, TASK, 5, trials=20_000, scheduler=client, store=store)
+        wait_for_trials(store, sweep)
+        client.cluster.scale(0)
+        with pytest.raises(SVMCurvesError, match=r"lost all workers.*saved"):
+            sweep.result(60)
+    assert "Waiting up to 3 s" in caplog.text
+    assert 0 < list_sweeps(store)["trials"][0] < 20_000

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -184,3 +185,71 @@ def test_todays_trials_are_those_that_a_released_store_holds(data, store):
     assert_frame_equal(fresh.to_frame().assign(**unmeasured), kept.to_frame(), rtol=1e-6, atol=1e-8)
     resumed = simulate(Task.polynomial(6), [2], trials=4, store=store)
     assert resumed.to_frame()["train_error"].isna().tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
+def test_workers_end_with_their_driver(store, start, sent):
+    process = start("--n-jobs=2")
+    wait_for_trials(store, process)
+    workers = [child for child in process.children() if "LokyProcess" in " ".join(child.cmdline())]
+    process.send_signal(sent)
+    alive = psutil.wait_procs(workers, timeout=5)[1]
+    assert len(workers) == 2
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+
+
+def test_opening_a_store_keeps_this_processes_locks(store):
+    simulate(TASK, 1, trials=1, store=store)
+    writer = f"import sqlite3; sqlite3.connect({str(store)!r}, timeout=0).execute('BEGIN IMMEDIATE')"
+    with closing(sqlite3.connect(store, isolation_level=None)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        list_sweeps(store)
+        assert "locked" in subprocess.run([sys.executable, "-c", writer], capture_output=True, text=True).stderr
+
+
+def test_a_signal_ends_the_wait_for_a_busy_store(store):
+    simulate(TASK, 1, trials=1, store=store)
+    with closing(sqlite3.connect(store, isolation_level=None)) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        with pytest.raises(KeyboardInterrupt) as caught:
+            list_sweeps(store)
+        signal.signal(signal.SIGALRM, before)
+    assert "cannot use" not in str(caught.value.__context__)  # it did not first wait to the end
+
+
+def test_a_store_that_was_cut_off_while_it_was_created_is_restored(store):
+    code = (
+        f"import os, sqlite3; db = sqlite3.connect({str(store)!r}, isolation_level=None); "
+        "db.executescript('PRAGMA cache_size = 1; BEGIN; CREATE TABLE t (x); "
+        "INSERT INTO t VALUES (zeroblob(999999))'); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert store.stat().st_size
+    assert len(simulate(TASK, 1, trials=2, store=store).to_frame()) == 2
+
+
+def test_a_covariance_sweep_resumes_whatever_the_last_bits(store, monkeypatch):
+    places = np.arange(12)
+    matrix, eigh = 1 / (1 + np.abs(places[:, None] - places)), np.linalg.eigh
+    task = Task.from_covariance(matrix, np.cos(places))
+    first = simulate(task, 1, trials=2)
+    # Version 1.0 knew such a task only by its blocks.
+    old = simulate(replace(task, _kind=replace(task._kind, covariance=None)), 1, trials=2, store=store)
+    monkeypatch.setattr(np.linalg, "eigh", lambda cells: (eigh(cells)[0] * (1 + 4e-16), eigh(cells)[1]))
+    other = Task.from_covariance(matrix, np.cos(places))
+    again = simulate(other, 1, trials=2)
+    assert other != task
+    assert again.key == first.key != old.key
+    assert_frame_equal(again.to_frame(), first.to_frame())
+    assert simulate(other, 1, trials=3, store=store).key == old.key
+    assert simulate(Task.from_covariance(matrix, np.sin(places)), 1, trials=1, store=store).key != old.key
+
+
+def test_another_numpys_streams_get_a_warning(store):
+    simulate(TASK, 1, trials=1, store=store)
+    with closing(sqlite3.connect(store, isolation_level=None)) as other:
+        other.execute("UPDATE sweeps SET setting = json_set(setting, '$.streams', 'other')")
+    with pytest.warns(UserWarning, match=f"drawn with NumPy {np.__version__}"):
+        simulate(TASK, 1, trials=2, store=store)

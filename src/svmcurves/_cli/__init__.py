@@ -1,5 +1,6 @@
 """The `svmcurves` command. Each command's module imports its heavy libraries only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -70,8 +71,16 @@ def _showing_progress() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def _write_any_letter() -> None:
+    """Redirected output is UTF-8, like the files that are written, and not a code page that lacks letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a computation that failed, 130 after Ctrl-C."""
+    _write_any_letter()
     try:
         with warnings.catch_warnings(), _showing_progress():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))

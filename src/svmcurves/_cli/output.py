@@ -14,7 +14,7 @@ from cyclopts import Parameter
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import mentions
-from svmcurves._storage.atomic import atomic_file, check_writable, write_text
+from svmcurves._storage.atomic import atomic_file, check_writable, is_same_file, write_text
 from svmcurves._tables.writer import Columns, rows_of, to_csv, to_json, to_records
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Output:
 
 def check_output(option: str, path: Path | None, *inputs: Path | None) -> None:
     if path is not None:
-        if any(source is not None and source.resolve() == path.resolve() for source in inputs):
+        if any(source is not None and is_same_file(source, path) for source in inputs):
             raise DataError(
                 f"{option} would overwrite {path}, which this command also uses. Choose another name."
             )
@@ -75,7 +75,7 @@ def printable(text: str) -> str:
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Sentences, which wrap at spaces on a terminal."""
-    stream, lines = stream or sys.stdout, printable(_with_flags(text)).split("\n")
+    stream, lines = stream or sys.stdout, printable(with_flags(text)).split("\n")
     if stream.isatty():
         width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
         lines = [textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) for line in lines]
@@ -91,11 +91,11 @@ def warn(text: str) -> None:
 
 
 @contextmanager
-def notes_last() -> Iterator[Callable[[str], None]]:
+def notes_last() -> Iterator[list[str]]:
     """Holds notes on a table back until the result, or an error, is ready."""
     held: list[str] = []
     try:
-        yield held.append
+        yield held
     finally:
         if held and sys.stderr.isatty():
             note("")
@@ -103,7 +103,7 @@ def notes_last() -> Iterator[Callable[[str], None]]:
             note(text)
 
 
-def _with_flags(message: str) -> str:
+def with_flags(message: str) -> str:
     """The lower layers name options as Python takes them."""
     text, *rest = mentions(message)
     for name, value, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):

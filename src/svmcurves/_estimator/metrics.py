@@ -12,25 +12,23 @@ def balancing_weights(classes: Indices) -> Floats:
     return np.asarray(len(classes) / np.count_nonzero(counts) / counts[classes])
 
 
-def concordance(scores: Floats, is_positive: Mask) -> tuple[float, int]:
-    """The pairs of a positive and a negative row that are in order (a tie counts half), and all pairs."""
-    positives = int(is_positive.sum())
-    right = rankdata(scores)[is_positive].sum() - positives * (positives + 1) / 2
-    return float(right), positives * (len(scores) - positives)
-
-
 def auc(scores: Floats, classes: Indices, folds: Indices) -> float:
     """The mean over the classes of the AUC against the rest. `scores` has a column for each class.
 
     Rows are compared only within a fold, since each fold's model has its own scale and offset. Where no fold
     has a pair, as in leaving one out, all rows are compared.
     """
-    areas, parts = [], np.split(np.argsort(folds), np.cumsum(np.bincount(folds))[:-1])
-    for number in np.unique(classes):
-        right, pairs = np.sum(
-            [concordance(scores[rows, number], classes[rows] == number) for rows in parts], 0
-        )
-        if not pairs:
-            right, pairs = concordance(scores[:, number], classes == number)
-        areas.append(right / pairs)
-    return float(np.mean(areas))
+    present = np.unique(classes)
+    scores, is_member = scores[:, present], classes[:, None] == present
+    parts = np.split(np.argsort(folds), np.cumsum(np.bincount(folds))[:-1])
+    counts = np.sum([_concordance(scores[rows], is_member[rows]) for rows in parts], axis=0)
+    if not counts[1].all():
+        counts = np.where(counts[1] > 0, counts, _concordance(scores, is_member))
+    return float(np.mean(counts[0] / counts[1]))
+
+
+def _concordance(scores: Floats, is_member: Mask) -> Floats:
+    """For each class, the pairs of a member and another row that are in order (a tie is half), and all."""
+    members = is_member.sum(axis=0)
+    in_order = np.sum(rankdata(scores, axis=0), axis=0, where=is_member) - members * (members + 1) / 2
+    return np.array([in_order, members * (len(scores) - members)])

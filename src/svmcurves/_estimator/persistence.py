@@ -46,6 +46,11 @@ def save_model(model: Any, path: StrPath) -> None:
         model: An `SVC` or a `PolynomialSVC`, alone or in a `Pipeline` after a `StandardScaler` or a
             `TablePreparer`. Its kernel must not be a function of your own.
         path: Where to write. The name is used as given.
+
+    Example:
+        >>> save_model(SVC().fit([[0], [1]], ["low", "high"]), "tiny.model")
+        >>> load_model("tiny.model").predict([[0.9]]).tolist()
+        ['high']
     """
     steps = model.steps if isinstance(model, Pipeline) else [(None, model)]
     last = steps[-1][1]

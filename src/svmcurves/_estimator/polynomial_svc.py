@@ -45,6 +45,13 @@ class PolynomialSVC(Classifier):
         C_: The value of C that was used.
         classes_: As in `SVC`, and so are `support_`, `support_vectors_`, `n_support_`, `dual_coef_`,
             `intercept_`, `n_iter_`, `class_weight_`, `n_features_in_` and `feature_names_in_`.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = PolynomialSVC(degree=2, C=1).fit(X[::2], y[::2])
+        >>> round(model.score(X[1::2], y[1::2]), 2)
+        0.97
     """
 
     def __init__(

@@ -59,6 +59,13 @@ class SVC(Classifier):
         duality_gap_: The certified bound on the objective's relative excess over the optimum; likewise.
         margin_: The geometric margin 1/‖w‖; likewise.
         classes_: As in scikit-learn, and so are the other attributes.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = SVC(kernel="rbf", C=10).fit(X[::2], y[::2])
+        >>> round(model.score(X[1::2], y[1::2]), 2), bool(model.duality_gap_.max() <= 1e-8)
+        (0.97, True)
     """
 
     def __init__(

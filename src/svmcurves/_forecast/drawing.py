@@ -4,37 +4,37 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from svmcurves._forecast.metric import Metric
 from svmcurves._forecast.result import Forecast
+
+_FAR_BASELINE = 2  # times the largest error drawn; beyond that its line would flatten the curve
 
 
 def draw_forecast(result: Forecast, ax: Axes, **style: Any) -> Axes:
     style = {"color": "C0", "label": "Forecast"} | style
+    metric, color = Metric(result.metric), style["color"]
+    scale, name = 1 if metric is Metric.AUC else 100, metric.value
     band, asked, measured = result._band, result.to_frame(), result.measured()
-    ax.fill_between(
-        band["n_samples"],
-        100 * band["low"],
-        100 * band["high"],
-        color=style["color"],
-        alpha=0.18,
-        linewidth=0,
-        label="90% interval",
-    )
-    ax.plot(band["n_samples"], 100 * band["error"], **style)
-    ax.plot(asked["n_samples"], 100 * asked["error"], "D", color=style["color"], markersize=5)
+    edges = scale * band["low"], scale * band["high"]
+    ax.fill_between(band["n_samples"], *edges, color=color, alpha=0.18, linewidth=0, label="90% interval")
+    ax.plot(band["n_samples"], scale * band[name], **style)
+    ax.plot(asked["n_samples"], scale * asked[name], "D", color=color, markersize=5)
     ax.plot(
-        measured["n_samples"],
-        100 * measured["error"],
-        "o",
-        color="0.15",
-        markersize=5,
-        label="Measured on the pilot",
+        measured["n_samples"], scale * measured[name], "o", color="0.15", markersize=5, label="Measured on the pilot"
     )
     if result.target_error is not None:
-        ax.axhline(100 * result.target_error, color="C3", linestyle=":", label="Target")
-    ax.set(xscale="log", xlabel="Labelled rows", ylabel="Test error, %", ylim=(0, None))
+        ax.axhline(scale * result.target_error, color="C3", linestyle=":", label="Target")
+    if metric.to_error(result.baseline) <= _FAR_BASELINE * metric.to_error(measured[name]).max():
+        ax.axhline(scale * result.baseline, color="0.5", linestyle="--", linewidth=1, label="Always the largest class")
+    ax.set(xscale="log", xlabel="Labelled rows")
+    if metric is Metric.AUC:
+        ax.set(ylabel="Test AUC", ylim=(None, 1))
+    else:
+        ax.set(ylabel=f"Test {metric.noun}, %", ylim=(0, None))
     ticks = [step * 10**power for power in range(1, 9) for step in (1, 2, 5)]
     ticks = [tick for tick in ticks if ax.get_xlim()[0] <= tick <= ax.get_xlim()[1]]
-    ticks = ticks[:: len(ticks) // 10 + 1]
+    ticks = ticks[:: len(ticks) // 8 + 1]
     ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-    ax.legend(frameon=False)
+    ax.minorticks_off()
+    ax.legend(frameon=False, fontsize="small")
     return ax

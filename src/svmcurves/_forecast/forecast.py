@@ -2,23 +2,31 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.progress import progress_bar
+from svmcurves._core.types import Floats
 from svmcurves._forecast import wording
-from svmcurves._forecast.evidence import MULTIPLES, Evidence, gather
+from svmcurves._forecast.caveats import caveats
+from svmcurves._forecast.evidence import Evidence, gather
 from svmcurves._forecast.extrapolation import extrapolate
+from svmcurves._forecast.metric import Metric
 from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.result import Forecast
+from svmcurves._forecast.result import Forecast, Sentences
+from svmcurves._forecast.setting import Setting
+from svmcurves._forecast.teacher import MULTIPLES
+from svmcurves._solver.blas import one_blas_thread
 
 _SMALLEST_BACKTEST = 12
+_FARTHEST_MULTIPLE = 100  # of the pilot, up to which a target is looked for
+_ROWS_FOR_THREADS = 3000  # with fewer, the matrices are too small for a second thread to pay
 
 
 def forecast(
@@ -28,101 +36,137 @@ def forecast(
     *,
     degree: int = 2,
     C: float | str = "auto",
+    kernel: Any = None,
+    class_weight: str | None = None,
+    metric: str = "error",
+    groups: ArrayLike | None = None,
     unlabelled: Any = None,
     positive: object = None,
     target_error: float | None = None,
     seed: int = 0,
     progress: bool | None = None,
 ) -> Forecast:
-    """Forecast the test error of the standardized `PolynomialSVC` when it is trained on more rows.
+    """Forecast how well a standardized SVM will do when it is trained on more rows.
 
     Args:
         X: The pilot's rows: an array, or a DataFrame that may have text columns and missing cells.
-        y: Their labels.
+        y: Their labels, of any number of classes.
         sizes: Numbers of labelled rows to forecast for. The default is 2, 4, 8 and 16 times the pilot.
-        degree: The classifier's degree.
-        C: Its C, which must be finite.
+        degree: The degree of the default classifier, `PolynomialSVC`.
+        C: Its C, which must be finite. With another kernel "auto" is 1.
+        kernel: "rbf", or one of `svmcurves.kernels`, in place of the polynomial.
+        class_weight: "balanced" weights each class by the inverse of its share.
+        metric: "error", "balanced_error" (the mean of the classes' errors) or "auc".
+        groups: A patient, site or the like for each row. A group's rows stay in one fold, and the forecast
+            is for new groups.
         unlabelled: More rows like X, without labels.
-        positive: With more than two classes, the one to tell from the rest.
-        target_error: Also say how many labels this error needs.
+        positive: One class to tell from the rest.
+        target_error: Also say how many labels this value of the metric needs, such as 0.05, or 0.9 for "auc".
         seed: For the random splits.
         progress: Show a progress bar. By default it appears on terminals and in notebooks.
+
+    Example:
+        >>> from sklearn.datasets import load_digits
+        >>> X, digit = load_digits(return_X_y=True)
+        >>> result = forecast(X[::9], digit[::9] < 5, sizes=[800, 3200])
+        >>> list(result.to_frame())
+        ['n_samples', 'error', 'low', 'high']
+        >>> bool(result.to_frame()["error"].iloc[-1] < result.pilot_error)
+        True
     """
-    options, seed = classifier_options(degree, C), checks.integer("seed", seed, 0)
-    if target_error is not None and not 0 < checks.number("target_error", target_error) < 0.5:
-        raise DataError(f"target_error must lie between 0 and 0.5, such as 0.05 for 5%; got {target_error}.")
-    pilot = Pilot.of(X, y, unlabelled, positive)
-    distinct = pilot.folds.distinct
-    asked = distinct * np.array([2, 4, 8, 16]) if sizes is None else _check_sizes(sizes, distinct)
-    # Below a few thousand rows the matrices are too small for a second thread to pay.
+    setting, seed = Setting.of(degree, C, kernel, class_weight), checks.integer("seed", seed, 0)
+    measure = Metric.of(metric)
+    pilot = Pilot.of(X, y, unlabelled, positive, groups)
+    if target_error is not None:
+        _check_target(checks.number("target_error", target_error), measure, pilot)
+    have = round(pilot.distinct * pilot.rows_per_unit)
+    asked = have * np.array([2, 4, 8, 16]) if sizes is None else _check_sizes(sizes, have)
     with (
-        threadpool_limits(1 if distinct < 3000 else None),
+        one_blas_thread() if len(pilot.X) < _ROWS_FOR_THREADS else nullcontext(),
         progress_bar("Forecasting", 1.2, progress) as advance,
     ):
-        evidence = gather(pilot, options, seed, advance, asked.min())
-        backtest = _backtest(pilot, evidence, options, seed, lambda share: advance(0.2 * share))
+        evidence = gather(pilot, setting, [measure], seed, advance, asked.min() / pilot.rows_per_unit)[measure]
+        backtest = _backtest(pilot, evidence, setting, measure, seed, lambda share: advance(0.2 * share))
 
-    table, pilot_error = extrapolate(evidence, asked), float(evidence.errors[-1])
-    sentences = wording.describe_forecast(pilot, degree, pilot_error, table)
-    largest, needed = int(asked.max()), None
+    def at(rows: Floats) -> pd.DataFrame:
+        return _table(pilot, evidence, measure, rows)
+
+    table, largest, needed, target = at(asked), int(asked.max()), None, None
+    measured_rows = (evidence.sizes * pilot.rows_per_unit).round().astype(int)
     if target_error is not None:
-        searched = np.geomspace(evidence.sizes[0], wording.FARTHEST_MULTIPLE * distinct, 600)
-        search = extrapolate(evidence, searched.round())
-        needed = (
-            _first_size(search, "low", target_error),
-            _first_size(search, "error", target_error),
-            _first_size(search, "high", target_error),
-        )
-        sentences.append(wording.describe_target(pilot, target_error, needed, search.iloc[-1]))
+        search = at(np.geomspace(measured_rows[0], _FARTHEST_MULTIPLE * have, 600))
+        needed = _sizes_for(search, measure, target_error)
+        target = wording.describe_target(pilot, measure, target_error, needed, search.iloc[-1])
         largest = max(largest, needed[1] or 0)
-    drawn = np.geomspace(min(evidence.sizes[-1], asked.min()), max(largest, 2 * distinct), 80)
     return Forecast(
         n_labelled=len(pilot.X),
-        pilot_error=pilot_error,
+        pilot_error=float(measure.from_error(evidence.errors[-1])),
         target_error=target_error,
         labels_needed=needed,
-        warnings=tuple(wording.caveats(pilot, pilot_error, largest, backtest)),
+        warnings=tuple(caveats(pilot, setting, measure, evidence, largest, backtest)),
         notes=pilot.notes,
-        _sentences=(*sentences, wording.describe_backtest(backtest)),
+        metric=measure.value,
+        baseline=float(measure.from_error(evidence.baseline)),
+        class_counts=dict(zip(pilot.names, np.bincount(pilot.classes).tolist(), strict=True)),
+        _sentences=Sentences(
+            wording.verdict(pilot, measure, evidence, table),
+            target,
+            (wording.describe_pilot(pilot, setting, measure, evidence), wording.describe_backtest(measure, backtest)),
+        ),
         _table=table,
-        _band=extrapolate(evidence, drawn.round()),
-        _measured=pd.DataFrame({"n_samples": evidence.sizes, "error": evidence.errors}),
+        _band=at(np.geomspace(min(measured_rows[-1], asked.min()), max(largest, 2 * have), 80)),
+        _measured=pd.DataFrame({"n_samples": measured_rows, measure.value: measure.from_error(evidence.errors)}),
         _backtest=backtest,
     )
 
 
-def classifier_options(degree: int, C: float | str) -> dict[str, Any]:
-    checked = (
-        checks.choice("C, unless a number,", C, ["auto"]) if isinstance(C, str) else checks.positive("C", C)
-    )
-    return {"degree": checks.integer("degree", degree, 1, 6), "C": checked}
+def _table(pilot: Pilot, evidence: Evidence, metric: Metric, rows: Floats) -> pd.DataFrame:
+    """In rows, and on the metric's own scale."""
+    units = rows.round() / pilot.rows_per_unit
+    middle, *ends = (metric.from_error(errors) for errors in extrapolate(evidence, units))
+    low, high = np.sort(ends, axis=0)
+    table = pd.DataFrame({"n_samples": rows.round().astype(int), metric.value: middle, "low": low, "high": high})
+    return table.assign(n_groups=np.maximum(units.round(), 1).astype(int)) if pilot.is_grouped else table
 
 
-def _check_sizes(sizes: ArrayLike, distinct: int) -> Any:
-    asked, most = checks.positive_array("sizes", sizes), int(0.8 * MULTIPLES[-1]) * distinct
+def _check_target(target: float, metric: Metric, pilot: Pilot) -> None:
+    if metric is Metric.AUC:
+        if not 0.5 < target < 1:
+            raise DataError(f"target_error is an AUC here, so it must lie between 0.5 and 1; got {target}.")
+    elif not 0 < target < (chance := metric.chance(pilot.classes)):
+        raise DataError(f"target_error must lie between 0 and {chance:.2g}, such as 0.05 for 5%; got {target}.")
+
+
+def _check_sizes(sizes: ArrayLike, have: int) -> Any:
+    asked, most = checks.positive_array("sizes", sizes), int(0.8 * MULTIPLES[-1]) * have
     if np.any(asked != asked.round()) or asked.min() < 10 or asked.max() > most:
         raise DataError(
-            f"sizes must be whole numbers from 10 to {most:,}; a pilot of {distinct:,} rows "
-            "says nothing beyond that."
+            f"sizes must be whole numbers from 10 to {most:,}; a pilot of {have:,} rows says nothing beyond that."
         )
     return asked
 
 
 def _backtest(
-    pilot: Pilot, whole: Evidence, options: dict[str, Any], seed: int, advance: Callable[[float], None]
+    pilot: Pilot, whole: Evidence, setting: Setting, metric: Metric, seed: int, advance: Callable[[float], None]
 ) -> pd.DataFrame:
-    quarter = pilot.part(pilot.folds.sample(pilot.folds.distinct // 4, np.random.default_rng([seed, 2])))
-    if quarter.folds.distinct < _SMALLEST_BACKTEST or quarter.rarer_count < 2:
-        return pd.DataFrame(columns=["from_samples", "n_samples", "error", "low", "high", "measured"])
-    table = extrapolate(gather(quarter, options, seed, advance), whole.sizes[-1:])
-    table.insert(0, "from_samples", quarter.folds.distinct)
-    return table.assign(measured=whole.errors[-1])
+    quarter = pilot.part(pilot.folds.sample(pilot.distinct // 4, np.random.default_rng([seed, 2])))
+    if quarter.distinct < _SMALLEST_BACKTEST or not quarter.is_learnable:
+        return pd.DataFrame(columns=["from_samples", "n_samples", metric.value, "low", "high", "measured"])
+    evidence = gather(quarter, setting, [metric], seed, advance)[metric]
+    table = _table(pilot, evidence, metric, whole.sizes[-1:] * pilot.rows_per_unit)
+    table.insert(0, "from_samples", round(quarter.distinct * quarter.rows_per_unit))
+    return table.assign(measured=float(metric.from_error(whole.errors[-1])))
 
 
-def _first_size(band: pd.DataFrame, column: str, target: float) -> int | None:
-    """Rounded up to two digits, which is all that a forecast can claim."""
-    reached = band["n_samples"][band[column] <= target]
-    if reached.empty:
-        return None
-    unit = 10 ** (len(str(reached.iloc[0])) - 2)
-    return int(math.ceil(reached.iloc[0] / unit) * unit)
+def _sizes_for(band: pd.DataFrame, metric: Metric, target: float) -> wording.Needed:
+    """Where the band's better edge, its middle and its worse edge reach the target."""
+
+    def first(column: str) -> int | None:
+        reached = band["n_samples"][metric.to_error(band[column]) <= metric.to_error(target)]
+        if reached.empty:
+            return None
+        unit = 10 ** max(len(str(reached.iloc[0])) - 2, 0)  # two digits are all that a forecast can claim
+        return int(math.ceil(reached.iloc[0] / unit) * unit)
+
+    better, worse = ("high", "low") if metric is Metric.AUC else ("low", "high")
+    return first(better), first(metric.value), first(worse)

@@ -1,7 +1,7 @@
-"""A posterior over teachers: a probit Gaussian process, fitted by expectation propagation."""
+"""A probit Gaussian process, fitted by expectation propagation."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cholesky, lapack
@@ -9,28 +9,22 @@ from scipy.special import log_ndtr, ndtr
 
 from svmcurves._core.types import Floats
 
-_STRENGTHS = 3.7 ** np.arange(-3, 7)  # from labels that are all but noise to labels with none
-_CURVATURES = (0.0, 0.1, 1.0)
+_DAMPING = 0.2  # the share of the old site that an update keeps; parallel updates oscillate without it
+_MOST_SWEEPS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class ProbitPosterior:
-    """The posterior under one prior: covariance s Σ_k r^(k−1) (x·y/N)^k + 1 + s/4, and unit noise."""
+class Sites:
+    """The Gaussian factors that stand in for the labels. The probit's noise has variance 1."""
 
-    strength: float  # s
-    curvature: float  # r
-    degree: int
-    precisions: Floats  # of the Gaussian sites that stand in for the labels
+    precisions: Floats
     shifts: Floats  # their precisions times their means
     log_evidence: float = 0.0
-    # Each row's leave-one-out probability of the label that it does not have.
-    misses: Floats = field(default_factory=lambda: np.empty(0))
+    held_out: Floats | None = None  # each row's leave-one-out probability of the positive label
 
-    def prior(self, dots: Floats) -> Floats:
-        total = np.zeros_like(dots)
-        for _ in range(self.degree):
-            total = dots * (1 + self.curvature * total)
-        return self.strength * total + 1 + self.strength / 4
+    @classmethod
+    def first_guess(cls, signs: Floats) -> "Sites":
+        return cls(np.full(len(signs), 0.3), 0.4 * signs)
 
     def whitener(self, prior: Floats) -> tuple[Floats, float]:
         """W with WᵀW = (prior + site variances)⁻¹, and half the log-determinant of the evidence."""
@@ -39,50 +33,27 @@ class ProbitPosterior:
         inverse, _ = lapack.dtrtri(lower, lower=1)
         return inverse * roots, np.log(lower.diagonal()).sum()
 
-    def posterior(self, dots: Floats) -> tuple[Floats, Floats]:
-        """Mean and covariance of the field on the pilot's rows."""
-        prior = self.prior(dots)
+    def posterior(self, prior: Floats) -> tuple[Floats, Floats]:
+        """Mean and covariance of the field on the labelled rows."""
         explained = self.whitener(prior)[0] @ prior
         covariance = prior - explained.T @ explained
         return covariance @ self.shifts, covariance
 
-    def predict(self, dots: Floats, cross: Floats, own: Floats) -> Floats:
-        """P(positive) for new rows, given their scaled products with the pilot's rows and with themselves."""
-        whitener = self.whitener(self.prior(dots))[0]
-        explained = self.prior(cross) @ whitener.T
-        variances = np.maximum(self.prior(own) - np.sum(explained**2, axis=1), 0)
-        return np.asarray(
-            ndtr(explained @ (whitener @ (self.shifts / self.precisions)) / np.sqrt(1 + variances))
-        )
+    def predict(self, prior: Floats, cross: Floats, own: Floats) -> Floats:
+        """P(positive) for new rows, given their prior covariances with the labelled rows and variances."""
+        whitener = self.whitener(prior)[0]
+        explained = cross @ whitener.T
+        variances = np.maximum(own - np.sum(explained**2, axis=1), 0)
+        means = explained @ (whitener @ (self.shifts / self.precisions))
+        return np.asarray(ndtr(means / np.sqrt(1 + variances)))
 
 
-def fit_posteriors(dots: Floats, signs: Floats, degree: int) -> tuple[list[ProbitPosterior], Floats]:
-    """Fits on a grid of priors, and their posterior weights. `dots` holds x·y/N."""
-    fits = []
-    for curvature in _CURVATURES if degree > 1 else (0.0,):
-        precisions, shifts, best = np.full(len(signs), 0.3), 0.4 * signs, -math.inf
-        for strength in _STRENGTHS:
-            fits.append(
-                _propagate(
-                    ProbitPosterior(float(strength), curvature, degree, precisions, shifts), dots, signs
-                )
-            )
-            precisions, shifts, best = fits[-1].precisions, fits[-1].shifts, max(best, fits[-1].log_evidence)
-            if fits[-1].log_evidence < best - 4:  # the evidence has one peak in s
-                break
-    logs = np.array([fit.log_evidence for fit in fits])
-    weights = np.exp(logs - logs.max())
-    kept = np.flatnonzero(weights > 0.02)
-    return [fits[index] for index in kept], weights[kept] / weights[kept].sum()
-
-
-def _propagate(fit: ProbitPosterior, dots: Floats, signs: Floats) -> ProbitPosterior:
-    """Damped parallel updates; Rasmussen and Williams's sites and evidence."""
-    prior, precisions, shifts = fit.prior(dots), fit.precisions, fit.shifts
-    previous = math.inf
-    for _ in range(30):
-        fit = replace(fit, precisions=precisions, shifts=shifts)
-        whitener, half_log_determinant = fit.whitener(prior)
+def propagate(prior: Floats, signs: Floats, sites: Sites, tolerance: float = 0.03) -> Sites:
+    """Rasmussen and Williams's sites and evidence. It stops when the log evidence moves by `tolerance`."""
+    precisions, shifts, previous = sites.precisions, sites.shifts, math.inf
+    for _ in range(_MOST_SWEEPS):
+        sites = Sites(precisions, shifts)
+        whitener, half_log_determinant = sites.whitener(prior)
         # Leave-one-out means and variances, from the inverse of prior + site variances.
         whitened = whitener @ (shifts / precisions)
         inverse_diagonal = np.einsum("ij,ij->j", whitener, whitener)
@@ -98,11 +69,11 @@ def _propagate(fit: ProbitPosterior, dots: Floats, signs: Floats) -> ProbitPoste
             / 2
             - half_log_determinant
         )
-        if abs(log_evidence - previous) < 0.03:
+        if abs(log_evidence - previous) < tolerance:
             break
         previous = log_evidence
         hazard = np.exp(-(score**2) / 2 - log_likelihoods) / math.sqrt(2 * math.pi)
         slope, bend = signs * hazard / spread, hazard * (score + hazard) / spread**2
-        precisions = 0.2 * precisions + 0.8 * np.maximum(bend / (1 - variance * bend), 1e-7)
-        shifts = 0.2 * shifts + 0.8 * (slope + mean * bend) / (1 - variance * bend)
-    return replace(fit, log_evidence=log_evidence, misses=ndtr(-score))
+        precisions = _DAMPING * precisions + (1 - _DAMPING) * np.maximum(bend / (1 - variance * bend), 1e-7)
+        shifts = _DAMPING * shifts + (1 - _DAMPING) * (slope + mean * bend) / (1 - variance * bend)
+    return replace(sites, log_evidence=log_evidence, held_out=ndtr(mean / spread))

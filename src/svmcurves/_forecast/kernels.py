@@ -1,6 +1,5 @@
-"""Comparing degrees and mappings on the user's own table."""
+"""Comparing kernels on the user's own table."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,15 @@ from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
 from svmcurves._core.progress import progress_bar
-from svmcurves._forecast.forecast import classifier_options
+from svmcurves._core.types import Floats
+from svmcurves._forecast.measuring import cross_validate
+from svmcurves._forecast.metric import Metric
 from svmcurves._forecast.pilot import Pilot
+from svmcurves._forecast.setting import Setting
+from svmcurves.kernels import RBF, Polynomial
 
-_KERNELS = ((1, "normalized"), (2, "normalized"), (2, "unnormalized"), (3, "normalized"), (3, "unnormalized"))
-# In standard errors. They leave out the scatter of the training sets, and there are four comparisons.
+_POLYNOMIALS = ((1, "normalized"), (2, "normalized"), (2, "unnormalized"), (3, "normalized"), (3, "unnormalized"))
+# In standard errors. They leave out the scatter of the training sets, and there are five comparisons.
 _DECISIVE = 2.8
 
 
@@ -22,38 +25,50 @@ def compare_kernels(
     y: ArrayLike,
     *,
     C: float | str = "auto",
+    class_weight: str | None = None,
+    metric: str = "error",
+    groups: ArrayLike | None = None,
     positive: object = None,
     seed: int = 0,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """Cross-validate degrees 1 to 3 with both mappings, on the same folds. The options are `forecast`'s.
+    """Cross-validate degrees 1 to 3 with both mappings, and RBF, on the same folds. Options are `forecast`'s.
 
-    Returns `degree`, `mapping`, `error`, `error_se` and a `verdict`: "worse" for a kernel clearly behind
-    the leader, "best" for a leader clearly ahead of all others, and otherwise "undecided". At degree 1
-    the two mappings are the same.
+    Returns `degree` (0 for RBF), `mapping`, the metric and its standard error (`error` and `error_se`), a
+    `verdict` and the `kernel`. The verdict is "worse" for a kernel clearly behind the leader, "best" for a
+    leader clearly ahead of all others, and otherwise "undecided". At degree 1 the two mappings are the same.
     """
-    seed, pilot = checks.integer("seed", seed, 0), Pilot.of(X, y, None, positive)
-    with progress_bar("Comparing kernels", len(_KERNELS), progress) as advance:
-        misses = np.array(
-            [
-                pilot.cross_validate(classifier_options(degree, C) | {"mapping": mapping}, seed, advance)
-                for degree, mapping in _KERNELS
-            ]
-        )
-    errors, distinct = misses.mean(axis=1), pilot.folds.distinct
-    gaps = misses - misses[errors.argmin()]
+    seed, measure = checks.integer("seed", seed, 0), Metric.of(metric)
+    settings = [Setting.of(2, C, one, class_weight) for one in (*(Polynomial(*p) for p in _POLYNOMIALS), RBF())]
+    pilot = Pilot.of(X, y, None, positive, groups)
+    with progress_bar("Comparing kernels", len(settings), progress) as advance:
+        repeats = [cross_validate(pilot, setting, seed, advance)[0] for setting in settings]
+    values = np.array([np.mean([one.measure(measure) for one in splits]) for splits in repeats])
+    parts = np.array(
+        [np.mean([measure.influence(one.classes, one.predicted, one.scores) for one in splits], 0) for splits in repeats]
+    )
+
+    def standard_errors(influences: Floats) -> Floats:
+        return np.array([np.linalg.norm(np.bincount(pilot.groups, row)) for row in influences]) / len(pilot.X)
+
+    leader = measure.to_error(values).argmin()
     # Half a row added to the standard error keeps a handful of disagreements from deciding.
-    behind = gaps.mean(axis=1) > _DECISIVE * np.hypot(gaps.std(axis=1) / math.sqrt(distinct), 0.5 / distinct)
-    table = pd.DataFrame(_KERNELS, columns=["degree", "mapping"])
-    return table.assign(
-        error=errors,
-        error_se=misses.std(axis=1) / math.sqrt(distinct),
-        verdict=np.where(behind, "worse", "best" if behind.sum() == len(_KERNELS) - 1 else "undecided"),
+    noise = np.hypot(standard_errors(parts - parts[leader]), 0.5 / pilot.distinct)
+    behind = np.abs(values - values[leader]) > _DECISIVE * noise
+    return pd.DataFrame([*_POLYNOMIALS, (0, "")], columns=["degree", "mapping"]).assign(
+        **{measure.value: values, f"{measure.value}_se": standard_errors(parts)},
+        verdict=np.where(behind, "worse", "best" if behind.sum() == len(settings) - 1 else "undecided"),
+        kernel=["polynomial"] * len(_POLYNOMIALS) + ["rbf"],
     )
 
 
-def describe_kernels(table: pd.DataFrame) -> str:
+def kernel_names(table: pd.DataFrame) -> pd.Series:
     names = table["degree"].map("degree {}".format) + (" " + table["mapping"]).where(table["degree"] > 1, "")
+    return names.where(table["kernel"] != "rbf", "RBF")
+
+
+def describe_kernels(table: pd.DataFrame) -> str:
+    names = kernel_names(table)
     if (table["verdict"] == "best").any():
         return f"The best kernel on this pilot is {names[table['verdict'] == 'best'].iloc[0]}."
     worse = ", ".join(names[table["verdict"] == "worse"])

@@ -1,8 +1,7 @@
-"""The user's rows, checked and encoded, and SVMs trained on parts of them."""
+"""The user's rows, checked and encoded."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,16 +11,16 @@ from scipy import sparse
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
-from svmcurves._core.types import Floats, Mask
-from svmcurves._estimator.folds import Folds
-from svmcurves._estimator.polynomial_svc import PolynomialSVC
+from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._estimator.folds import Folds, equal_rows
+from svmcurves._estimator.leaks import leak_warnings
+from svmcurves._forecast.related import related_warnings
 from svmcurves._tables.cells import label_key
-from svmcurves._tables.messages import TableWarning, excerpt
-from svmcurves._tables.preparer import TablePreparer, encoded
-from svmcurves._tables.standardizer import Standardizer
+from svmcurves._tables.messages import TableWarning, excerpt, some
+from svmcurves._tables.preparer import TablePreparer, as_frame, encoded
+from svmcurves._tables.spellings import lookalikes
 
-MIN_ROWS, MAX_ROWS = 20, 200_000
-FOLDS = 10
+MIN_ROWS, MAX_ROWS, MIN_GROUPS = 20, 200_000, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,124 +32,128 @@ class Pilot:
     """
 
     X: Floats
-    signs: Floats
+    classes: Indices
+    names: tuple[str, ...]  # of the classes
+    groups: Indices  # the user's, or else of equal rows
+    is_grouped: bool
     unlabelled: Floats
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, X: Any, y: Any, unlabelled: Any, positive: object) -> "Pilot":
-        frame, labels = _frame("X", X), np.asarray(y, dtype=object)
-        if labels.shape != (len(frame),):
-            raise DataError(
-                f"y must hold one label for each of the {len(frame)} rows of X; it has shape {labels.shape}."
-            )
-        if pd.isna(labels).any():
-            raise DataError("y has missing labels. Pass those rows as unlabelled=, apart from X and y.")
+    def of(
+        cls, X: Any, y: Any, unlabelled: Any = None, positive: object = None, groups: Any = None
+    ) -> "Pilot":
+        frame = _frame("X", X)
         if not MIN_ROWS <= len(frame) <= MAX_ROWS:
             raise DataError(
                 f"A pilot needs {MIN_ROWS} to {MAX_ROWS:,} labelled rows, and this one has {len(frame):,}."
             )
-        with warnings.catch_warnings(action="ignore", category=TableWarning):
-            signs, preparer = _signs(labels, positive), TablePreparer().fit(frame)
+        labels = _one_a_row("y", y, len(frame), "Pass those rows as unlabelled=, apart from X and y.")
+        classes, names = _classes(labels, positive)
+        with warnings.catch_warnings(action="ignore", category=TableWarning):  # they are among the notes
+            preparer = TablePreparer().fit(frame)
         values = encoded(preparer, frame)
         others = values[:0]
-        if unlabelled is not None and len(unlabelled):
+        if unlabelled is not None and (sparse.issparse(unlabelled) or len(unlabelled)):
             extra = _frame("unlabelled", unlabelled)
             if not (isinstance(X, pd.DataFrame) and isinstance(unlabelled, pd.DataFrame)):
                 if extra.shape[1] != frame.shape[1]:
                     raise DataError(f"unlabelled has {extra.shape[1]} columns, but X has {frame.shape[1]}.")
                 extra = extra.set_axis(frame.columns, axis=1)
             others = encoded(preparer, extra)
-        order = np.lexsort((signs, Folds.of_equal_rows(values, signs).group))
-        pilot = cls(values[order], signs[order], others, preparer.notes_)
-        if pilot.folds.distinct < MIN_ROWS:
-            raise DataError(
-                f"The pilot has only {pilot.folds.distinct} distinct rows, and a forecast needs "
-                f"{MIN_ROWS}. Add rows or columns."
-            )
-        if pilot.rarer_count < 2:
-            raise DataError(
-                "One class has a single distinct row, so it cannot be both learned and "
-                "tested. Label more of it."
-            )
-        return pilot
+
+        doubts = [*leak_warnings(preparer.schema_, values, classes), *lookalikes(names)]
+        members = content = equal_rows(values)
+        if groups is None:
+            doubts += related_warnings(values, content)
+        else:
+            members = _numbered(_one_a_row("groups", groups, len(frame), "Give each row a group."))[0]
+        order = np.lexsort((members, classes, content))
+        pilot = cls(values[order], classes[order], names, members[order], groups is not None, others)
+        pilot._check_size()
+        return replace(pilot, notes=preparer.notes_, warnings=tuple(doubts))
 
     @cached_property
     def folds(self) -> Folds:
-        return Folds.of_equal_rows(self.X, self.signs)
+        return Folds(self.groups, self.classes)
 
     @property
-    def rarer_count(self) -> int:
-        return min(len(np.unique(self.folds.group[self.signs == sign])) for sign in (-1, 1))
+    def distinct(self) -> int:
+        """Groups, or distinct rows. Sizes are counted in these."""
+        return self.folds.distinct
 
     @property
-    def repeats(self) -> int:
-        """Of cross-validation. A large pilot's folds agree without them."""
-        return int(np.clip(round(1500 / self.folds.distinct), 1, 5))
+    def rows_per_unit(self) -> float:
+        return len(self.X) / self.distinct if self.is_grouped else 1.0
+
+    @cached_property
+    def class_counts(self) -> Indices:
+        """The groups or distinct rows in which each class occurs."""
+        pairs = np.unique(self.groups * len(self.names) + self.classes)
+        return np.bincount(pairs % len(self.names), minlength=len(self.names))
+
+    @property
+    def is_learnable(self) -> bool:
+        """Whether two classes can each be both learned and tested."""
+        return bool(np.count_nonzero(self.class_counts > 1) > 1)
 
     def part(self, rows: Mask) -> "Pilot":
-        return Pilot(self.X[rows], self.signs[rows], self.unlabelled)
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        return replace(self, X=self.X[rows], classes=self.classes[rows], groups=groups)
 
-    def train(self, rows: Mask, options: dict[str, Any]) -> Callable[[Floats], Floats]:
-        """The standardized classifier, as a function from rows to signs."""
-        signs = self.signs[rows]
-        if np.all(signs == signs[0]):
-            return lambda X: np.full(len(X), signs[0])
-        standardize = Standardizer.of(self.X[rows])
-        model = PolynomialSVC(tol=1e-6, **options).fit(standardize(self.X[rows]), signs)
-        return lambda X: np.asarray(model.predict(standardize(X)))
-
-    def cross_validate(self, options: dict[str, Any], seed: int, advance: Callable[[float], None]) -> Floats:
-        """How often each row is missed when held out. Calls `advance` with shares that sum to 1."""
-        random, misses = np.random.default_rng([seed, 0]), np.zeros(len(self.signs))
-        for _ in range(self.repeats):
-            for held_out in self.folds.partition(FOLDS, random):
-                misses[held_out] += self.train(~held_out, options)(self.X[held_out]) != self.signs[held_out]
-                advance(1 / FOLDS / self.repeats)
-        return misses / self.repeats
-
-    def error_at(self, size: int, options: dict[str, Any], random: np.random.Generator) -> float:
-        """The mean held-out error of SVMs trained on `size` distinct rows."""
-        samples = [self.folds.sample(size, random) for _ in range(max(3, 3 * self.repeats))]
-        return float(
-            np.mean(
-                [np.mean(self.train(rows, options)(self.X[~rows]) != self.signs[~rows]) for rows in samples]
+    def _check_size(self) -> None:
+        unit, fewest = ("group", MIN_GROUPS) if self.is_grouped else ("distinct row", MIN_ROWS)
+        if self.distinct < fewest:
+            raise DataError(
+                f"The pilot has only {self.distinct} {unit}s, and a forecast needs {fewest}. Add more."
             )
-        )
+        if not self.is_learnable:
+            raise DataError(
+                f"One class has a single {unit}, so it cannot be both learned and tested. Label more of it."
+            )
+        if len(self.names) > max(20, len(self.X) // 3):
+            raise DataError(f"y holds {len(self.names):,} different values, so it is not a class label.")
 
 
 def _frame(name: str, X: Any) -> pd.DataFrame:
     if sparse.issparse(X):
         raise DataError(f"{name} is sparse, but standardizing makes it dense. Pass {name}.toarray().")
-    try:
-        if np.ndim(X) != 2:
-            raise ValueError(f"it has {np.ndim(X)} dimensions")
-        frame = pd.DataFrame(X)
-    except ValueError as error:
-        raise DataError(f"{name} must be a table with one row for each example ({error}).") from None
-    frame = frame.rename(columns=str)
-    if not frame.columns.is_unique:
-        raise DataError(f"{name} has two columns of one name. Rename one.")
-    return frame
+    frame = as_frame(name, X)
+    is_sparse = frame.size and all(isinstance(one, pd.SparseDtype) for one in frame.dtypes)
+    return frame.sparse.to_dense() if is_sparse else frame
 
 
-def _signs(labels: Any, positive: object) -> Floats:
-    codes, classes = pd.factorize(labels)
-    names = sorted(map(str, classes))
-    listed = ", ".join(map(excerpt, names[:10])) + ", ..." * (len(names) > 10)
+def _one_a_row(name: str, given: Any, size: int, remedy: str) -> Any:
+    values = np.asarray(given, dtype=object)
+    if values.shape != (size,):
+        raise DataError(
+            f"{name} must hold one value for each of the {size} rows of X; it has shape {values.shape}."
+        )
+    if pd.isna(values).any():
+        raise DataError(f"{name} has missing values. {remedy}")
+    return values
+
+
+def _numbered(values: Any) -> tuple[Indices, list[str]]:
+    """In the order of their texts, which does not depend on that of the rows."""
+    codes, found = pd.factorize(values)
+    texts = np.array([str(value) for value in found], object)
+    order = np.argsort(texts, kind="stable")
+    return np.argsort(order)[codes], texts[order].tolist()
+
+
+def _classes(labels: Any, positive: object) -> tuple[Indices, tuple[str, ...]]:
+    codes, names = _numbered(labels)
+    listed = some(map(excerpt, names), 10)
     if len(names) < 2:
         raise DataError(f"The labels hold only one class, {listed}. A forecast needs two.")
-    if positive is None and len(names) > 2:
-        raise DataError(
-            f"The labels hold {len(names)} classes ({listed}), and a forecast is for one "
-            "against the rest. Name it "
-            f"with {option('positive', names[0])}."
-        )
-    chosen = np.array([str(name) == str(names[-1] if positive is None else positive) for name in classes])
+    if positive is None:
+        return codes, tuple(names)
+    chosen = np.array([name == str(positive) for name in names])
     if not chosen.any():
-        chosen = np.array([label_key(str(name)) == label_key(str(positive)) for name in classes])
+        chosen = np.array([label_key(name) == label_key(str(positive)) for name in names])
     if not chosen.any() or chosen.all():
-        raise DataError(
-            f"positive is {excerpt(positive)}, which does not single out one of the labels: {listed}."
-        )
-    return np.where(chosen[codes], 1.0, -1.0)
+        raise DataError(f"{option('positive', positive)} does not single out one of the labels: {listed}.")
+    rest = names[chosen.argmin()] if len(names) == 2 else "the rest"
+    return chosen[codes].astype(np.intp), (rest, names[chosen.argmax()])

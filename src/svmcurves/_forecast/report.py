@@ -1,59 +1,64 @@
-"""A forecast as one self-contained HTML page."""
+"""A forecast as tables for people to read, and as one self-contained HTML page."""
 
+import base64
 import io
+from collections.abc import Callable
 
 import pandas as pd
 
-from svmcurves._forecast.kernels import describe_kernels
-from svmcurves._forecast.result import Forecast, percent
-from svmcurves._reports.page import Page
-
-_HEADINGS = {"n_samples": "labelled rows", "error_se": "standard error"}
-_ALWAYS = (
-    "The forecast assumes that new rows and labels come from the same source as the pilot.",
-    "It is for this classifier's mean error over training sets. One training set, or "
-    "another model, will differ.",
-    "A pilot cannot show structure that only more data would reveal, so the gain may "
-    "be larger than forecast.",
-)
+from svmcurves._forecast.kernels import describe_kernels, kernel_names
+from svmcurves._forecast.metric import Metric, percent
+from svmcurves._forecast.result import Forecast, sentences_of
+from svmcurves._reports import render
 
 
-def percent_table(table: pd.DataFrame) -> pd.DataFrame:
-    """Errors as percentages and sizes with commas, for people to read."""
-    formats = {"n_samples": "{:,}".format} | dict.fromkeys(("error", "error_se", "low", "high"), percent)
+def forecast_table(result: Forecast) -> pd.DataFrame:
+    table, metric = result.to_frame(), Metric(result.metric)
+    sizes = {"labelled rows": "n_samples", "groups": "n_groups"}
     return pd.DataFrame(
-        {_HEADINGS.get(name, name): table[name].map(formats.get(name, str)) for name in table}
+        {heading: table[name].map("{:,}".format) for heading, name in sizes.items() if name in table}
+        | {
+            metric.noun: table[metric.value].map(metric.show),
+            "90% interval": table["low"].map(metric.show) + " to " + table["high"].map(metric.show),
+        }
     )
 
 
-def report_page(subject: str, result: Forecast, kernels: pd.DataFrame | None) -> str:
+def kernel_table(kernels: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    values, errors = (kernels[name].map(metric.show) for name in (metric.value, f"{metric.value}_se"))
+    return pd.DataFrame(
+        {"kernel": kernel_names(kernels), metric.noun: values + " ± " + errors, "verdict": kernels["verdict"]}
+    )
+
+
+def report_page(
+    subject: str, result: Forecast, kernels: pd.DataFrame | None, reword: Callable[[str], str] = str
+) -> str:
+    """`reword` lets a command name its flags where the warnings name options."""
     from matplotlib.figure import Figure
 
     from svmcurves._forecast.drawing import draw_forecast
 
-    figure, image = Figure(figsize=(6.4, 4.0), layout="constrained"), io.BytesIO()
+    # Small, so that its letters are still readable on a phone.
+    figure, image = Figure(figsize=(4.4, 3.3), layout="constrained"), io.BytesIO()
     draw_forecast(result, figure.add_subplot())
-    figure.savefig(image, format="png", dpi=170, metadata={"Software": None})
-
-    page = Page(f"What more labels will buy: {subject}")
-    for sentence in result._sentences:
-        page.paragraph(sentence)
-    page.figure(
-        image.getvalue(), "The error measured on parts of the pilot, and the forecast with its 90% interval."
+    figure.savefig(image, format="png", dpi=260, metadata={"Software": None})
+    said, metric, counts = sentences_of(result), Metric(result.metric), result.class_counts
+    return render(
+        "forecast",
+        title=f"What more labels will buy: {subject}",
+        verdict=said.verdict,
+        warnings=[reword(warning) for warning in result.warnings],
+        target=said.target,
+        noun=metric.noun,
+        plot=base64.b64encode(image.getvalue()).decode(),
+        forecast=forecast_table(result),
+        details=said.details,
+        classes=pd.DataFrame(
+            [(name, f"{rows:,}", percent(rows / result.n_labelled)) for name, rows in counts.items()],
+            columns=["class", "rows", "share"],
+        ),
+        kernels=None if kernels is None else kernel_table(kernels, metric),
+        kernel_verdict=None if kernels is None else describe_kernels(kernels),
+        notes=[reword(note) for note in result.notes],
     )
-    _add_table(page, result.to_frame())
-    if kernels is not None:
-        page.heading("Kernels")
-        page.paragraph(describe_kernels(kernels))
-        _add_table(page, kernels)
-    page.heading("Caveats")
-    page.bullets([*result.warnings, *_ALWAYS])
-    if result.notes:
-        page.heading("How the table was prepared")
-        page.bullets(result.notes)
-    return page.html()
-
-
-def _add_table(page: Page, table: pd.DataFrame) -> None:
-    shown = percent_table(table)
-    page.table(map(str.capitalize, shown.columns), shown.itertuples(index=False))

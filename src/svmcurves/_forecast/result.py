@@ -7,19 +7,29 @@ import pandas as pd
 from svmcurves._core.display import Displayed
 
 
+@dataclass(frozen=True)
+class Sentences:
+    verdict: str
+    target: str | None
+    details: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast(Displayed):
-    """The expected test error at larger training sizes. `print` it for a few plain sentences.
+    """The expected test error, or other metric, at larger training sizes. `print` it for plain sentences.
 
     Attributes:
         n_labelled: The pilot's rows.
-        pilot_error: Its cross-validated error.
-        target_error: The target that was given, if any.
+        pilot_error: Its cross-validated value of the metric.
+        target_error: The target that was given for the metric, if any.
         labels_needed: For that target: (optimistic, expected, pessimistic) numbers of labelled rows,
             from the 90% band. One is None where its curve does not reach the target within 100 times
             the pilot.
-        warnings: Reasons to trust the forecast less.
+        warnings: Reasons to trust the forecast less, the gravest first.
         notes: How the table was prepared.
+        metric: "error", "balanced_error" or "auc". The tables have a column of this name.
+        baseline: The metric's value for always naming the largest class.
+        class_counts: The pilot's rows of each class.
     """
 
     n_labelled: int
@@ -28,22 +38,28 @@ class Forecast(Displayed):
     labels_needed: tuple[int | None, int | None, int | None] | None
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
-    _sentences: tuple[str, ...] = field(repr=False)
+    metric: str
+    baseline: float
+    class_counts: dict[str, int]
+    _sentences: Sentences = field(repr=False)
     _table: pd.DataFrame = field(repr=False)
     _band: pd.DataFrame = field(repr=False)
     _measured: pd.DataFrame = field(repr=False)
     _backtest: pd.DataFrame = field(repr=False)
 
     def to_frame(self) -> pd.DataFrame:
-        """`n_samples`, the expected `error`, and the `low` and `high` ends of its 90% interval."""
+        """`n_samples`, the expected metric, and the `low` and `high` ends of its 90% interval.
+
+        With groups, `n_groups` gives each size in groups too.
+        """
         return self._table.copy()
 
     def measured(self) -> pd.DataFrame:
-        """The held-out `error` of SVMs trained on `n_samples` of the pilot's own rows."""
+        """The held-out metric of SVMs trained on `n_samples` of the pilot's own rows."""
         return self._measured.copy()
 
     def backtest(self) -> pd.DataFrame:
-        """The forecast from a quarter of the pilot (`from_samples`) beside the error `measured` on all of it.
+        """The forecast from a quarter of the pilot (`from_samples`) beside the value `measured` on all of it.
 
         It has no row if that quarter is too small.
         """
@@ -59,12 +75,9 @@ class Forecast(Displayed):
         return str(self), self._table
 
     def __str__(self) -> str:
-        return "\n".join([*self._sentences, *(f"Warning: {warning}" for warning in self.warnings)])
+        said, warnings = self._sentences, (f"Warning: {warning}" for warning in self.warnings)
+        return "\n".join(filter(None, [said.verdict, *warnings, said.target, *said.details]))
 
 
-def sentences_of(result: Forecast) -> tuple[str, ...]:
+def sentences_of(result: Forecast) -> Sentences:
     return result._sentences
-
-
-def percent(error: float) -> str:
-    return f"{100 * error:.1f}%" if error >= 0.001 or error == 0 else f"{100 * error:.2f}%"

@@ -1,23 +1,31 @@
 """Running batches of trials on a Dask cluster."""
 
-import ctypes
+import logging
 import os
-import platform
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
-from itertools import islice
+from contextlib import contextmanager, suppress
+from itertools import count
 from typing import Any
 
+from svmcurves._core import checks
 from svmcurves._core.errors import DataError, SVMCurvesError
+from svmcurves._simulate.dask_worker import run_bundle
 from svmcurves._simulate.memory import PROCESS_BYTES, trials_at_once
 from svmcurves._simulate.runners import Batch, Results
-from svmcurves._simulate.trial import run_batch
-from svmcurves._storage.store import Row
 
-_WAIT_FOR_WORKERS = 3600  # seconds; a batch queue can be slow
+_PATIENCE = 3600  # seconds without workers, unless SVMCURVES_WORKER_WAIT says otherwise; a queue can be slow
 _TASK_SECONDS = 2.0  # Dask spends about 20 ms on each task
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_LOOK_SECONDS = 1.0  # between two looks at who has joined or left
+_QUIET_SECONDS = 3.0  # without workers, before that is said
+_FETCH_SECONDS = 20.0  # for a result whose worker may just have died
+_TASKS_A_THREAD = 4  # with fewer, an adaptive cluster sees too little backlog to grow
+_USABLE_MEMORY = 0.8  # Dask pauses a worker at this share of its limit
+_LOST = "The connection to the scheduler was lost. Run the same sweep again."
+
+logger = logging.getLogger("svmcurves")
 
 
 @contextmanager
@@ -42,57 +50,122 @@ def connect(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
-def run_on_cluster(batches: Sequence[Batch], client: Any) -> Results:
+class Workers:
+    """A cluster's workers, which come and go, and how many trials each has memory for."""
+
+    def __init__(self, client: Any, needed: float, n_samples: int) -> None:
+        self.client, self.needed, self.n_samples = client, needed, n_samples
+        self.known: dict[str, tuple[int, float]] = {}  # threads and usable bytes
+        self.looked_at = self.seen_at = time.monotonic()
+        self.had_any = self.has_spoken = False
+        wait = os.environ.get("SVMCURVES_WORKER_WAIT", str(_PATIENCE))
+        self.patience = checks.integer("SVMCURVES_WORKER_WAIT", int(wait) if wait.isdecimal() else wait, 1)
+        self.look()
+
+    @property
+    def threads(self) -> int:
+        return sum(threads for threads, _ in self.known.values())
+
+    @property
+    def slots(self) -> Counter[str] | None:
+        """The trials that may run at once on each worker, or None if memory limits none."""
+        slots = {address: int(min(threads, room / self.needed)) for address, (threads, room) in self.known.items()}
+        return None if sum(slots.values()) == self.threads else Counter(slots)
+
+    def look(self) -> None:
+        present = self.client.nthreads()
+        self.known = {address: found for address, found in self.known.items() if address in present}
+        if new := [address for address in present if address not in self.known]:
+            # A lambda travels whole, so that the worker's event loop does not stall on importing svmcurves.
+            limits = self.client.run(
+                lambda dask_worker: dask_worker.memory_manager.memory_limit, workers=new, on_error="ignore"
+            )
+            for address, limit in limits.items():
+                room = max(_USABLE_MEMORY * limit - PROCESS_BYTES, 0) if limit else float("inf")
+                self.known[address] = present[address], room
+        self.looked_at = time.monotonic()
+        if self.known and not self.had_any:
+            trials_at_once(self.needed, max(room for _, room in self.known.values()), self.n_samples)
+        if any(room >= self.needed for _, room in self.known.values()):
+            self.seen_at, self.had_any, self.has_spoken = self.looked_at, True, False
+        else:
+            self._wait()
+
+    def _wait(self) -> None:
+        waited = self.looked_at - self.seen_at
+        state = "has lost all workers that can run the trials" if self.had_any else "has no workers"
+        if waited > self.patience:
+            raise SVMCurvesError(
+                f"The scheduler {state}, and none came for {self.patience:,} s. If the sweep has a store, its "
+                "finished trials are saved there. Start workers, and run the same sweep again."
+            )
+        if waited > min(_QUIET_SECONDS, self.patience / 2) and not self.has_spoken:
+            self.has_spoken = True
+            logger.warning(f"The scheduler {state}. Waiting up to {self.patience:,} s for one to join.")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (CancelledError, OSError) as error:
+        raise SVMCurvesError(_LOST) from error
+    except SVMCurvesError:
+        raise
+    except Exception as error:
+        raise SVMCurvesError(f"A worker failed ({error!r}). Give all workers this svmcurves version.") from error
+
+
+def run_on_cluster(batches: Sequence[Batch], workers: Workers) -> Results:
     """Workers get settings and trial numbers, and draw their own data. A table is sent to each just once."""
     from svmcurves._simulate.payloads import sent_once
 
-    with sent_once(batches, client) as (light, plugin):
-        yield from _run(light, client, plugin)
+    with sent_once(batches, workers.client) as (light, plugin), _explained():
+        yield from _run(light, workers, plugin)
 
 
-def _run(batches: Sequence[Batch], client: Any, plugin: str | None) -> Results:
-    from distributed import KilledWorker, as_completed
+def _run(batches: Sequence[Batch], workers: Workers, plugin: str | None) -> Results:
+    from distributed import KilledWorker, wait
 
+    client, waiting, order = workers.client, _bundles(batches, lambda: workers.threads), count()
+    running: dict[Any, tuple[list[Batch], str | None]] = {}
+
+    def free_places() -> list[str | None]:
+        """A bounded window keeps the driver's memory flat, and the large batches in front."""
+        if (slots := workers.slots) is None:
+            return [None] * (_TASKS_A_THREAD * workers.threads - len(running))
+        busy = Counter(host for _, host in running.values() if host is not None)
+        return list((slots - busy).elements())[: max(slots.total() - len(running), 0)]
+
+    left = len(batches)
     try:
-        client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS)
-    except TimeoutError:
-        raise DataError("scheduler has had no workers for an hour. Start some with `dask worker`.") from None
-    largest = max(batches, key=lambda batch: batch.memory)
-    threads = 0  # `submit` asks the scheduler once, and the bundles that it draws read the answer
-    waiting, hosts = _bundles(batches, lambda: threads), _hosts_for(largest, client)
-    running: dict[Any, tuple[list[Batch], str]] = {}
-    finished = as_completed(loop=client.loop, with_results=True, raise_errors=False)
-
-    def submit() -> None:
-        nonlocal threads
-        threads = sum(client.nthreads().values())  # workers come and go
-        # A bounded window keeps the driver's memory flat, and the large batches in front.
-        room = 2 * threads + 1 - len(running) if hosts is None else len(hosts)
-        for bundle in islice(waiting, max(room, 0)):
-            place = {} if hosts is None else {"workers": [hosts[0]], "allow_other_workers": True}
-            future = client.submit(_run_bundle, bundle, plugin, pure=False, **place)
-            running[future] = bundle, "" if hosts is None else hosts.pop(0)
-            finished.add(future)
-
-    try:
-        submit()
-        for future, result in finished:
-            bundle, host = running.pop(future)
-            if hosts is not None:
-                hosts.append(host)
-            if future.status != "finished":
-                error = result[1] if isinstance(result, tuple) else result
-                if isinstance(error, CancelledError | OSError):
-                    raise SVMCurvesError(
-                        "The connection to the scheduler was lost. Run the same sweep again."
-                    ) from error
-                if not isinstance(error, KilledWorker):
-                    raise SVMCurvesError(
-                        f"A worker failed ({error!r}). Give all workers this svmcurves version."
-                    ) from error
-                result = [batch.lost() for batch in bundle]
-            submit()
-            yield from zip(bundle, result, strict=True)
+        while left:
+            if not running or time.monotonic() - workers.looked_at > _LOOK_SECONDS:
+                if client.status != "running":
+                    raise SVMCurvesError(_LOST)
+                workers.look()
+            for host, bundle in zip(free_places(), waiting, strict=False):
+                place = {} if host is None else {"workers": [host], "allow_other_workers": True}
+                future = client.submit(run_bundle, bundle, plugin, pure=False, priority=-next(order), **place)
+                running[future] = bundle, host
+            if not running:  # an adaptive cluster starts no worker until it has a task
+                time.sleep(_LOOK_SECONDS / 10)
+                running[client.submit(run_bundle, [], None, pure=False)] = [], None
+            done = ()
+            with suppress(TimeoutError):
+                done = wait(list(running), _LOOK_SECONDS, "FIRST_COMPLETED").done
+            for future in done:
+                # The status can change when a worker dies, so only the fetch itself says what happened.
+                try:
+                    rows = future.result(_FETCH_SECONDS)
+                except TimeoutError:  # Dask computes it again
+                    continue
+                except KilledWorker:
+                    rows = [batch.lost() for batch in running[future][0]]
+                left -= len(rows)
+                yield from zip(running.pop(future)[0], rows, strict=True)
+            if not done:
+                yield None
     finally:
         if running and client.status == "running":
             client.cancel(list(running))
@@ -109,55 +182,3 @@ def _bundles(batches: Sequence[Batch], threads: Callable[[], int]) -> Iterator[l
         bundle.append(batch)
         seconds += batch.seconds
     yield bundle
-
-
-def _run_bundle(bundle: list[Batch], plugin: str | None) -> list[list[Row]]:
-    if plugin is not None:
-        from svmcurves._simulate.payloads import restored
-
-        bundle = restored(bundle, plugin)
-    with _reusing_freed_memory():
-        return [run_batch(batch.setting, batch.n_samples, batch.trials) for batch in bundle]
-
-
-@contextmanager
-def _reusing_freed_memory() -> Iterator[None]:
-    """Let glibc keep freed arrays for reuse, as it would by default, and then restore its settings.
-
-    Dask starts workers with MALLOC_TRIM_THRESHOLD_, under which each array over 128 kB is mapped afresh.
-    The page faults then cost small trials a tenth of their time.
-    """
-    trim, mmap = os.getenv("MALLOC_TRIM_THRESHOLD_", ""), os.getenv("MALLOC_MMAP_THRESHOLD_", "131072")
-    if not (trim.isdecimal() and mmap.isdecimal() and platform.libc_ver()[0] == "glibc"):
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    try:
-        yield
-    finally:
-        libc.mallopt(_M_TRIM_THRESHOLD, int(trim))
-        libc.mallopt(_M_MMAP_THRESHOLD, int(mmap))
-        libc.malloc_trim(0)
-
-
-def _hosts_for(largest: Batch, client: Any) -> list[str] | None:
-    """One entry for each trial that may run at once, or None if memory limits no worker."""
-    workers = client.run(
-        lambda dask_worker: (dask_worker.state.nthreads, dask_worker.memory_manager.memory_limit),
-        on_error="ignore",
-    )
-    # Dask pauses a worker at 80% of its limit.
-    rooms = {
-        address: 0.8 * limit - PROCESS_BYTES if limit else float("inf")
-        for address, (_, limit) in workers.items()
-    }
-    trials_at_once(largest.memory, max(rooms.values(), default=float("inf")), largest.n_samples)
-    slots = {
-        address: int(min(threads, max(rooms[address], 0) / largest.memory))
-        for address, (threads, _) in workers.items()
-    }
-    if all(slots[address] == threads for address, (threads, _) in workers.items()):
-        return None
-    return [address for address, count in slots.items() for _ in range(count)]

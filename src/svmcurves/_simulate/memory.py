@@ -1,5 +1,7 @@
 """What a trial will cost in memory and time, estimated before it runs."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -43,15 +45,26 @@ def trial_seconds(setting: Setting, n_samples: int) -> float:
     return seconds * (1 if setting.learner.name in ("hard_margin", "hinge") else 5)
 
 
-def available_bytes() -> float:
-    """Free memory, within a container's limit if there is one."""
-    free = float(psutil.virtual_memory().available)
-    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        try:
-            free = min(free, float(Path(path).read_text()) - psutil.Process().memory_info().rss)
-        except (OSError, ValueError):  # no such limit
-            continue
+def available_bytes(root: Path = Path("/")) -> float:
+    """Free memory, within the limits of this process's cgroup and of those above it, as SLURM sets them."""
+    free, own = float(psutil.virtual_memory().available), psutil.Process().memory_info().rss
+    for path in _limit_files(root):
+        with suppress(OSError, ValueError):  # no limit at this level
+            free = min(free, float(path.read_text()) - own)
     return free
+
+
+def _limit_files(root: Path) -> Iterator[Path]:
+    """For cgroups of version 2, whose line names no controller, and of version 1."""
+    try:
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:  # not Linux
+        return
+    for _, controllers, name in (line.split(":", 2) for line in lines):
+        if not controllers or "memory" in controllers.split(","):
+            mount, file = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            group = Path(name.lstrip("/"))
+            yield from (root / "sys/fs/cgroup" / mount / level / file for level in (group, *group.parents))
 
 
 def trials_at_once(needed: float, available: float, n_samples: int) -> int:

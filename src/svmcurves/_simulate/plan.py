@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._simulate.memory import trial_seconds
+from svmcurves._simulate.memory import trial_bytes, trial_seconds
 from svmcurves._simulate.results import Sweep, make_sweep
 from svmcurves._simulate.runners import WORKER_DIED, Batch
 from svmcurves._simulate.setting import Setting
@@ -18,6 +18,7 @@ from svmcurves._storage.store import Row, TrialStore
 from svmcurves._tasks.task import Task, kind_of, training_sizes
 
 MAX_TRIALS = 10_000_000
+_MOST_EXAMPLES = 1e15
 _BATCH_SECONDS = 0.25
 _MACHINE_FAULTS = (WORKER_DIED, "MemoryError")  # failures that another run may not repeat
 
@@ -30,6 +31,8 @@ def simulated_sizes(
     sizes = np.round(training_sizes(task, alpha, n_samples)[1])
     if sizes.min() < 1:
         raise DataError("alpha or n_samples gives less than one training example. Raise it.")
+    if sizes.max() > _MOST_EXAMPLES:
+        raise DataError(f"alpha or n_samples gives {sizes.max():g} examples, which no memory holds. Lower it.")
     return list(dict.fromkeys(int(size) for size in sizes))
 
 
@@ -63,9 +66,26 @@ class Plan:
         return cls(setting, dict.fromkeys(sizes, trials), target_se, max_trials)
 
     def resume(self, store: TrialStore) -> None:
-        store.add_sweep(self.setting.key, self.setting.to_record())
+        stored = store.settings()
+        self.setting = self.setting.as_stored(stored)
+        earlier = stored.get(self.setting.key, {})
+        if earlier.get("streams", self.setting.streams) != self.setting.streams:
+            warnings.warn(
+                f"The stored trials were drawn with NumPy {earlier['numpy']}, and NumPy {np.__version__} draws "
+                "other numbers from the same seeds. The means stay valid, but the sweep cannot be repeated "
+                "exactly.",
+                stacklevel=4,
+            )
+        versions = {"numpy": np.__version__, "streams": self.setting.streams}
+        store.add_sweep(self.setting.key, self.setting.to_record() | versions)
         kept = (row for row in store.load(self.setting.key) if not row["failure"].startswith(_MACHINE_FAULTS))
         self.rows |= {(row["n_samples"], row["trial"]): row for row in kept}
+
+    def needs(self) -> Iterator[tuple[float, int]]:
+        """The bytes and examples of a trial at each size that lacks some."""
+        for size, count in self.wanted.items():
+            if any((size, trial) not in self.rows for trial in range(count)):
+                yield trial_bytes(self.setting, size), size
 
     def missing(self) -> Iterator[Batch]:
         for size, count in self.wanted.items():

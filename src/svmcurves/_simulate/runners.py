@@ -1,19 +1,24 @@
 """Running batches of trials on local cores."""
 
+import os
+import threading
+import time
 from collections.abc import Generator, Sequence
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from dataclasses import dataclass
 
+import psutil
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from svmcurves._core.errors import SVMCurvesError
-from svmcurves._simulate.memory import PROCESS_BYTES, available_bytes, trial_bytes, trials_at_once
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.trial import run_batch
 from svmcurves._storage.store import Row
 
 WORKER_DIED = "WorkerDied"
 _WORTH_STARTING_WORKERS = 1.5  # seconds of work
+_WATCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,21 +28,16 @@ class Batch:
     trials: tuple[int, ...]
     seconds: float  # a rough estimate
 
-    @property
-    def memory(self) -> float:
-        return trial_bytes(self.setting, self.n_samples)
-
     def lost(self) -> list[Row]:
         cause = f"{WORKER_DIED}: Workers kept dying on this trial, most likely for want of memory."
         return [{"n_samples": self.n_samples, "trial": trial, "failure": cause} for trial in self.trials]
 
 
-Results = Generator[tuple[Batch, list[Row]], None, None]
+Results = Generator[tuple[Batch, list[Row]] | None, None, None]  # None while nothing arrives
 
 
-def run_locally(batches: Sequence[Batch], n_jobs: int | None) -> Results:
-    largest = max(batches, key=lambda batch: batch.memory)
-    room = trials_at_once(largest.memory + PROCESS_BYTES, available_bytes(), largest.n_samples)
+def run_locally(batches: Sequence[Batch], n_jobs: int | None, room: int) -> Results:
+    """There is memory for `room` trials at once."""
     workers = min(effective_n_jobs(n_jobs or -1), room, len(batches))
     if workers == 1 or (n_jobs is None and sum(batch.seconds for batch in batches) < _WORTH_STARTING_WORKERS):
         yield from ((batch, run_batch(batch.setting, batch.n_samples, batch.trials)) for batch in batches)
@@ -45,7 +45,7 @@ def run_locally(batches: Sequence[Batch], n_jobs: int | None) -> Results:
     waiting, fruitless = dict(enumerate(batches)), 0
     while waiting:
         try:
-            with parallel_config("loky", inner_max_num_threads=1):
+            with parallel_config("loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)):
                 pool = Parallel(
                     workers, return_as="generator_unordered", batch_size=1, pre_dispatch="3*n_jobs"
                 )
@@ -62,3 +62,16 @@ def run_locally(batches: Sequence[Batch], n_jobs: int | None) -> Results:
 
 def _numbered(index: int, batch: Batch) -> tuple[int, list[Row]]:
     return index, run_batch(batch.setting, batch.n_samples, batch.trials)
+
+
+def _follow(driver: int) -> None:
+    """End this worker when its driver ends. A driver that is killed cannot end it."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(driver)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -12,16 +12,18 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.learner import make_learner
 from svmcurves._core.progress import progress_bar
-from svmcurves._simulate.cluster import connect, run_on_cluster
+from svmcurves._simulate.cluster import Workers, connect, run_on_cluster
+from svmcurves._simulate.memory import PROCESS_BYTES, available_bytes, trials_at_once
 from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.results import Sweep
-from svmcurves._simulate.runners import Batch, run_locally
+from svmcurves._simulate.runners import run_locally
 from svmcurves._simulate.setting import Setting
 from svmcurves._storage.atomic import StrPath
 from svmcurves._storage.store import Row, TrialStore
 from svmcurves._tasks.task import Task, check_task
 
 _SAVE_SECONDS = 0.25  # between two commits, at least
+_LAST_SAVE_SECONDS = 0.5  # to wait for a busy store after Ctrl-C or an error
 
 
 def simulate(
@@ -54,6 +56,11 @@ def simulate(
         store: An SQLite file that keeps finished trials. Only the missing ones are run.
         scheduler: The address of a Dask scheduler, or a `distributed.Client`, to run the trials on.
         progress: Show a progress bar. By default it appears on terminals and in notebooks.
+
+    Example:
+        >>> sweep = simulate(Task.polynomial(n_inputs=10), alpha=[2, 20], trials=10)
+        >>> sweep.summary()["error"].round(2).tolist()
+        [0.26, 0.11]
     """
     setting = Setting(
         check_task(task), make_learner(learner, C, margin, fit_intercept), checks.integer("seed", seed, 0)
@@ -73,7 +80,8 @@ def run_plans(
     """Run several sweeps together, so that no core waits at the end of each."""
     if n_jobs is not None and checks.integer("n_jobs", n_jobs, -1024, 1024) == 0:
         raise DataError("n_jobs must not be 0. Give a number of processes, or None for all cores.")
-    by_key = {plan.setting.key: plan for plan in plans}
+    keys = [plan.setting.key for plan in plans]  # resuming can change a key
+    by_key = dict(zip(keys, plans, strict=True))
     with ExitStack() as stack:
         opened = None
         if store is not None:
@@ -82,23 +90,30 @@ def run_plans(
                 plan.resume(opened)
         client = stack.enter_context(connect(scheduler))
         while True:
-            batches = [batch for plan in by_key.values() for batch in plan.missing()]
-            batches.sort(key=lambda batch: -batch.seconds / len(batch.trials))  # large trials first
-            if batches:
-                _run(batches, by_key, opened, client, n_jobs, progress)
+            if needs := [need for plan in by_key.values() for need in plan.needs()]:
+                _run(max(needs), by_key, opened, client, n_jobs, progress)
             if not [plan for plan in by_key.values() if plan.extend()]:
-                return [by_key[plan.setting.key].finish() for plan in plans]
+                return [by_key[key].finish() for key in keys]
 
 
 def _run(
-    batches: list[Batch],
+    largest: tuple[float, int],
     plans: dict[str, Plan],
     store: TrialStore | None,
     client: Any,
     n_jobs: int | None,
     progress: bool | None,
 ) -> None:
-    results = run_locally(batches, n_jobs) if client is None else run_on_cluster(batches, client)
+    """`largest` is the bytes and examples of the largest trial, which is refused before batches are made."""
+    needed, n_samples = largest
+    if client is None:
+        room = trials_at_once(needed + PROCESS_BYTES, available_bytes(), n_samples)
+    else:
+        workers = Workers(client, needed, n_samples)
+    batches = [batch for plan in plans.values() for batch in plan.missing()]
+    batches.sort(key=lambda batch: -batch.seconds / len(batch.trials))  # large trials first
+    results = run_locally(batches, n_jobs, room) if client is None else run_on_cluster(batches, workers)
+    by_key = {plan.setting.key: plan for plan in plans.values()}
     unsaved: list[tuple[str, Row]] = []
     saved_at = -math.inf
     with (
@@ -106,14 +121,20 @@ def _run(
         progress_bar("Training", sum(batch.seconds for batch in batches), progress) as advance,
     ):
         try:
-            for batch, rows in results:
-                plans[batch.setting.key].rows.update({(batch.n_samples, row["trial"]): row for row in rows})
-                advance(batch.seconds)
-                if store is not None:
-                    unsaved += [(batch.setting.key, row) for row in rows]
-                    if time.monotonic() - saved_at > _SAVE_SECONDS or batch.seconds > _SAVE_SECONDS:
-                        store.save(unsaved)
-                        unsaved, saved_at = [], time.monotonic()
-        finally:
+            for result in results:
+                seconds = math.inf
+                if result is not None:
+                    (batch, rows), seconds = result, result[0].seconds
+                    by_key[batch.setting.key].rows.update({(batch.n_samples, row["trial"]): row for row in rows})
+                    advance(seconds)
+                    unsaved += [(batch.setting.key, row) for row in rows if store is not None]
+                if store is not None and unsaved and max(time.monotonic() - saved_at, seconds) > _SAVE_SECONDS:
+                    store.save(unsaved)
+                    unsaved, saved_at = [], time.monotonic()
+        except BaseException:
             if store is not None and unsaved:
-                store.save(unsaved)
+                with suppress(DataError):  # the first error says more
+                    store.save(unsaved, patience=_LAST_SAVE_SECONDS)
+            raise
+        if store is not None and unsaved:
+            store.save(unsaved)

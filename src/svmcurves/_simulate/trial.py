@@ -14,6 +14,7 @@ from svmcurves._storage.store import Row
 
 def run_batch(setting: Setting, n_samples: int, trials: Sequence[int]) -> list[Row]:
     """What a worker runs. One BLAS thread avoids oversubscription, and makes results repeat to the bit."""
+    setting.check_worker()
     with one_blas_thread():
         return [run_trial(setting, n_samples, trial) for trial in trials]
 

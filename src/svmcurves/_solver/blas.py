@@ -6,6 +6,7 @@ transposed.
 """
 
 import ctypes
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,9 @@ from threadpoolctl import ThreadpoolController
 
 from svmcurves._core.types import Floats
 
-_holders: list[Any] = []
+# SciPy may be built with 32 or 64 bits here. On a little-endian machine, 64 are read rightly as either.
+_INTEGER = ctypes.c_int64 if sys.byteorder == "little" else ctypes.c_int
+_holders: list[list[int]] = []  # for each thread that wants the limit, the counts from before it
 _holders_lock = threading.Lock()
 
 
@@ -32,7 +35,7 @@ _ONE, _MINUS_ONE = ctypes.byref(ctypes.c_double(1)), ctypes.byref(ctypes.c_doubl
 
 
 def _int(value: int) -> object:
-    return ctypes.byref(ctypes.c_int(value))
+    return ctypes.byref(_INTEGER(value))
 
 
 def _matrix(block: Floats) -> tuple[int, object]:
@@ -53,7 +56,7 @@ def subtract_gram(square: Floats, tall: Floats) -> None:
 
 def cholesky(square: Floats) -> bool:
     """Overwrite the upper triangle with its Cholesky factor. False if it is not positive definite."""
-    status = ctypes.c_int(0)
+    status = _INTEGER(0)
     _potrf(b"L", _int(len(square)), *_matrix(square), ctypes.byref(status))
     return status.value == 0
 
@@ -62,16 +65,26 @@ def cholesky(square: Floats) -> bool:
 def one_blas_thread() -> Iterator[None]:
     """The limit is the whole process's, so it is lifted only when the last thread that wants it is done."""
     with _holders_lock:
-        _holders.append(_holders[0] if _holders else _thread_pools().limit(limits=1))
+        _holders.append(_holders[0] if _holders else [pool.get_num_threads() for pool in _thread_pools()])
+        _set_threads([1] * len(_thread_pools()))
     try:
         yield
     finally:
         with _holders_lock:
-            limit = _holders.pop()
+            before = _holders.pop()
             if not _holders:
-                limit.restore_original_limits()
+                _set_threads(before)
+
+
+def _set_threads(counts: list[int]) -> None:
+    for pool, count in zip(_thread_pools(), counts, strict=True):
+        # From version 3.8, threadpoolctl obeys only the thread that first set OpenBLAS's limit.
+        release = getattr(pool, "clear_controlling_thread", lambda force: None)
+        release(force=True)
+        pool.set_num_threads(count)
+        release(force=True)
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _thread_pools() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

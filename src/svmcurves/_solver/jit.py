@@ -2,11 +2,13 @@
 
 import multiprocessing
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from svmcurves._solver.jit_cache import SafeCache
 from svmcurves._solver.progress import logger
 
 _Arguments = ParamSpec("_Arguments")
@@ -67,9 +69,8 @@ def _compile(
     function: Callable[_Arguments, _Result], fastmath: set[str] | bool, *, counts_references: bool = True
 ) -> Callable[_Arguments, _Result]:
     options = _OPTIONS | {"fastmath": fastmath, "_nrt": counts_references}
-    try:
-        dispatcher = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no writable cache folder: compile in each process
-        dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError, OSError):  # no writable folder: compile in each process
+        dispatcher._cache = SafeCache(function)
     _ours.add(dispatcher)
     return cast("Callable[_Arguments, _Result]", dispatcher)

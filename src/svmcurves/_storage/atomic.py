@@ -1,17 +1,21 @@
 """Writing a file so that it is either whole or untouched."""
 
+import io
 import os
+import re
 import shutil
-import tempfile
-import uuid
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from svmcurves._core.errors import DataError
+from svmcurves._core.folders import draft_in, probe
 
 StrPath = str | os.PathLike[str]
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+_MOST_LINKS = 40  # as in Linux
 
 
 def check_writable(name: str, path: StrPath) -> None:
@@ -21,23 +25,33 @@ def check_writable(name: str, path: StrPath) -> None:
         if path.is_dir():
             raise DataError(f"{name} must name a file, but {path} is a folder.")
         if not _is_stream(path):
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+            probe(path.resolve().parent)
     except OSError as error:
         raise DataError(
             f"{name}: cannot write {path} ({error.strerror}). Choose a folder that exists and is writable."
         ) from None
 
 
+def is_same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second) and first.is_file()
+    names = [str(path.resolve()) for path in (first, second)]
+    ignores_case = sys.platform in ("darwin", "win32")  # unless the disk was formatted otherwise
+    return names[0] == names[1] or (ignores_case and names[0].casefold() == names[1].casefold())
+
+
 @contextmanager
 def atomic_file(path: StrPath) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `path` only once it is complete and on disk."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        if _is_stream(Path(path)):  # renaming over a device or a pipe would destroy it
-            with open(path, "wb") as stream:
-                yield stream
+        if _is_stream(Path(path)):  # renaming over it would destroy a device, or the log that it leads to
+            yield (content := io.BytesIO())
+            descriptor = _descriptor(Path(path))
+            with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
+                stream.write(content.getbuffer())
             return
+        target = Path(path).resolve()
+        draft = draft_in(target.parent)
         try:
             with open(draft, "xb") as file:
                 yield file
@@ -48,6 +62,8 @@ def atomic_file(path: StrPath) -> Iterator[IO[bytes]]:
             os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise DataError(
             f"Cannot write {path} ({error.strerror}). Any earlier file there is unchanged."
@@ -60,4 +76,16 @@ def write_text(path: StrPath, text: str) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    return path.exists() and not path.is_file() and not path.is_dir()
+    return _descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file of this process that the path stands for. Opening it anew would empty it."""
+    for _ in range(_MOST_LINKS):
+        name = os.path.abspath(path)
+        if numbered := re.fullmatch(rf"/(?:dev|proc/self|proc/{os.getpid()})/fd/(\d+)", name):
+            return int(numbered[1])
+        if name in _STANDARD_STREAMS or not path.is_symlink():
+            return _STANDARD_STREAMS.get(name)
+        path = path.parent / path.readlink()
+    return None

@@ -2,11 +2,15 @@
 
 import json
 import math
+import os
+import re
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from svmcurves._core.errors import DataError
 from svmcurves._storage.atomic import StrPath, check_writable
@@ -22,6 +26,9 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+_PATIENCE = 120.0  # seconds to wait for another process's transaction
+_WAIT_STEP = 0.1  # SQLite's own wait ignores Ctrl-C, so it is kept short and repeated
+_NEW_FILES_JOURNAL = re.compile(rb"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7.{8}\0{4}", re.DOTALL)  # of 0 pages
 _PLACE = ("n_samples", "trial", "failure")
 
 Row = dict[str, Any]
@@ -42,7 +49,7 @@ class TrialStore:
             raise DataError(f"store: {self.path} does not exist.")
         with self._explained():
             self._refuse_foreign_file()
-            self._connection = sqlite3.connect(self.path, timeout=120, isolation_level=None)
+            self._connection = sqlite3.connect(self.path, timeout=_WAIT_STEP, isolation_level=None)
         try:
             with self._transaction("IMMEDIATE" if create else "DEFERRED"):
                 self._is_blank = self._check_format(create)
@@ -58,18 +65,18 @@ class TrialStore:
 
     def add_sweep(self, key: str, setting: Mapping[str, Any]) -> None:
         with self._transaction("IMMEDIATE"):
-            self._connection.execute("INSERT OR IGNORE INTO sweeps VALUES (?, ?)", (key, json.dumps(setting)))
+            self._execute("INSERT OR IGNORE INTO sweeps VALUES (?, ?)", (key, json.dumps(setting)))
 
     def settings(self) -> dict[str, dict[str, Any]]:
         with self._explained():
             found = (
                 []
                 if self._is_blank
-                else self._connection.execute("SELECT key, setting FROM sweeps ORDER BY rowid")
+                else self._execute("SELECT key, setting FROM sweeps ORDER BY rowid")
             )
             return {key: json.loads(setting) for key, setting in found}
 
-    def save(self, keyed_rows: Iterable[tuple[str, Row]]) -> None:
+    def save(self, keyed_rows: Iterable[tuple[str, Row]], patience: float = _PATIENCE) -> None:
         """A trial is stored once, whoever computes it. Only a failure gives way to a later result."""
         records = [
             (
@@ -79,7 +86,7 @@ class TrialStore:
             )
             for key, row in keyed_rows
         ]
-        with self._transaction("IMMEDIATE"):
+        with self._transaction("IMMEDIATE", patience):
             self._connection.executemany(
                 "INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT (sweep, n_samples, trial) DO UPDATE "
                 "SET failure = excluded.failure, measurements = excluded.measurements "
@@ -96,24 +103,35 @@ class TrialStore:
                     name: float("nan" if value is None else value)
                     for name, value in json.loads(values).items()
                 }
-                for *place, values in self._connection.execute(query, (key,))
+                for *place, values in self._execute(query, (key,))
             ]
 
     def _refuse_foreign_file(self) -> None:
-        """Judge by the header, since merely opening another program's database can change it."""
-        if not self.path.exists():
+        """Judge by the header alone, since merely opening another program's database can change it.
+
+        SQLite must do the reading: closing a plain handle would drop this process's locks on the file.
+        """
+        if not self.path.exists() or not self.path.stat().st_size:
             return
-        with open(self.path, "rb") as file:
-            header = file.read(72)
-        if not any(header) and Path(f"{self.path}-journal").exists():
-            return  # cut off while it was being created; SQLite restores it
-        if header and (header[:16] != b"SQLite format 3\0" or int.from_bytes(header[68:]) != _APPLICATION_ID):
+        with suppress(FileNotFoundError), open(f"{self.path}-journal", "rb") as journal:
+            if _NEW_FILES_JOURNAL.match(journal.read(20)):
+                return  # cut off while it was being created; SQLite restores it
+        address = "file:" + quote(os.fsencode(self.path.resolve()), safe="")
+        try:
+            with closing(sqlite3.connect(f"{address}?mode=ro&immutable=1", uri=True)) as reader:
+                reader.execute("PRAGMA writable_schema = ON")  # accepts a file that a crash left too short
+                application = reader.execute("PRAGMA application_id").fetchone()[0]
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+                raise
+            application = None
+        if application != _APPLICATION_ID:
             raise self._foreign()
 
     def _check_format(self, create: bool) -> bool:
         """Returns whether the file is still without tables."""
         application, version, tables = (
-            self._connection.execute(query).fetchone()[0]
+            self._execute(query).fetchone()[0]
             for query in (
                 "PRAGMA application_id",
                 "PRAGMA user_version",
@@ -122,7 +140,7 @@ class TrialStore:
         )
         if application == 0 and tables == 0:
             for statement in _SCHEMA if create else ():
-                self._connection.execute(statement)
+                self._execute(statement)
             return not create
         if application != _APPLICATION_ID:
             raise self._foreign()
@@ -140,10 +158,20 @@ class TrialStore:
         )
 
     @contextmanager
-    def _transaction(self, kind: str) -> Iterator[None]:
-        with self._explained(), self._connection:
-            self._connection.execute(f"BEGIN {kind}")
+    def _transaction(self, kind: str, patience: float = _PATIENCE) -> Iterator[None]:
+        with self._explained(), self._connection:  # which rolls back after an error
+            self._execute(f"BEGIN {kind}", patience=patience)
             yield
+            self._execute("COMMIT", patience=patience)
+
+    def _execute(self, statement: str, values: tuple[Any, ...] = (), patience: float = _PATIENCE) -> sqlite3.Cursor:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                return self._connection.execute(statement, values)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,8 +1,9 @@
 """Blocks of independent Gaussian features: the paper's model (equation 3), and any given spectrum."""
 
+import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ class GaussianBlocks(Kind):
     variances: tuple[float, ...]
     multiplicities: tuple[float, ...]
     per_input: bool = False  # the multiplicities are to be multiplied by N
+    covariance: str | None = None  # a hash of the matrix and teacher, if the blocks were computed from those
 
     @classmethod
     def of_modes(
@@ -66,9 +68,15 @@ class GaussianBlocks(Kind):
         projections = vectors.T @ weights
         projections[np.abs(projections) <= rounding * np.abs(projections).max()] = 0
         pooled = Spectrum(values, np.ones(size), projections**2).pooled(1e-10)
-        return cls.of_modes(
+        blocks = cls.of_modes(
             pooled.variances, np.sqrt(pooled.teacher_weights / pooled.multiplicities), pooled.multiplicities
         )
+        if np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()):  # its eigenvalues are exact
+            return blocks
+        digest = hashlib.sha256()
+        for part in (*matrix, weights):
+            digest.update((part + 0.0).astype("<f8").tobytes())
+        return replace(blocks, covariance=digest.hexdigest())
 
     @property
     def counts(self) -> Floats:
@@ -93,7 +101,19 @@ class GaussianBlocks(Kind):
             "variances": self.variances,
             "multiplicities": self.multiplicities,
             "per_input": self.per_input,
-        }
+        } | ({} if self.covariance is None else {"covariance": self.covariance})
+
+    def identity(self) -> dict[str, Any]:
+        return self.record() if self.covariance is None else {"covariance": self.covariance}
+
+    def is_computed_like(self, other: Kind) -> bool:
+        if self.covariance is None or not isinstance(other, GaussianBlocks) or other.per_input:
+            return False
+        return other.covariance == self.covariance or (
+            other.multiplicities == self.multiplicities
+            and np.allclose(other.variances, self.variances, 1e-10, 1e-13 * max(self.variances))
+            and np.allclose(other.shares, self.shares, 0, 1e-9)
+        )
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "GaussianBlocks":
@@ -103,6 +123,7 @@ class GaussianBlocks(Kind):
             variances=tuple(record["variances"]),
             multiplicities=tuple(record["multiplicities"]),
             per_input=record["per_input"],
+            covariance=record.get("covariance"),
         )
 
     def describe(self) -> str:

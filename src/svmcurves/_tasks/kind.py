@@ -108,9 +108,17 @@ class Kind(ABC):
     def with_teachers_kernel(self) -> "Kind":
         return self
 
+    def identity(self) -> dict[str, Any]:
+        """What store keys depend on: the record, without anything that another processor rounds otherwise."""
+        return self.record()
+
+    def is_computed_like(self, other: "Kind") -> bool:
+        """Whether `other` is this task as another processor or release computed it."""
+        return False
+
     def seed_record(self) -> dict[str, Any]:
         """What the trials' draws depend on. It leaves out the kernel, so that kernels meet the same data."""
-        return self.record()
+        return self.identity()
 
     def listed_modes(self) -> Spectrum:
         """For users to read."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
@@ -39,6 +39,10 @@ class Task:
         label_noise: The noise's share of the variance of field plus noise, up to 1.
         threshold: In standard deviations of field plus noise, between −4 and 4. Before flips, a
             share Φ(−threshold) of the labels is positive.
+
+    Example:
+        >>> Task.polynomial(n_inputs=30, teacher=(0.5, 0.5), label_flip=0.05).n_inputs
+        30
     """
 
     n_inputs: float | None
@@ -274,14 +278,20 @@ def training_sizes(task: Task, alpha: ArrayLike | None, n_samples: ArrayLike | N
     return alphas, sizes
 
 
-def task_to_record(task: Task, *, for_seeds: bool = False) -> dict[str, Any]:
+def task_to_record(task: Task, purpose: Literal["store", "key", "seeds"] = "store") -> dict[str, Any]:
     """The task as JSON values. Trial stores and seeds depend on this form, so it must not change."""
+    kind = task._kind
     return {
         "n_inputs": task.n_inputs,
         "label_flip": task.label_flip,
         "label_noise": task.label_noise,
         "threshold": task.threshold,
-    } | (task._kind.seed_record() if for_seeds else task._kind.record())
+    } | {"store": kind.record, "key": kind.identity, "seeds": kind.seed_record}[purpose]()
+
+
+def differ_by_rounding(task: Task, stored: Task) -> bool:
+    noises = [(one.label_flip, one.label_noise, one.threshold) for one in (task, stored)]
+    return noises[0] == noises[1] and task._kind.is_computed_like(stored._kind)
 
 
 def task_from_record(record: Mapping[str, Any]) -> Task:

@@ -150,6 +150,11 @@ def learning_curve(
     Raises:
         NotSeparableError: A size is past the capacity of the hard margin or the version space.
         ConvergenceError: A point's equations could not be solved to 1e-9.
+
+    Example:
+        >>> task = Task.polynomial(n_inputs=30, teacher=(0.5, 0.5))
+        >>> learning_curve(task, alpha=[2, 10, 50])["error"].round(2).tolist()
+        [0.23, 0.14, 0.09]
     """
     rule = make_learner(learner, C, margin, fit_intercept)
     alphas, sizes = training_sizes(check_task(task), alpha, n_samples)

@@ -25,6 +25,10 @@ def capacity(task: Task, *, fit_intercept: bool = False, theory: str = "auto") -
 
     It is infinite if the student can represent the teacher and the labels are free of noise. The options
     are those of `learning_curve`.
+
+    Example:
+        >>> round(capacity(Task.from_spectrum([1], [1], [100], label_flip=0.5)))  # Cover: two a feature
+        200
     """
     kind_of(check_task(task)).input_count("A number of examples")
     predictor = make_predictor(task, make_learner("hard_margin", None, 0.0, fit_intercept), theory)
@@ -53,6 +57,11 @@ def samples_needed(
 
     Raises:
         DataError: The target lies below the learner's error floor. The message gives the floor.
+
+    Example:
+        >>> task = Task.polynomial(n_inputs=30, teacher=(0.5, 0.5))
+        >>> int(round(samples_needed(task, error=0.1), -1))
+        970
     """
     target = checks.number("error", error, 0, 0.5)
     kind_of(check_task(task)).input_count("A number of examples")

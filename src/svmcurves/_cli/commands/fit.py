@@ -58,8 +58,8 @@ def fit(
     output.check(train, model)
     svms, balanced = classifier.candidates(), classifier.balanced
     folds = checks.integer("--cv", cv, 2) if cv is not None else _FOLDS if len(svms) > 1 else None
-    with notes_last() as remark, warnings.catch_warnings(action="ignore", category=TableWarning):
-        data = read_labelled(train, file.reading(), remark, **asdict(columns), group=group, keep_sparse=True)
+    with notes_last() as remarks, warnings.catch_warnings(action="ignore", category=TableWarning):
+        data = read_labelled(train, file.reading(), remarks.append, **asdict(columns), group=group, keep_sparse=True)
         if missing == "refuse":
             data.refuse_missing()
         data.note_unlabelled()
@@ -68,8 +68,7 @@ def fit(
             standardize=standardize, refuse_missing=missing == "refuse", label=data.label, columns=data.layout
         )
         values = encoded(preparer.fit(features), features)
-        for text in preparer.notes_:
-            remark(text)
+        remarks += preparer.notes_
         classes, codes = np.unique(labels, return_inverse=True)
         doubts = [*leak_warnings(preparer.schema_, values, codes), *lookalikes(classes)]
 

@@ -1,14 +1,17 @@
 """`svmcurves forecast`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from svmcurves._cli.options import ColumnFlags, FileFlags, flag, number_or_word, whole_numbers
-from svmcurves._cli.output import Output, check_output, note, print_table, printable
+from svmcurves._cli.options import ColumnFlags, FileFlags, Group, flag, number_or_word, whole_numbers
+from svmcurves._cli.output import Output, check_output, note, notes_last, print_table, say, warn, with_flags
 from svmcurves._core.errors import DataError
 from svmcurves._storage.atomic import write_text
 from svmcurves._tables.writer import to_records
+
+if TYPE_CHECKING:
+    from svmcurves._forecast.result import Forecast
 
 _EXAMPLE_PILOT = 200
 
@@ -18,8 +21,11 @@ def forecast(
     /,
     *,
     sizes: str | None = None,
+    metric: str = "error",
     target_error: float | None = None,
+    balanced: bool = False,
     positive: str | None = None,
+    kernel: Literal["polynomial", "linear", "rbf"] = "polynomial",
     degree: int = 2,
     C: Annotated[str, flag("The classifier's C: a number, or `auto`.", "--C")] = "auto",
     compare_kernels: bool = False,
@@ -27,67 +33,91 @@ def forecast(
     example: Literal["digits"] | None = None,
     seed: int = 0,
     columns: ColumnFlags = ColumnFlags(),
+    group: Group = None,
     file: FileFlags = FileFlags(),
     output: Output = Output(),
 ) -> None:
     """Forecast what more labels will buy, from a labelled pilot.
 
     Args:
-        table: A CSV, TSV, xlsx or LIBSVM file. Rows with an empty label are used as unlabelled rows.
+        table: A table as for `fit`. Rows with an empty label are used as unlabelled rows.
         sizes: Numbers of labelled rows, such as 800,3200. The default is 2 to 16 times the pilot.
-        target_error: Also say how many labels this error needs; 0.05 means 5%.
-        positive: With more than two classes, the one to tell from the rest.
-        degree: The classifier's degree.
-        compare_kernels: Also compare degrees 1 to 3 and both mappings.
+        metric: `error`, `balanced_error` or `auc`.
+        target_error: Also say how many labels this value of the metric needs; 0.05 means 5%.
+        balanced: Weight each class by the inverse of its share.
+        positive: One class to tell from the rest.
+        kernel: The classifier's kernel.
+        degree: The polynomial's degree.
+        compare_kernels: Also compare degrees 1 to 3, both mappings and RBF.
         report: Write a self-contained HTML page.
         example: In place of a table: 200 of scikit-learn's digits, 0-4 against 5-9.
         seed: For the random splits.
     """
     if (table is None) == (example is None):
         raise DataError("Give either a table or --example digits.")
+    if table is None and group is not None:
+        raise DataError("--group names a column of a table, and the example has none.")
     check_output("--report", report, table)
     output.check(table, report)
     asked = None if sizes is None else whole_numbers("--sizes", sizes)
 
     from svmcurves._forecast import forecast as forecasting
     from svmcurves._forecast import kernels as comparing
-    from svmcurves._forecast.report import percent_table, report_page
-    from svmcurves._forecast.result import sentences_of
+    from svmcurves._forecast.report import report_page
     from svmcurves._tables.labelled import read_labelled
 
-    if table is None:
-        subject, (X, y, unlabelled) = "digits 0-4 against 5-9", _digits()
-    else:
-        data = read_labelled(table, file.reading(), note, **asdict(columns))
-        X, y, unlabelled = data.features[data.has_label], data.labels, data.features[~data.has_label]
-        subject = f"{data.label}{'' if positive is None else f' = {positive}'} in {table.name}"
-    shared: dict[str, Any] = {"C": number_or_word(C), "positive": positive, "seed": seed}
-    result = forecasting.forecast(
-        X, y, asked, degree=degree, unlabelled=unlabelled, target_error=target_error, **shared
-    )
-    kernels = comparing.compare_kernels(X, y, **shared) if compare_kernels else None
-    verdict = None if kernels is None else comparing.describe_kernels(kernels)
+    shared: dict[str, Any] = {"C": number_or_word(C), "metric": metric, "positive": positive, "seed": seed}
+    shared["class_weight"] = "balanced" if balanced else None
+    with notes_last() as remarks:
+        if table is None:
+            subject, (X, y, unlabelled) = "digits 0-4 against 5-9", _digits()
+        else:
+            data = read_labelled(table, file.reading(), remarks.append, **asdict(columns), group=group)
+            X, y, unlabelled = data.features[data.has_label], data.labels, data.features[~data.has_label]
+            subject = f"{data.label}{'' if positive is None else f' = {positive}'} in {table.name}"
+            shared["groups"] = data.groups
+            if len(unlabelled):
+                remarks.append(f"{len(unlabelled):,} rows have no label, so they are not part of the pilot.")
+        result = forecasting.forecast(
+            X, y, asked, kernel=kernel, degree=degree, unlabelled=unlabelled, target_error=target_error, **shared
+        )
+        kernels = comparing.compare_kernels(X, y, **shared) if compare_kernels else None
+        remarks += result.notes
+        _show(result, kernels, output)
+        if report is not None:
+            write_text(report, report_page(subject, replace(result, notes=tuple(remarks)), kernels, with_flags))
 
-    for remark in result.notes:
-        note(remark)
+
+def _show(result: "Forecast", kernels: Any, output: Output) -> None:
+    from svmcurves._forecast.kernels import describe_kernels
+    from svmcurves._forecast.metric import Metric
+    from svmcurves._forecast.report import forecast_table, kernel_table
+    from svmcurves._forecast.result import sentences_of
+
+    said, tell = sentences_of(result), say if output.is_terminal else note
+    tell(said.verdict)
+    for warning in result.warnings:
+        warn(warning)
+    if said.target:
+        tell(said.target)
     if output.is_terminal:
-        print(printable("\n".join(sentences_of(result))), end="\n\n")
-        print_table(percent_table(result.to_frame()))
-        if kernels is not None:
-            print(f"\n{verdict}\n")
-            print_table(percent_table(kernels))
+        print()
+        print_table(forecast_table(result))
+        print()
     else:
         details = {name: value for name, value in vars(result).items() if not name.startswith("_")}
+        details |= {name: list(map(with_flags, details[name])) for name in ("warnings", "notes")}
         details |= {
             "backtest": to_records(result.backtest()),
             "kernels": None if kernels is None else to_records(kernels),
         }
         output.emit(result.to_frame(), details)
-        note("\n".join([*sentences_of(result), *filter(None, [verdict])]))
-    for warning in result.warnings:
-        note(f"Warning: {warning}")
-    if report is not None:
-        write_text(report, report_page(subject, result, kernels))
+    tell("\n".join(said.details))
+    if kernels is not None:
+        tell(describe_kernels(kernels))
+        if output.is_terminal:
+            print()
+            print_table(kernel_table(kernels, Metric(result.metric)))
 
 
 def _digits() -> tuple[Any, Any, Any]:

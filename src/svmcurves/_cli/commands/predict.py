@@ -43,7 +43,8 @@ def predict(
     fitted = load_model(model)
     expected = Expected.of(fitted)
     reading = replace(file.reading(), exact_text=file.exact_text or expected.schema.exact_text)
-    with notes_last() as remark:
+    with notes_last() as remarks:
+        remark = remarks.append
         found = read_file(table, reading, remark, expected.layout)
         rows = as_table(found, remark, labels_only=True)
         kept = rows.places(keep, "keep")

@@ -1,0 +1,97 @@
+"""What differs between machines: streams, code pages, cgroups, threads and numba's cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import svmcurves
+from svmcurves import DataError, Task, simulate
+from svmcurves._simulate.memory import available_bytes
+from svmcurves._simulate.plan import Plan
+from svmcurves._solver.blas import one_blas_thread
+
+
+def test_output_to_a_descriptor_is_added_to_its_log(run):
+    with open("log", "a") as log:
+        print("earlier", file=log, flush=True)
+        os.symlink(f"/dev/fd/{log.fileno()}", "link")
+        assert run("theory --alpha 1 --out link").status == 0
+    assert Path("log").read_text().startswith("earlier\nalpha,")
+
+
+def test_another_name_of_the_input_is_not_overwritten(run):
+    Path("train.csv").write_text("a,b\n1,x\n2,y\n")
+    os.link("train.csv", "Train.csv")  # what a disk that ignores letter case makes of it
+    assert "would overwrite" in run("fit train.csv --model m --out Train.csv").err
+
+
+def test_a_code_page_loses_no_letter(run):
+    Path("train.csv").write_text("a,b\n1,合格\n2,报废\n", encoding="utf-8")
+    run("fit train.csv --model m")
+    for line, letters in (("predict m train.csv", "合格"), ("theory --help", "Δ")):
+        command = [sys.executable, "-m", "svmcurves", *line.split()]
+        assert letters in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode()
+
+
+@pytest.mark.parametrize(
+    ("line", "limit"),
+    [("0::/slurm/job/step", "slurm/job/memory.max"), ("4:memory:/slurm/job/step", "memory/slurm/memory.limit_in_bytes")],
+)
+def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path, line, limit):
+    files = {"proc/self/cgroup": line, f"sys/fs/cgroup/{limit}": "1000", "sys/fs/cgroup/slurm/job/step/memory.max": "max"}
+    assert available_bytes(tmp_path) > 1000
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert available_bytes(tmp_path) < 1000
+
+
+@pytest.mark.parametrize("alpha", [1e8, 1e100, 1e308])
+def test_an_oversized_sweep_is_refused_before_its_batches(monkeypatch, alpha):
+    monkeypatch.delattr(Plan, "missing")
+    with pytest.raises(DataError, match="Lower"):
+        simulate(Task.polynomial(), alpha, trials=10_000_000)
+
+
+def test_a_thread_that_ends_leaves_the_others_blas_limit():
+    def limits():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def hold():
+        with one_blas_thread():
+            inside.set()
+            leave.wait()
+
+    inside, leave, other = threading.Event(), threading.Event(), threading.Thread(target=hold)
+    with threadpool_limits(2):
+        other.start(), inside.wait()
+        with one_blas_thread():
+            leave.set(), other.join()
+            assert limits() == {1}
+        assert limits() == {2}
+
+
+def test_compiled_code_survives_an_upgrade_and_damage(tmp_path):
+    shutil.copytree(Path(svmcurves.__file__).parent, tmp_path / "svmcurves", ignore=shutil.ignore_patterns("*.nb?", "*.pyc"))
+    solver, head = tmp_path / "svmcurves" / "_solver", "from svmcurves._solver.jit import compiled\n"
+    (solver / "caller.py").write_text(f"{head}from .callee import value\n@compiled\ndef call(): return value()\n")
+
+    def result(value):
+        (solver / "callee.py").write_text(f"{head}@compiled\ndef value(): return {value}\n")
+        code = "from svmcurves._solver.caller import call; print(call(), len(call.stats.cache_hits))"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, env=environment, text=True)
+
+    assert [result(1), result(1), result(22)] == ["1 0\n", "1 1\n", "22 0\n"]
+    for path in tmp_path.rglob("caller*.nbc"):
+        content = path.read_bytes()
+        path.write_bytes(content[:900] + bytes(99) + content[999:])
+    for path in tmp_path.rglob("callee*.nbi"):
+        path.write_bytes(b"damaged")
+    assert [result(22), result(22)] == ["22 0\n", "22 1\n"]
