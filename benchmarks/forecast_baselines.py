@@ -32,7 +32,10 @@ def held_out(X, y, train, test, kernel="polynomial", cost=1, balanced=False):
         model = SVC(
             class_weight="balanced" if balanced else None, **({"C": cost} if kernel == "rbf" else own)
         )
-        with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings(action="ignore"):
+        with (
+            config_context(assume_finite=True, skip_parameter_validation=True),
+            warnings.catch_warnings(action="ignore"),
+        ):
             model.fit(known, y[train])
             if y.max() > 1:  # the benchmarks ask for no AUC of many classes
                 return y[test], model.predict(asked), scores

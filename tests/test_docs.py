@@ -12,10 +12,22 @@ import svmcurves
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^(<!-- not run: .*? -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-MAIN_NAMES = (
-    "Task learning_curve samples_needed capacity best_C best_mapping simulate compare SVC PolynomialSVC "
-    "save_model read_table TablePreparer forecast"
-).split()  # noqa: SIM905
+MAIN_NAMES = [
+    "Task",
+    "learning_curve",
+    "samples_needed",
+    "capacity",
+    "best_C",
+    "best_mapping",
+    "simulate",
+    "compare",
+    "SVC",
+    "PolynomialSVC",
+    "save_model",
+    "read_table",
+    "TablePreparer",
+    "forecast",
+]
 
 
 def examples(page):

@@ -36,15 +36,25 @@ def test_a_code_page_loses_no_letter(run):
     run("fit train.csv --model m")
     for line, letters in (("predict m train.csv", "合格"), ("theory --help", "Δ")):
         command = [sys.executable, "-m", "svmcurves", *line.split()]
-        assert letters in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode()
+        assert (
+            letters
+            in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode()
+        )
 
 
 @pytest.mark.parametrize(
     ("line", "limit"),
-    [("0::/slurm/job/step", "slurm/job/memory.max"), ("4:memory:/slurm/job/step", "memory/slurm/memory.limit_in_bytes")],
+    [
+        ("0::/slurm/job/step", "slurm/job/memory.max"),
+        ("4:memory:/slurm/job/step", "memory/slurm/memory.limit_in_bytes"),
+    ],
 )
 def test_the_limit_of_an_enclosing_cgroup_counts(tmp_path, line, limit):
-    files = {"proc/self/cgroup": line, f"sys/fs/cgroup/{limit}": "1000", "sys/fs/cgroup/slurm/job/step/memory.max": "max"}
+    files = {
+        "proc/self/cgroup": line,
+        f"sys/fs/cgroup/{limit}": "1000",
+        "sys/fs/cgroup/slurm/job/step/memory.max": "max",
+    }
     assert available_bytes(tmp_path) > 1000
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -78,15 +88,23 @@ def test_a_thread_that_ends_leaves_the_others_blas_limit():
 
 
 def test_compiled_code_survives_an_upgrade_and_damage(tmp_path):
-    shutil.copytree(Path(svmcurves.__file__).parent, tmp_path / "svmcurves", ignore=shutil.ignore_patterns("*.nb?", "*.pyc"))
+    shutil.copytree(
+        Path(svmcurves.__file__).parent,
+        tmp_path / "svmcurves",
+        ignore=shutil.ignore_patterns("*.nb?", "*.pyc"),
+    )
     solver, head = tmp_path / "svmcurves" / "_solver", "from svmcurves._solver.jit import compiled\n"
-    (solver / "caller.py").write_text(f"{head}from .callee import value\n@compiled\ndef call(): return value()\n")
+    (solver / "caller.py").write_text(
+        f"{head}from .callee import value\n@compiled\ndef call(): return value()\n"
+    )
 
     def result(value):
         (solver / "callee.py").write_text(f"{head}@compiled\ndef value(): return {value}\n")
         code = "from svmcurves._solver.caller import call; print(call(), len(call.stats.cache_hits))"
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, env=environment, text=True)
+        return subprocess.check_output(
+            [sys.executable, "-B", "-c", code], cwd=tmp_path, env=environment, text=True
+        )
 
     assert [result(1), result(1), result(22)] == ["1 0\n", "1 1\n", "22 0\n"]
     for path in tmp_path.rglob("caller*.nbc"):

@@ -122,7 +122,10 @@ def test_an_adaptive_cluster_starts_from_no_workers(tmp_path):
 
 def test_a_later_worker_is_used_when_memory_limits_the_first(tmp_path):
     with local_cluster(tmp_path, 1, "600MB", threads=2) as client, ThreadPoolExecutor() as pool:
-        assert Workers(client, trial_bytes(Setting(TASK, Learner("hard_margin"), 0), 400), 400).slots.total() == 1
+        assert (
+            Workers(client, trial_bytes(Setting(TASK, Learner("hard_margin"), 0), 400), 400).slots.total()
+            == 1
+        )
         sweep = pool.submit(simulate, TASK, 20, trials=1500, scheduler=client, store=tmp_path / "trials.db")
         wait_for_trials(tmp_path / "trials.db", sweep)
         client.cluster.scale(2)

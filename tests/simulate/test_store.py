@@ -204,7 +204,9 @@ def test_opening_a_store_keeps_this_processes_locks(store):
     with closing(sqlite3.connect(store, isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")
         list_sweeps(store)
-        assert "locked" in subprocess.run([sys.executable, "-c", writer], capture_output=True, text=True).stderr
+        assert (
+            "locked" in subprocess.run([sys.executable, "-c", writer], capture_output=True, text=True).stderr
+        )
 
 
 def test_a_signal_ends_the_wait_for_a_busy_store(store):

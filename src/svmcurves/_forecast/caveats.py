@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from svmcurves._core.options import option
-from svmcurves._forecast.evidence import Evidence, is_aimed_at
+from svmcurves._forecast.evidence import Evidence
 from svmcurves._forecast.extrapolation import is_like_chance
 from svmcurves._forecast.metric import Metric
 from svmcurves._forecast.pilot import Pilot
@@ -50,7 +50,7 @@ def caveats(
             f"{len(pilot.X) - pilot.distinct:,} rows repeat others. Equal rows were kept in one fold, so the "
             "forecast is for rows not seen before, and its sizes count distinct rows."
         )
-    if untried := list(_untried(pilot, setting, metric)):
+    if untried := list(_untried(pilot, setting, metric, evidence)):
         yield f"Forecasts were not validated for {some(untried)}, so the interval may be too narrow."
     if (multiple := largest / round(pilot.distinct * pilot.rows_per_unit)) > VALIDATED_MULTIPLE:
         yield (
@@ -76,7 +76,7 @@ def _rare_classes(pilot: Pilot, setting: Setting, metric: Metric, unit: str) -> 
         yield f"This SVM favours the larger classes. For a lower balanced error, pass {option('class_weight', 'balanced')}."
 
 
-def _untried(pilot: Pilot, setting: Setting, metric: Metric) -> Iterator[str]:
+def _untried(pilot: Pilot, setting: Setting, metric: Metric, evidence: Evidence) -> Iterator[str]:
     is_quadratic, has_many = setting.kernel == Polynomial(2), len(pilot.names) > 2
     if not is_quadratic and setting.kernel != RBF():
         is_normalized = isinstance(setting.kernel, Polynomial) and setting.kernel.mapping == "normalized"
@@ -88,7 +88,7 @@ def _untried(pilot: Pilot, setting: Setting, metric: Metric) -> Iterator[str]:
         is_varied = is_quadratic and not has_many and not setting.is_balanced
         if cost != 1 and not (is_varied and _VALIDATED_COSTS[0] <= cost <= _VALIDATED_COSTS[1]):
             yield f"C = {setting.C:g}"
-    if not is_aimed_at(setting, metric):
+    if not evidence.is_aimed:
         yield f"the {metric.noun} {'with' if setting.is_balanced else 'without'} balanced weights"
     if metric is Metric.AUC and has_many:
         yield "the AUC of more than two classes"

@@ -20,12 +20,23 @@ def draw_forecast(result: Forecast, ax: Axes, **style: Any) -> Axes:
     ax.plot(band["n_samples"], scale * band[name], **style)
     ax.plot(asked["n_samples"], scale * asked[name], "D", color=color, markersize=5)
     ax.plot(
-        measured["n_samples"], scale * measured[name], "o", color="0.15", markersize=5, label="Measured on the pilot"
+        measured["n_samples"],
+        scale * measured[name],
+        "o",
+        color="0.15",
+        markersize=5,
+        label="Measured on the pilot",
     )
     if result.target_error is not None:
         ax.axhline(scale * result.target_error, color="C3", linestyle=":", label="Target")
     if metric.to_error(result.baseline) <= _FAR_BASELINE * metric.to_error(measured[name]).max():
-        ax.axhline(scale * result.baseline, color="0.5", linestyle="--", linewidth=1, label="Always the largest class")
+        ax.axhline(
+            scale * result.baseline,
+            color="0.5",
+            linestyle="--",
+            linewidth=1,
+            label="Always the largest class",
+        )
     ax.set(xscale="log", xlabel="Labelled rows")
     if metric is Metric.AUC:
         ax.set(ylabel="Test AUC", ylim=(None, 1))

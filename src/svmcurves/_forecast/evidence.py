@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,16 +18,17 @@ from svmcurves._forecast.teacher import Teacher, TeacherEvidence
 @dataclass(frozen=True, eq=False)
 class Evidence:
     distinct: int  # rows or groups of the pilot
+    classes: int
     effective: float  # independent rows that would measure the metric as exactly
     sizes: Floats  # at which the error was measured; the last is cross-validation's
     errors: Floats
     training_error: float
     baseline: float  # the error of always naming the largest class
     chance: float  # that of guessing
+    is_aimed: bool  # whether the SVM's threshold is meant for the metric
     lead: float  # of the cross-validated AUC over one half, in standard errors
     log_bayes_factor: float | None  # for some signal against none
     teacher: TeacherEvidence | None
-    extras: dict = field(default_factory=dict)
 
 
 def gather(
@@ -47,27 +48,23 @@ def gather(
     return {
         metric: Evidence(
             distinct=pilot.distinct,
+            classes=len(pilot.names),
             effective=_effective_rows(pilot, metric, measured),
             sizes=measured.sizes,
             errors=measured.errors(metric),
             training_error=mean_error(measured.training, metric),
             baseline=metric.baseline(pilot.classes),
             chance=metric.chance(pilot.classes),
+            is_aimed=_is_aimed_at(setting, metric),
             lead=lead,
             log_bayes_factor=None if teacher is None else teacher.log_bayes_factor,
             teacher=_consult(teacher, setting, metric, measured.sizes[-1]),
-            extras=dict(
-                cv=[(j.scores[:, -1].astype("f4"), j.predicted.astype("i1")) for j in measured.held_out[-1]],
-                y=pilot.classes,
-                tr=[(j.scores[:, -1].astype("f4"), j.classes.astype("i1")) for j in measured.training[:3]],
-                d=pilot.X.shape[1],
-            ),
         )
         for metric in metrics
     }
 
 
-def is_aimed_at(setting: Setting, metric: Metric) -> bool:
+def _is_aimed_at(setting: Setting, metric: Metric) -> bool:
     """Whether the SVM's threshold is meant for the metric. The AUC has none."""
     return metric is Metric.AUC or setting.is_balanced == (metric is Metric.BALANCED_ERROR)
 
@@ -75,7 +72,7 @@ def is_aimed_at(setting: Setting, metric: Metric) -> bool:
 def _consult(
     teacher: Teacher | None, setting: Setting, metric: Metric, size: float
 ) -> TeacherEvidence | None:
-    if teacher is None or not is_aimed_at(setting, metric):
+    if teacher is None or not _is_aimed_at(setting, metric):
         return None
     try:
         return teacher.evidence(size, balanced=metric is not Metric.ERROR)

@@ -1,89 +1,146 @@
 """From the evidence to a forecast with its interval. docs/forecast.md explains each term."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
-import pandas as pd
 
 from svmcurves._core.types import Floats
-from svmcurves._forecast.evidence import MULTIPLES, TEACHER_ROWS, Evidence
+from svmcurves._forecast.evidence import Evidence
+from svmcurves._forecast.teacher import MULTIPLES, TEACHER_ROWS, TeacherEvidence
 
-_HALF_TRUSTED_UNLABELLED = 100  # rows
+_HALF_TRUSTED_UNLABELLED = 100  # rows; about as many as measure the ambiguity as well as a small pilot
+_LUCK = 1.645 / 2  # the 90% half-width of arcsin √share, times √rows
+# Pilots of pure noise pass either of these about once in fifty.
+_SURE_LOG_BAYES_FACTOR, _SURE_LEAD = 2.0, 3.0
+
+
+class Method(StrEnum):
+    TEACHER = "teacher"
+    CURVE = "curve"  # for two classes without a teacher
+    MANY_CLASSES = "many classes"
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """The method's only fitted constants. The forecast benchmark fits them, and prints them."""
-
-    trend: tuple[float, ...] = (0.82, 0.19, 0.92, 0.99, 0.37)  # weights of `trend_terms`
-    spread: tuple[float, ...] = (1.172, 0.037, 0.404)  # weights of `spread_terms`
+class Weights:
+    trend: tuple[float, ...]  # of `trend_terms`
+    spread: tuple[float, ...]  # of `spread_terms`, whose first needs none
 
 
-def extrapolate(evidence: Evidence, sizes: Floats, calibration: Calibration | None = None) -> pd.DataFrame:
-    calibration, offset = calibration or Calibration(), half_row_error(evidence)
-    ahead = evidence.sizes[-1] * MULTIPLES[1:]
-    fixed, terms = trend_terms(evidence, ahead)
-    logs = np.r_[
-        math.log(0.5 + offset),
-        np.log(evidence.errors + offset),
-        fixed + terms @ calibration.trend,
-    ]
-    if np.all(np.diff(evidence.theory) <= 1e-9):  # without a double descent, a rise means a lucky pilot
-        logs = np.maximum.accumulate(logs[::-1])[::-1]
-    known = np.log(np.r_[2, evidence.sizes, ahead])
-    errors = np.clip(np.exp(np.interp(np.log(sizes), known, logs)) - offset, 0, 0.5)
+# The only fitted constants. The benchmark `forecast_accuracy` fits them, and prints them.
+CALIBRATION: Mapping[Method, Weights] = {
+    Method.TEACHER: Weights((0.28, 0.79, 0.68, 0.46), (0.03, 0.4)),
+    Method.CURVE: Weights((0.96, 0.16), (0.05, 0.4)),
+    Method.MANY_CLASSES: Weights((1.6,), (0.03, 0.4)),
+}
 
-    centre = to_angle(errors + offset)
-    width = np.linalg.norm(spread_terms(evidence, sizes, errors) * calibration.spread, axis=1)
-    low, high = (np.sin(np.clip(centre + side * width, 0, math.pi / 2)) ** 2 - offset for side in (-1, 1))
-    return pd.DataFrame(
-        {"n_samples": sizes.astype(int), "error": errors, "low": low.clip(0), "high": high.clip(max=0.5)}
+
+def is_like_chance(evidence: Evidence) -> bool:
+    if evidence.log_bayes_factor is None:
+        return evidence.lead < _SURE_LEAD
+    # The lead then only speaks for a signal of a shape that no teacher has.
+    return evidence.log_bayes_factor < _SURE_LOG_BAYES_FACTOR and evidence.lead < 1.5 * _SURE_LEAD
+
+
+def extrapolate(
+    evidence: Evidence, sizes: Floats, calibration: Mapping[Method, Weights] = CALIBRATION
+) -> tuple[Floats, Floats, Floats]:
+    """The expected errors, and the low and high ends of their 90% intervals."""
+    offset, shares = half_row_error(evidence), _shares(evidence)
+    change = sum(
+        share * trend_terms(evidence, method, MULTIPLES[1:]) @ calibration[method].trend
+        for method, share in shares.items()
+    )
+    # A predicted rise means that the pilot was lucky, not that labels do harm.
+    measured = np.log(np.maximum.accumulate(evidence.errors[::-1])[::-1] + offset)
+    ahead = measured[-1] + np.minimum.accumulate(np.minimum(change, 0))
+    known = np.log(np.r_[min(2, evidence.sizes[0] / 2), evidence.sizes, evidence.sizes[-1] * MULTIPLES[1:]])
+    start = max(math.log(evidence.chance + offset), measured[0])
+    middle = (np.exp(np.interp(np.log(sizes), known, np.r_[start, measured, ahead])) - offset).clip(0)
+
+    weights = sum(share * np.r_[1, calibration[method].spread] for method, share in shares.items())
+    width = np.linalg.norm(spread_terms(evidence, sizes, middle) * weights, axis=1)
+    low, high = (_moved(middle, side * width, offset) for side in (-1, 1))
+    if is_like_chance(evidence):
+        middle = _without_signal(evidence, sizes)
+        low, high = np.minimum(low, _moved(middle, -width, offset)), _moved(middle, width, offset)
+    elif evidence.errors[-1] > evidence.chance:  # only class weights make an SVM worse than guessing
+        return middle, low, high
+    return (
+        np.minimum(middle, evidence.chance),
+        np.minimum(low, evidence.chance),
+        high.clip(max=evidence.chance),
     )
 
 
-def trend_terms(evidence: Evidence, sizes: Floats) -> tuple[Floats, Floats]:
-    """log(error + half a row) = the first result + the second · weights. Sizes lie beyond the pilot."""
-    offset, multiples = half_row_error(evidence), sizes / evidence.sizes[-1]
-    measured, theory = np.log(evidence.errors + offset), np.log(evidence.theory + offset)
-    floor, posterior = (
-        math.log(evidence.floor + offset),
-        math.log(evidence.posterior_error + offset),
-    )
-    unlabelled = 0.0
-    if evidence.unlabelled_ambiguity is not None:
-        trust = evidence.unlabelled_rows / (evidence.unlabelled_rows + _HALF_TRUSTED_UNLABELLED)
-        unlabelled = trust * math.log(
-            (evidence.unlabelled_ambiguity + offset) / (evidence.ambiguity + offset)
-        )
-    progress, new_share = 1 - multiples**-0.5, 1 - 1 / multiples
-    terms = [
-        np.interp(np.log(multiples), np.log(MULTIPLES), theory) - theory[0],
-        progress * (floor - theory[0]),
-        new_share * (posterior - measured[-1]),
-        new_share * math.log(evidence.inefficiency),
-        new_share * unlabelled,
-    ]
-    # The posterior saw only part of a large pilot, whose own curve is smooth enough to take over.
-    seen = min(TEACHER_ROWS / evidence.distinct, 1) ** 0.5
-    slope = min(np.polyfit(np.log(evidence.sizes[-3:]), measured[-3:], 1)[0], 0) if seen < 1 else 0.0
-    return measured[-1] + (1 - seen) * slope * 2 * progress, seen * np.column_stack(terms)
+def trend_terms(evidence: Evidence, method: Method, multiples: Floats) -> Floats:
+    """log(error + offset) − log(cross-validated error + offset) = these · weights."""
+    offset, progress = half_row_error(evidence), 1 - multiples**-0.5
+    if method is Method.TEACHER and evidence.teacher is not None:
+        return _teacher_terms(evidence.teacher, evidence.errors[-1], offset, multiples)
+    slope = min(np.polyfit(np.log(evidence.sizes[-3:]), np.log(evidence.errors[-3:] + offset), 1)[0], 0)
+    # The training error rises towards the same limit, so only the gap between the two can be learned away.
+    reducible = max(1 - (evidence.training_error + offset) / (evidence.errors[-1] + offset), 0)
+    power_law = np.log(multiples) * slope * reducible
+    # Two classes give a noisier slope, which needs shrinking towards the usual gain.
+    return np.column_stack([power_law, -progress] if method is Method.CURVE else [power_law])
 
 
 def spread_terms(evidence: Evidence, sizes: Floats, errors: Floats) -> Floats:
     """Independent parts of the interval's half-width: the pilot's luck, the distance, and the gain."""
-    progress = np.maximum(1 - (sizes / evidence.sizes[-1]) ** -0.5, 0)
-    offset = half_row_error(evidence)
+    offset, progress = half_row_error(evidence), np.maximum(1 - (sizes / evidence.sizes[-1]) ** -0.5, 0)
     gain = np.abs(to_angle(evidence.errors[-1] + offset) - to_angle(errors + offset))
-    luck = (1 - progress / 2) / np.sqrt(np.minimum(evidence.distinct, 10 * sizes))
+    luck = _LUCK / np.sqrt(np.minimum(evidence.effective, 10 * sizes))
     return np.column_stack([luck, progress, gain * (progress > 0)])
 
 
 def half_row_error(evidence: Evidence) -> float:
-    """Added to every error, so that a pilot without errors has a logarithm and an interval."""
-    return 0.5 / evidence.distinct
+    """The offset of every error, so that a pilot without errors has a logarithm and an interval."""
+    return 0.5 / evidence.effective
 
 
 def to_angle(error: Floats) -> Floats:
     """The scale on which a measured share has the same noise whatever its size."""
     return np.asarray(np.arcsin(np.sqrt(np.clip(error, 0, 1))))
+
+
+def _moved(errors: Floats, angles: Floats, offset: float) -> Floats:
+    return np.asarray(np.sin(np.clip(to_angle(errors + offset) + angles, 0, math.pi / 2)) ** 2 - offset).clip(
+        0
+    )
+
+
+def _shares(evidence: Evidence) -> dict[Method, float]:
+    if evidence.teacher is None:
+        return {Method.CURVE if evidence.classes == 2 else Method.MANY_CLASSES: 1.0}
+    # The posterior saw only part of a large pilot, whose own curve is smooth enough to take over.
+    seen = min(TEACHER_ROWS / evidence.distinct, 1) ** 0.5
+    return {Method.TEACHER: seen, Method.CURVE: 1 - seen}
+
+
+def _teacher_terms(teacher: TeacherEvidence, error: float, offset: float, multiples: Floats) -> Floats:
+    def log_ratio(one: float, other: float) -> float:
+        return math.log((one + offset) / (other + offset))
+
+    theory, unlabelled = np.log(teacher.theory + offset), 0.0
+    if teacher.unlabelled_ambiguity is not None:
+        trust = teacher.unlabelled_rows / (teacher.unlabelled_rows + _HALF_TRUSTED_UNLABELLED)
+        unlabelled = trust * log_ratio(teacher.unlabelled_ambiguity, teacher.ambiguity)
+    progress, new_share = 1 - multiples**-0.5, 1 - 1 / multiples
+    return np.column_stack(
+        [
+            np.interp(np.log(multiples), np.log(MULTIPLES), theory) - theory[0],
+            progress * log_ratio(teacher.last_loss, teacher.mean_loss),
+            new_share * log_ratio(teacher.posterior_error, error),
+            new_share * unlabelled,
+        ]
+    )
+
+
+def _without_signal(evidence: Evidence, sizes: Floats) -> Floats:
+    """On noise an SVM tends to the baseline from above, unless its class weights keep it off."""
+    excess = max(evidence.errors[-1] - evidence.baseline, 0)
+    left = np.maximum(sizes / evidence.sizes[-1], 1) ** -0.5 if evidence.is_aimed else np.ones(len(sizes))
+    return np.asarray(evidence.baseline + excess * left)

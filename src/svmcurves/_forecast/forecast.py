@@ -85,7 +85,9 @@ def forecast(
         one_blas_thread() if len(pilot.X) < _ROWS_FOR_THREADS else nullcontext(),
         progress_bar("Forecasting", 1.2, progress) as advance,
     ):
-        evidence = gather(pilot, setting, [measure], seed, advance, asked.min() / pilot.rows_per_unit)[measure]
+        evidence = gather(pilot, setting, [measure], seed, advance, asked.min() / pilot.rows_per_unit)[
+            measure
+        ]
         backtest = _backtest(pilot, evidence, setting, measure, seed, lambda share: advance(0.2 * share))
 
     def at(rows: Floats) -> pd.DataFrame:
@@ -111,11 +113,16 @@ def forecast(
         _sentences=Sentences(
             wording.verdict(pilot, measure, evidence, table),
             target,
-            (wording.describe_pilot(pilot, setting, measure, evidence), wording.describe_backtest(measure, backtest)),
+            (
+                wording.describe_pilot(pilot, setting, measure, evidence),
+                wording.describe_backtest(measure, backtest),
+            ),
         ),
         _table=table,
         _band=at(np.geomspace(min(measured_rows[-1], asked.min()), max(largest, 2 * have), 80)),
-        _measured=pd.DataFrame({"n_samples": measured_rows, measure.value: measure.from_error(evidence.errors)}),
+        _measured=pd.DataFrame(
+            {"n_samples": measured_rows, measure.value: measure.from_error(evidence.errors)}
+        ),
         _backtest=backtest,
     )
 
@@ -125,7 +132,9 @@ def _table(pilot: Pilot, evidence: Evidence, metric: Metric, rows: Floats) -> pd
     units = rows.round() / pilot.rows_per_unit
     middle, *ends = (metric.from_error(errors) for errors in extrapolate(evidence, units))
     low, high = np.sort(ends, axis=0)
-    table = pd.DataFrame({"n_samples": rows.round().astype(int), metric.value: middle, "low": low, "high": high})
+    table = pd.DataFrame(
+        {"n_samples": rows.round().astype(int), metric.value: middle, "low": low, "high": high}
+    )
     return table.assign(n_groups=np.maximum(units.round(), 1).astype(int)) if pilot.is_grouped else table
 
 
@@ -134,7 +143,9 @@ def _check_target(target: float, metric: Metric, pilot: Pilot) -> None:
         if not 0.5 < target < 1:
             raise DataError(f"target_error is an AUC here, so it must lie between 0.5 and 1; got {target}.")
     elif not 0 < target < (chance := metric.chance(pilot.classes)):
-        raise DataError(f"target_error must lie between 0 and {chance:.2g}, such as 0.05 for 5%; got {target}.")
+        raise DataError(
+            f"target_error must lie between 0 and {chance:.2g}, such as 0.05 for 5%; got {target}."
+        )
 
 
 def _check_sizes(sizes: ArrayLike, have: int) -> Any:
@@ -147,7 +158,12 @@ def _check_sizes(sizes: ArrayLike, have: int) -> Any:
 
 
 def _backtest(
-    pilot: Pilot, whole: Evidence, setting: Setting, metric: Metric, seed: int, advance: Callable[[float], None]
+    pilot: Pilot,
+    whole: Evidence,
+    setting: Setting,
+    metric: Metric,
+    seed: int,
+    advance: Callable[[float], None],
 ) -> pd.DataFrame:
     quarter = pilot.part(pilot.folds.sample(pilot.distinct // 4, np.random.default_rng([seed, 2])))
     if quarter.distinct < _SMALLEST_BACKTEST or not quarter.is_learnable:

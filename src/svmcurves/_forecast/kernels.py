@@ -15,7 +15,13 @@ from svmcurves._forecast.pilot import Pilot
 from svmcurves._forecast.setting import Setting
 from svmcurves.kernels import RBF, Polynomial
 
-_POLYNOMIALS = ((1, "normalized"), (2, "normalized"), (2, "unnormalized"), (3, "normalized"), (3, "unnormalized"))
+_POLYNOMIALS = (
+    (1, "normalized"),
+    (2, "normalized"),
+    (2, "unnormalized"),
+    (3, "normalized"),
+    (3, "unnormalized"),
+)
 # In standard errors. They leave out the scatter of the training sets, and there are five comparisons.
 _DECISIVE = 2.8
 
@@ -39,13 +45,18 @@ def compare_kernels(
     leader clearly ahead of all others, and otherwise "undecided". At degree 1 the two mappings are the same.
     """
     seed, measure = checks.integer("seed", seed, 0), Metric.of(metric)
-    settings = [Setting.of(2, C, one, class_weight) for one in (*(Polynomial(*p) for p in _POLYNOMIALS), RBF())]
+    settings = [
+        Setting.of(2, C, one, class_weight) for one in (*(Polynomial(*p) for p in _POLYNOMIALS), RBF())
+    ]
     pilot = Pilot.of(X, y, None, positive, groups)
     with progress_bar("Comparing kernels", len(settings), progress) as advance:
         repeats = [cross_validate(pilot, setting, seed, advance)[0] for setting in settings]
     values = np.array([np.mean([one.measure(measure) for one in splits]) for splits in repeats])
     parts = np.array(
-        [np.mean([measure.influence(one.classes, one.predicted, one.scores) for one in splits], 0) for splits in repeats]
+        [
+            np.mean([measure.influence(one.classes, one.predicted, one.scores) for one in splits], 0)
+            for splits in repeats
+        ]
     )
 
     def standard_errors(influences: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """What a posterior over teachers says about a two-class pilot, and the theory's curve for that teacher."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,13 +31,12 @@ _LEAST_WEIGHT = 0.02
 @dataclass(frozen=True, eq=False)
 class TeacherEvidence:
     theory: Floats  # the hinge loss's error at the cross-validated size × MULTIPLES
-    inefficiency: float  # the theory's error of this SVM over the Bayes learner's, at the posterior's size
-    floor: float  # the error that the posterior's label noise alone would cause
+    last_loss: float  # the posterior's leave-one-out log loss, which is its loss after all rows
+    mean_loss: float  # −log evidence / rows, which is its mean loss on the way from no rows to all
     posterior_error: float  # from the posterior's leave-one-out probabilities
     ambiguity: float  # the mean leave-one-out probability of a row's less likely label
     unlabelled_ambiguity: float | None  # the same on the unlabelled rows
     unlabelled_rows: int
-    extras: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +72,20 @@ class Teacher:
         with np.errstate(over="ignore"):
             pool = standardize(pilot.unlabelled[random.permutation(len(pilot.unlabelled))[:_UNLABELLED_ROWS]])
         self.pool = pool[np.abs(pool).max(axis=1) < _FARTHEST]
-        self.fits, self.weights, self.log_bayes_factor = self._fit()
+        self.fits, self.weights, self.log_evidence = self._fit()
+
+    @property
+    def log_bayes_factor(self) -> float:
+        """Over labels without signal. An intercept of variance 1 alone makes the positive share uniform."""
+        return self.log_evidence - float(betaln(1 + self.is_positive.sum(), 1 + np.sum(~self.is_positive)))
 
     def evidence(self, size: float, *, balanced: bool) -> TeacherEvidence:
         """For the error or, with `balanced`, the balanced error. `size` is cross-validation's."""
         variances, shares = self._spectrum
         noise, threshold = 1 - shares.sum(), float(np.clip(-ndtri(self.share), -MAX_THRESHOLD, MAX_THRESHOLD))
-        floor, worth = bayes_error(noise, threshold, balanced=balanced), 1.0
+        worth = 1.0
         if balanced:  # as if the classes were equal, with the same floor and fewer rows
+            floor = least_balanced_error(noise, threshold)
             noise, threshold, worth = math.sin(math.pi * floor) ** 2, 0.0, 4 * self.share * (1 - self.share)
         noise = float(np.clip(noise, 1e-9, 1 - 1e-9))
         task = Task.from_spectrum(
@@ -89,7 +94,6 @@ class Teacher:
         C = (self.setting.C or self.setting.default_C(self.inputs)) / worth
         asked = worth * np.r_[size * MULTIPLES, len(self.inputs)]
         theory = GaussianPredictor(task, Learner("hinge", C, fit_intercept=True)).predict(asked)["error"]
-        best = GaussianPredictor(task, Learner("bayes")).predict(asked[-1:])["error"][0]
 
         def as_judged(probabilities: Floats) -> Floats:
             odds = probabilities / self.share
@@ -101,21 +105,12 @@ class Teacher:
         error = math.sqrt(2) * float(np.mean(weights * (as_judged(held_out) - self.is_positive) ** 2))
         return TeacherEvidence(
             theory=theory[:-1],
-            inefficiency=float(theory[-1] / best),
-            floor=floor,
+            last_loss=float(-np.log(np.where(self.is_positive, held_out, 1 - held_out).clip(1e-9)).mean()),
+            mean_loss=-self.log_evidence / len(held_out),
             posterior_error=error * (float(theory[0] / theory[-1]) if len(self.inputs) < size else 1.0),
             ambiguity=self._ambiguity(held_out, balanced),
             unlabelled_ambiguity=self._ambiguity(self._predict_pool(), balanced) if len(self.pool) else None,
             unlabelled_rows=len(self.pool),
-            extras=dict(
-                loo=held_out,
-                y=self.is_positive,
-                variances=variances,
-                shares=shares,
-                best=best,
-                fits=[(f.strength, f.curvature) for f in self.fits],
-                w=self.weights,
-            ),
         )
 
     def _ambiguity(self, positive: Floats, balanced: bool) -> float:
@@ -134,7 +129,7 @@ class Teacher:
         return strength * shape + 1 + strength / 4
 
     def _fit(self) -> tuple[list[_Fit], Floats, float]:
-        """The fits that count, their weights, and their log evidence over that of labels without signal."""
+        """The fits that count, their weights, and the log evidence of the whole grid."""
         signs, fits = np.where(self.is_positive, 1.0, -1.0), []
         curvatures = _CURVATURES[:1] if self.kernel == Polynomial(1) else _CURVATURES
         for curvature in curvatures:
@@ -148,10 +143,8 @@ class Teacher:
         logs = np.array([fit.sites.log_evidence for fit in fits])
         weights = np.exp(logs - logs.max())
         kept = np.flatnonzero(weights > _LEAST_WEIGHT)
-        # An intercept of variance 1 alone makes the positive share uniform.
-        no_signal = betaln(1 + np.sum(signs > 0), 1 + np.sum(signs < 0))
-        factor = logsumexp(logs) - math.log(len(curvatures) * len(_STRENGTHS)) - no_signal
-        return [fits[index] for index in kept], weights[kept] / weights[kept].sum(), float(factor)
+        total = logsumexp(logs) - math.log(len(curvatures) * len(_STRENGTHS))
+        return [fits[index] for index in kept], weights[kept] / weights[kept].sum(), float(total)
 
     def _predict_pool(self) -> Floats:
         cross = self.pool @ self.inputs.T / self.unit, self.kernel(self.pool, self.inputs)
@@ -181,10 +174,10 @@ class Teacher:
         return variances, shares
 
 
-def bayes_error(noise: float, threshold: float, *, balanced: bool) -> float:
-    """The least error when a share `noise` of a standard normal field's variance cannot be seen."""
+def least_balanced_error(noise: float, threshold: float) -> float:
+    """When a share `noise` of a standard normal field's variance cannot be seen."""
     seen = np.linspace(-8, 8, 4001)
     density = np.exp(-(seen**2) / 2)
     positive = ndtr((math.sqrt(1 - noise) * seen - threshold) / math.sqrt(noise))
-    share = float(ndtr(-threshold)) if balanced else 0.5
+    share = float(ndtr(-threshold))
     return float(np.average(np.minimum(positive / share, (1 - positive) / (1 - share)), weights=density) / 2)

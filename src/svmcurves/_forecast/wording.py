@@ -30,7 +30,9 @@ def verdict(pilot: Pilot, metric: Metric, evidence: Evidence, table: pd.DataFram
     if metric.to_error(last[metric]) >= (1 - _SLIGHT_GAIN) * now:
         change = f"should change little: the {metric.noun}, now {present}, should be about"
     else:
-        change = f"should {'raise' if metric is Metric.AUC else 'cut'} the {metric.noun} from {present} to about"
+        change = (
+            f"should {'raise' if metric is Metric.AUC else 'cut'} the {metric.noun} from {present} to about"
+        )
     return f"{more} {change} {expected} ({interval})."
 
 
@@ -64,7 +66,9 @@ def describe_target(pilot: Pilot, metric: Metric, target: float, needed: Needed,
     if expected <= have:
         return f"The rows that you have are probably enough for {goal}, though it could take {upper}."
     lower = f"{fewest:,}" if fewest is not None and fewest > have else f"the {have:,} that you have"
-    return f"Reaching {goal} should take about {_rows(pilot, expected)} in all (90% range: {lower} to {upper})."
+    return (
+        f"Reaching {goal} should take about {_rows(pilot, expected)} in all (90% range: {lower} to {upper})."
+    )
 
 
 def describe_backtest(metric: Metric, backtest: pd.DataFrame) -> str:
@@ -80,7 +84,10 @@ def describe_backtest(metric: Metric, backtest: pd.DataFrame) -> str:
 
 
 def _rows(pilot: Pilot, count: int) -> str:
-    return f"{count:,} rows" + f" from {math.ceil(count / pilot.rows_per_unit - 1e-9):,} groups" * pilot.is_grouped
+    return (
+        f"{count:,} rows"
+        + f" from {math.ceil(count / pilot.rows_per_unit - 1e-9):,} groups" * pilot.is_grouped
+    )
 
 
 def _shown(metric: Metric, error: float) -> str:

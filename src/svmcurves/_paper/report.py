@@ -27,7 +27,8 @@ def write_report(experiment: Experiment, folder: Path, quick_remedy: str = "") -
     stated, gaps = claims(), agreement(experiment)
     write_text(folder / "claims.csv", to_csv(stated))
     shown = stated.assign(
-        computed=stated["computed"].map("{:.7g}".format), agrees=stated["agrees"].map({True: "yes", False: "no"})
+        computed=stated["computed"].map("{:.7g}".format),
+        agrees=stated["agrees"].map({True: "yes", False: "no"}),
     )
     page = render(
         "paper",

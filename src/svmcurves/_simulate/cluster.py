@@ -69,7 +69,9 @@ class Workers:
     @property
     def slots(self) -> Counter[str] | None:
         """The trials that may run at once on each worker, or None if memory limits none."""
-        slots = {address: int(min(threads, room / self.needed)) for address, (threads, room) in self.known.items()}
+        slots = {
+            address: int(min(threads, room / self.needed)) for address, (threads, room) in self.known.items()
+        }
         return None if sum(slots.values()) == self.threads else Counter(slots)
 
     def look(self) -> None:
@@ -113,7 +115,9 @@ def _explained() -> Iterator[None]:
     except SVMCurvesError:
         raise
     except Exception as error:
-        raise SVMCurvesError(f"A worker failed ({error!r}). Give all workers this svmcurves version.") from error
+        raise SVMCurvesError(
+            f"A worker failed ({error!r}). Give all workers this svmcurves version."
+        ) from error
 
 
 def run_on_cluster(batches: Sequence[Batch], workers: Workers) -> Results:

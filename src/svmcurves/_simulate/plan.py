@@ -32,7 +32,9 @@ def simulated_sizes(
     if sizes.min() < 1:
         raise DataError("alpha or n_samples gives less than one training example. Raise it.")
     if sizes.max() > _MOST_EXAMPLES:
-        raise DataError(f"alpha or n_samples gives {sizes.max():g} examples, which no memory holds. Lower it.")
+        raise DataError(
+            f"alpha or n_samples gives {sizes.max():g} examples, which no memory holds. Lower it."
+        )
     return list(dict.fromkeys(int(size) for size in sizes))
 
 

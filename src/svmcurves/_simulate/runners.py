@@ -45,7 +45,9 @@ def run_locally(batches: Sequence[Batch], n_jobs: int | None, room: int) -> Resu
     waiting, fruitless = dict(enumerate(batches)), 0
     while waiting:
         try:
-            with parallel_config("loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)):
+            with parallel_config(
+                "loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)
+            ):
                 pool = Parallel(
                     workers, return_as="generator_unordered", batch_size=1, pre_dispatch="3*n_jobs"
                 )

@@ -125,10 +125,16 @@ def _run(
                 seconds = math.inf
                 if result is not None:
                     (batch, rows), seconds = result, result[0].seconds
-                    by_key[batch.setting.key].rows.update({(batch.n_samples, row["trial"]): row for row in rows})
+                    by_key[batch.setting.key].rows.update(
+                        {(batch.n_samples, row["trial"]): row for row in rows}
+                    )
                     advance(seconds)
                     unsaved += [(batch.setting.key, row) for row in rows if store is not None]
-                if store is not None and unsaved and max(time.monotonic() - saved_at, seconds) > _SAVE_SECONDS:
+                if (
+                    store is not None
+                    and unsaved
+                    and max(time.monotonic() - saved_at, seconds) > _SAVE_SECONDS
+                ):
                     store.save(unsaved)
                     unsaved, saved_at = [], time.monotonic()
         except BaseException:

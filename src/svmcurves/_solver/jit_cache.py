@@ -71,7 +71,9 @@ class SafeCache(caching.FunctionCache):  # type: ignore[misc]
                 self.flush()
             return None
         # Two processes that compile at once can give two signatures the same file.
-        is_right = found is not None and tuple(found.signature.args) == tuple(getattr(signature, "args", signature))
+        is_right = found is not None and tuple(found.signature.args) == tuple(
+            getattr(signature, "args", signature)
+        )
         return found if is_right else None
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -69,11 +69,7 @@ class TrialStore:
 
     def settings(self) -> dict[str, dict[str, Any]]:
         with self._explained():
-            found = (
-                []
-                if self._is_blank
-                else self._execute("SELECT key, setting FROM sweeps ORDER BY rowid")
-            )
+            found = [] if self._is_blank else self._execute("SELECT key, setting FROM sweeps ORDER BY rowid")
             return {key: json.loads(setting) for key, setting in found}
 
     def save(self, keyed_rows: Iterable[tuple[str, Row]], patience: float = _PATIENCE) -> None:
@@ -164,7 +160,9 @@ class TrialStore:
             yield
             self._execute("COMMIT", patience=patience)
 
-    def _execute(self, statement: str, values: tuple[Any, ...] = (), patience: float = _PATIENCE) -> sqlite3.Cursor:
+    def _execute(
+        self, statement: str, values: tuple[Any, ...] = (), patience: float = _PATIENCE
+    ) -> sqlite3.Cursor:
         deadline = time.monotonic() + patience
         while True:
             try:

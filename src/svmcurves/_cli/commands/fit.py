@@ -59,7 +59,9 @@ def fit(
     svms, balanced = classifier.candidates(), classifier.balanced
     folds = checks.integer("--cv", cv, 2) if cv is not None else _FOLDS if len(svms) > 1 else None
     with notes_last() as remarks, warnings.catch_warnings(action="ignore", category=TableWarning):
-        data = read_labelled(train, file.reading(), remarks.append, **asdict(columns), group=group, keep_sparse=True)
+        data = read_labelled(
+            train, file.reading(), remarks.append, **asdict(columns), group=group, keep_sparse=True
+        )
         if missing == "refuse":
             data.refuse_missing()
         data.note_unlabelled()

@@ -79,13 +79,22 @@ def forecast(
             if len(unlabelled):
                 remarks.append(f"{len(unlabelled):,} rows have no label, so they are not part of the pilot.")
         result = forecasting.forecast(
-            X, y, asked, kernel=kernel, degree=degree, unlabelled=unlabelled, target_error=target_error, **shared
+            X,
+            y,
+            asked,
+            kernel=kernel,
+            degree=degree,
+            unlabelled=unlabelled,
+            target_error=target_error,
+            **shared,
         )
         kernels = comparing.compare_kernels(X, y, **shared) if compare_kernels else None
         remarks += result.notes
         _show(result, kernels, output)
         if report is not None:
-            write_text(report, report_page(subject, replace(result, notes=tuple(remarks)), kernels, with_flags))
+            write_text(
+                report, report_page(subject, replace(result, notes=tuple(remarks)), kernels, with_flags)
+            )
 
 
 def _show(result: "Forecast", kernels: Any, output: Output) -> None:
