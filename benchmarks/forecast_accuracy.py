@@ -1,123 +1,128 @@
-"""Forecasts from seeded pilots of real tables, against the truth and against power laws."""
+"""Forecasts from seeded pilots of real tables, against the truth, a power law and the slope rule."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
-from benchmarks.forecast_baselines import held_out_error, own_curve, power_law
-from benchmarks.forecast_calibration import Case, calibrate
+from benchmarks.forecast_baselines import fit_slope_rule, power_law, slope_of, slope_rule
+from benchmarks.forecast_calibration import Calibrator, as_loss, without_unlabelled
+from benchmarks.forecast_pilots import DESIGNS, cases
 from benchmarks.harness import Row
-from benchmarks.workloads import known_errors, tables
-from svmcurves._forecast.evidence import gather
-from svmcurves._forecast.extrapolation import Calibration, extrapolate
-from svmcurves._forecast.pilot import Pilot
+from svmcurves._forecast.extrapolation import CALIBRATION, Method, extrapolate, is_like_chance
 
-# C times the number of features, the pilot's rows, and pilots for each table.
-DESIGN = ((1, 200, 20), (100, 200, 20), (0.05, 200, 4), (1, 50, 10), (1, 800, 3))
-TRUTH_DRAWS = {200: 30, 800: 12, 3200: 4}
-
-
-def true_errors(folders, name, X, y, cost):
-    """From truth.csv where a folder has them, and otherwise measured with `SVC`."""
-    known = known_errors(folders).query("table == @name and c_times_features == @cost")
-    if len(known):
-        return known.set_index("n_samples")["error"]
-    rng, errors = np.random.default_rng(0), {}
-    for size, draws in TRUTH_DRAWS.items():
-        if size + 500 < len(X):
-            splits = (np.split(rng.permutation(len(X)), [size]) for _ in range(draws))
-            errors[size] = np.mean([held_out_error(X, y, *split, cost) for split in splits])
-    return pd.Series(errors)
-
-
-def examine(name, X, y, truth, cost, size, seed):
-    """One pilot's evidence, with 3,000 unlabelled rows, and the baselines' forecasts from the same pilot."""
-    rows, pool, _ = np.split(np.random.default_rng([seed, size]).permutation(len(X)), [size, size + 3000])
-    truth = truth[truth.index > size]
-    if truth.empty or np.bincount(y[rows], minlength=2).min() < 2:
-        return None
-    options = {"degree": 2, "C": "auto" if cost == 1 else cost / X.shape[1]}
-    evidence = gather(Pilot.of(X[rows], y[rows], X[pool], None), options, seed, lambda _: None)
-    case = Case(name, cost, evidence, truth.index.to_numpy(), truth.to_numpy())
-    baselines = {"unchanged": evidence.errors[-1]}
-    if size == 200:
-        curve = own_curve(X[rows], y[rows], cost, seed)
-        baselines |= {f"pow{2 + floor}": power_law(curve, case.sizes, floor=floor) for floor in (False, True)}
-    return case, baselines
+USUAL = "rows == 200 and cost == 1 and kernel == 'polynomial'"
+TWO, MANY = "kind == 'two'", "kind == 'many'"
+ERROR, WEIGHTED = "metric == 'error' and not balanced", "metric == 'balanced_error' and balanced"
+MAIN = f"{TWO} and {USUAL} and {ERROR}"
+# A name, its forecasts, the most that the miss may be over pow2's, and the range for the coverage.
+GROUPS = (
+    ("Two classes", MAIN, 0.78, (85, 95)),
+    ("A class under 10%", f"{MAIN} and rarest < 0.1", 1.0, (80, None)),
+    ("Many classes", f"{MANY} and {USUAL} and {ERROR}", 0.8, (85, 95)),
+    ("Balanced error", f"{TWO} and {USUAL} and {WEIGHTED}", 0.9, (85, 95)),
+    ("AUC", f"{TWO} and {USUAL} and metric == 'auc' and balanced", 0.9, (85, 95)),
+    ("RBF", f"{TWO} and kernel == 'rbf' and {ERROR}", 0.85, (85, 95)),
+    ("Noise, equal classes", "kind == 'noise' and rarest > 0.4", None, (85, None)),
+    ("Noise, unequal classes", "kind == 'noise' and rarest < 0.4", None, (85, None)),
+    ("AUC without weights", f"{TWO} and {USUAL} and metric == 'auc' and not balanced"),
+    ("Balanced error without weights", f"{TWO} and {USUAL} and metric == 'balanced_error' and not balanced"),
+    ("Error with weights", f"{TWO} and {USUAL} and metric == 'error' and balanced"),
+    ("RBF, AUC", f"{TWO} and kernel == 'rbf' and metric == 'auc'"),
+    ("100 times the default C", f"cost == 100 and {ERROR}"),
+    ("0.05 times the default C", f"cost == 0.05 and {ERROR}"),
+    ("Pilots of 50", f"rows == 50 and {ERROR}"),
+    ("Pilots of 800", f"rows == 800 and {ERROR}"),
+    ("Many classes, RBF", f"{MANY} and kernel == 'rbf' and {ERROR}"),
+    ("Many classes, balanced error", f"{MANY} and {WEIGHTED}"),
+)
 
 
-def alone(case):
-    return replace(case, evidence=replace(case.evidence, unlabelled_ambiguity=None, unlabelled_rows=0))
+def judged(case, evidence, calibration):
+    """The misses, and whether the intervals hold the truth."""
+    middle, low, high = (as_loss(case.metric, one) for one in extrapolate(evidence, case.sizes, calibration))
+    truth = case.truth
+    if case.design.kind == "noise" and (case.rarest > 0.4 or case.metric != "error"):
+        truth = np.full(len(truth), evidence.chance)  # known exactly
+    return np.abs(middle - truth), (low - 1e-9 <= truth) & (truth <= high + 1e-9), high - low
 
 
-def score(examined):
-    """A row for each pilot and size. Each table is forecast with constants fitted on the others."""
-    cases = [variant for case, _ in examined for variant in (case, alone(case))]
-    names = {case.table for case in cases}
-    others = {name: calibrate([case for case in cases if case.table != name]) for name in names}
-    rows = []
-    for case, baselines in examined:
-        bare = alone(case).evidence
-        pooled = extrapolate(case.evidence, case.sizes, others[case.table])
-        shipped = extrapolate(bare, case.sizes)
-        rows.append(
-            extrapolate(bare, case.sizes, others[case.table]).assign(
-                table=case.table, cost=case.cost, pilot=bare.distinct, truth=case.truth, **baselines,
-                unlabelled=pooled["error"], shipped=shipped["error"],
-                unlabelled_covers=(pooled["low"] <= case.truth) & (case.truth <= pooled["high"]),
-                shipped_covers=(shipped["low"] <= case.truth) & (case.truth <= shipped["high"]),
-            )
-        )  # fmt: skip
-    scores = pd.concat(rows, ignore_index=True)
-    for name in ("error", "unlabelled", "shipped", "unchanged", "pow2", "pow3"):
-        scores[name] = 100 * (scores[name] - scores["truth"]).abs()
-    covers = scores["truth"].between(scores["low"], scores["high"])
-    return scores.assign(covers=covers, width=100 * (scores["high"] - scores["low"])), calibrate(cases)
+def score(found):
+    """A row for each pilot and size, by constants from the other tables; and the constants from all."""
+    calibrators = {method: Calibrator(found, method) for method in Method}
+    fitted = {method: one.fit() for method, one in calibrators.items()}
+    others = {
+        table: {m: one.fit(table) if table in one.tables else fitted[m] for m, one in calibrators.items()}
+        for table in {case.table for case in found}
+    }
+    parts = []
+    for case in found:
+        evidence, calibration = without_unlabelled(case.evidence), others[case.table]
+        part = vars(case.design) | {"table": case.table, "rarest": case.rarest, "metric": case.metric.value}
+        part |= {"size": case.sizes, "truth": case.truth, "like_chance": is_like_chance(evidence)}
+        part |= dict(zip(("miss", "covers", "width"), judged(case, evidence, calibration), strict=True))
+        for name, other in (("pooled", case.evidence), ("curve", replace(evidence, teacher=None))):
+            part[f"{name}_miss"], part[f"{name}_covers"], _ = judged(case, other, calibration)
+        if case.curve is not None:
+            part |= {"level": case.curve[-1], "slope": slope_of(case.curve)}
+            part["pow2"] = np.abs(power_law(case.curve, case.sizes) - case.truth)
+        parts.append(pd.DataFrame(part))
+    return pd.concat(parts, ignore_index=True), fitted
 
 
-def main_rows(scores):
-    for size, part in scores.groupby("n_samples"):
-        mean, at = part.mean(numeric_only=True), f"At {size:,}"
-        note = f"{mean.error:.2f} against {mean.pow2:.2f} points"
-        yield Row(f"{at}: miss over pow2's", mean.error / mean.pow2, at_most=0.9, note=note)
-        yield Row(
-            f"{at}: miss over pow3's", mean.error / mean.pow3, at_most=0.8, note=f"pow3 {mean.pow3:.2f}"
-        )
-        yield Row(f"{at}, with unlabelled rows: miss over pow2's", mean.unlabelled / mean.pow2, at_most=0.85)
-        yield Row(f"{at}: % covered", 100 * mean.covers, 85, 95, f"{mean.width:.1f} points wide")
-        yield Row(f"{at}, with unlabelled rows: % covered", 100 * mean.unlabelled_covers, 85, 95)
-    worst = scores.groupby("table")["error"].mean().nlargest(4)
-    note = ", ".join(f"{name} {miss:.1f}" for name, miss in worst.items())
-    yield Row("Worst tables: miss in points", worst.iloc[0], note=note)
-    mean = scores.mean(numeric_only=True)
-    note = f"{100 * mean.shipped_covers:.0f}% covered"
-    yield Row("With the package's own constants: miss over pow2's", mean.shipped / mean.pow2, note=note)
+def slope_rule_misses(scores):
+    """Its two constants are fitted for each size on the group's other tables."""
+    misses = pd.Series(np.nan, scores.index)
+    for (size, table), part in scores.groupby(["size", "table"]):
+        rest = scores[(scores["size"] == size) & (scores["table"] != table)]
+        constants = fit_slope_rule(rest["level"], rest["slope"], rest["truth"])
+        misses[part.index] = (slope_rule(part["level"], part["slope"], constants) - part["truth"]).abs()
+    return misses
+
+
+def ratio_row(name, scores, ours, theirs, most):
+    """With a 90% interval from resampling the tables."""
+    means = scores.groupby("table")[[ours, theirs]].mean().to_numpy()
+    drawn = means[np.random.default_rng(0).integers(len(means), size=(2000, len(means)))].mean(axis=1)
+    (low, high), (mine, other) = (
+        np.quantile(drawn[:, 0] / drawn[:, 1], [0.05, 0.95]),
+        100 * means.mean(axis=0),
+    )
+    note = f"{low:.2f} to {high:.2f}; {mine:.2f} against {other:.2f} points, {len(means)} tables"
+    return Row(name, mine / other, at_most=most, note=note)
+
+
+def group_rows(scores, name, query, most=None, covered=(None, None)):
+    part = scores.query(query)
+    if part.empty:
+        return
+    if part["pow2"].notna().all():
+        yield ratio_row(f"{name}: miss over pow2's", part, "miss", "pow2", most)
+        if most is not None and part["table"].nunique() > 1:
+            part, limit = part.assign(rule=slope_rule_misses(part)), 1 if query == MAIN else None
+            yield ratio_row(f"{name}: miss over the slope rule's", part, "miss", "rule", limit)
+    worst = part.groupby("table")["miss"].mean().nlargest(1)
+    note = (
+        f"{100 * part['width'].mean():.1f} points wide; miss {100 * part['miss'].mean():.2f}, on {worst.index[0]} "
+        f"{100 * worst.iloc[0]:.1f}; {100 * part['like_chance'].mean():.0f}% called like chance"
+    )
+    yield Row(f"{name}: % covered", 100 * part["covers"].mean(), *covered, note)
 
 
 def run(options):
-    data = {name: (X, y) for name, X, y in tables(options.tables)}
-    design = [(1, 200, 2)] if options.quick else DESIGN
-    keys = [(name, cost) for name in data for cost in {cost for cost, _, _ in design}]
-    with Parallel(n_jobs=-1) as parallel:
-        found = parallel(delayed(true_errors)(options.tables, name, *data[name], cost) for name, cost in keys)
-        truth = dict(zip(keys, found, strict=True))
-        examined = parallel(
-            delayed(examine)(name, *data[name], truth[name, cost], cost, size, seed)
-            for cost, size, count in design
-            for name in data
-            for seed in range(count)
+    designs = [replace(design, pilots=2) for design in DESIGNS[:5]] if options.quick else DESIGNS
+    scores, fitted = score(list(cases(options.tables, designs)))
+    for group in GROUPS:
+        yield from group_rows(scores, *group)
+    for name, words in (("pooled", "with 1,000 unlabelled rows"), ("curve", "from the curve alone")):
+        part = scores.query(MAIN)
+        yield ratio_row(f"Two classes, {words}: miss over pow2's", part, f"{name}_miss", "pow2", None)
+        yield Row(f"Two classes, {words}: % covered", 100 * part[f"{name}_covers"].mean())
+    for method, weights in fitted.items():
+        drift = (
+            np.r_[weights.trend, weights.spread]
+            - np.r_[CALIBRATION[method].trend, CALIBRATION[method].spread]
         )
-    scores, fitted = score([one for one in examined if one is not None])
-    usual = (scores["cost"] == 1) & (scores["pilot"] == 200)
-    yield from main_rows(scores[usual])
-    for (cost, pilot), part in scores[~usual].groupby(["cost", "pilot"]):
-        mean = part.mean(numeric_only=True)
-        peers = [f"{name} {mean[name]:.2f}" for name in ("pow2", "pow3", "unchanged") if pd.notna(mean[name])]
-        note = f"{', '.join(peers)}; {100 * mean.covers:.0f}% covered, {mean.width:.1f} wide"
-        yield Row(f"Pilots of {pilot} at {cost:g} times the default C: miss in points", mean.error, note=note)
-    drift = np.abs(
-        np.r_[fitted.trend, fitted.spread] - np.r_[Calibration().trend, Calibration().spread]
-    ).max()
-    yield Row("Constants fitted on all tables: distance from the package's", drift, note=str(fitted))
+        yield Row(
+            f"Constants of {method}: distance from the package's", np.abs(drift).max(), note=str(weights)
+        )

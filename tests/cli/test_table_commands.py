@@ -139,7 +139,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(run, patients, tmp_
     ]
     for words in (name, level, "<b>ward", "Backtest", f"{100 * result['rows'][-1]['error']:.1f}%"):
         assert words in page.text
-    assert len(result["kernels"]) == 5
+    assert len(result["kernels"]) == 6
 
 
 def test_the_digits_example(run):

@@ -101,17 +101,17 @@ def test_unlabelled_rows_move_the_forecast_a_little(noisy):
     assert 0 < abs(alone["error"][0] - helped["error"][0]) < 0.03
 
 
-def test_many_classes_need_a_positive_one(noisy):
+def test_positive_gives_one_class_against_the_rest(noisy):
     X, _ = noisy(90)
     y = np.array(["low", "mid", "high"])[np.digitize(X[:, 0], [-0.5, 0.5])]
-    with pytest.raises(DataError, match="positive="):
-        forecast(X, y)
+    assert forecast(X, y).class_counts == pd.Series(y).value_counts().to_dict()
     assert_frame_equal(forecast(X, y, positive="high").to_frame(), forecast(X, y == "high").to_frame())
 
 
 @pytest.mark.parametrize(
     "options", [{"sizes": [5]}, {"sizes": [1e9]}, {"target_error": 5}, {"C": np.inf}, {"degree": 0},
-                {"positive": 7}, {"unlabelled": np.ones((3, 9))}],
+                {"positive": 7}, {"metric": "f1"}, {"kernel": "round"}, {"class_weight": "even"},
+                {"groups": [1, 2]}, {"unlabelled": np.ones((3, 9))}],
 )  # fmt: skip
 def test_bad_options_are_named(noisy, options):
     with pytest.raises(DataError, match=next(iter(options))):
@@ -122,5 +122,6 @@ def test_kernels_are_ranked_only_on_evidence(noisy):
     X, _ = noisy(150, 3)
     crossed = compare_kernels(X, X[:, 0] * X[:, 1] > 0)
     assert crossed["verdict"][0] == "worse"
-    assert crossed["degree"][crossed["error"].idxmin()] > 1
+    assert crossed["degree"][crossed["error"].idxmin()] != 1
+    assert list(crossed["kernel"]).count("rbf") == 1
     assert set(compare_kernels(X, np.arange(150) % 2)["verdict"]) == {"undecided"}

@@ -29,8 +29,8 @@ def caveats(
     unit, error = "groups" if pilot.is_grouped else "distinct rows", evidence.errors[-1]
     if is_like_chance(evidence):
         yield (
-            "The pilot cannot be told from chance: labels drawn at random could score as well. The columns may "
-            "say nothing about the label, or too little for this many rows to show."
+            "The pilot cannot be told from chance: labels drawn at random could score as well. The columns "
+            "may say nothing about the label, or too little for this many rows to show."
         )
     yield from pilot.warnings
     if error == 0:
@@ -73,7 +73,8 @@ def _rare_classes(pilot: Pilot, setting: Setting, metric: Metric, unit: str) -> 
     elif pilot.class_counts[rarest] < _RARE_ROWS / (len(shares) - 1):
         yield f"One class is rare ({which}), so the forecast rests on very few of its rows."
     if metric is Metric.BALANCED_ERROR and not setting.is_balanced and shares.max() > 2 * shares.min():
-        yield f"This SVM favours the larger classes. For a lower balanced error, pass {option('class_weight', 'balanced')}."
+        weights = option("class_weight", "balanced")
+        yield f"This SVM favours the larger classes. For a lower balanced error, pass {weights}."
 
 
 def _untried(pilot: Pilot, setting: Setting, metric: Metric, evidence: Evidence) -> Iterator[str]:

@@ -63,6 +63,8 @@ def extrapolate(
     weights = sum(share * np.r_[1, calibration[method].spread] for method, share in shares.items())
     width = np.linalg.norm(spread_terms(evidence, sizes, middle) * weights, axis=1)
     low, high = (_moved(middle, side * width, offset) for side in (-1, 1))
+    if evidence.teacher is None:
+        high = np.maximum(high, _flattest(evidence, sizes))
     if is_like_chance(evidence):
         middle = _without_signal(evidence, sizes)
         low, high = np.minimum(low, _moved(middle, -width, offset)), _moved(middle, width, offset)
@@ -80,10 +82,10 @@ def trend_terms(evidence: Evidence, method: Method, multiples: Floats) -> Floats
     offset, progress = half_row_error(evidence), 1 - multiples**-0.5
     if method is Method.TEACHER and evidence.teacher is not None:
         return _teacher_terms(evidence.teacher, evidence.errors[-1], offset, multiples)
-    slope = min(np.polyfit(np.log(evidence.sizes[-3:]), np.log(evidence.errors[-3:] + offset), 1)[0], 0)
     # The training error rises towards the same limit, so only the gap between the two can be learned away.
     reducible = max(1 - (evidence.training_error + offset) / (evidence.errors[-1] + offset), 0)
-    power_law = np.log(multiples) * slope * reducible
+    # With its weight near 2, the tanh keeps the curve from falling faster than 1/n.
+    power_law = np.log(multiples) * math.tanh(2 * _slope(evidence) * reducible) / 2
     # Two classes give a noisier slope, which needs shrinking towards the usual gain.
     return np.column_stack([power_law, -progress] if method is Method.CURVE else [power_law])
 
@@ -110,6 +112,18 @@ def _moved(errors: Floats, angles: Floats, offset: float) -> Floats:
     return np.asarray(np.sin(np.clip(to_angle(errors + offset) + angles, 0, math.pi / 2)) ** 2 - offset).clip(
         0
     )
+
+
+def _slope(evidence: Evidence) -> float:
+    """Of the pilot's own curve in logarithms, from a quarter of its rows to all, and at most 0."""
+    logs = np.log(evidence.errors[-3:] + half_row_error(evidence))
+    return min(float(np.polyfit(np.log(evidence.sizes[-3:]), logs, 1)[0]), 0)
+
+
+def _flattest(evidence: Evidence, sizes: Floats) -> Floats:
+    """With overlapping classes a curve of this slope is a floor plus c/n. The pilot cannot rule that out."""
+    errors = evidence.errors[-1] * (1 + _slope(evidence) * (1 - evidence.sizes[-1] / sizes).clip(0))
+    return _moved(errors, np.full(len(sizes), 0.5 / math.sqrt(evidence.effective)), half_row_error(evidence))
 
 
 def _shares(evidence: Evidence) -> dict[Method, float]:

@@ -152,7 +152,7 @@ def _check_sizes(sizes: ArrayLike, have: int) -> Any:
     asked, most = checks.positive_array("sizes", sizes), int(0.8 * MULTIPLES[-1]) * have
     if np.any(asked != asked.round()) or asked.min() < 10 or asked.max() > most:
         raise DataError(
-            f"sizes must be whole numbers from 10 to {most:,}; a pilot of {have:,} rows says nothing beyond that."
+            f"sizes must be whole numbers from 10 to {most:,}; a pilot of {have:,} rows says no more."
         )
     return asked
 

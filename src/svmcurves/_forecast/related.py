@@ -26,6 +26,6 @@ def related_warnings(X: Floats, content: Indices) -> list[str]:
         by_chance = 4 * _NEARBY / len(rows)  # for a file that is sorted by two classes
         share = max(share, np.mean(np.abs(places[:, 1] - asked) <= _NEARBY) - by_chance)
     return [
-        "Many rows are nearly equal to others, as replicates or one patient's visits are. If they are related, "
-        f"the errors here are too hopeful: name the groups with {option('groups')}."
+        "Many rows are nearly equal to others, as replicates or one patient's visits are. If they are "
+        f"related, the errors here are too hopeful: name the groups with {option('groups')}."
     ] * bool(share > 0.5)

@@ -77,9 +77,9 @@ def describe_backtest(metric: Metric, backtest: pd.DataFrame) -> str:
     row = backtest.iloc[0]
     expected, low, high, measured = (metric.show(row[name]) for name in (metric, "low", "high", "measured"))
     return (
-        f"Backtest: from {row['from_samples']:,.0f} of the rows, the forecast for {row['n_samples']:,.0f} (as "
-        f"many as cross-validation trains on) was {expected} ({low} to {high}); the measured {metric.noun} is "
-        f"{measured}."
+        f"Backtest: from {row['from_samples']:,.0f} of the rows, the forecast for {row['n_samples']:,.0f} "
+        f"(as many as cross-validation trains on) was {expected} ({low} to {high}); the measured "
+        f"{metric.noun} is {measured}."
     )
 
 

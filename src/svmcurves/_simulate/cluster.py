@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from svmcurves._core import checks
@@ -98,8 +98,8 @@ class Workers:
         state = "has lost all workers that can run the trials" if self.had_any else "has no workers"
         if waited > self.patience:
             raise SVMCurvesError(
-                f"The scheduler {state}, and none came for {self.patience:,} s. If the sweep has a store, its "
-                "finished trials are saved there. Start workers, and run the same sweep again."
+                f"The scheduler {state}, and none came for {self.patience:,} s. If the sweep has a store, "
+                "its finished trials are saved there. Start workers, and run the same sweep again."
             )
         if waited > min(_QUIET_SECONDS, self.patience / 2) and not self.has_spoken:
             self.has_spoken = True
@@ -139,7 +139,7 @@ def _run(batches: Sequence[Batch], workers: Workers, plugin: str | None) -> Resu
         if (slots := workers.slots) is None:
             return [None] * (_TASKS_A_THREAD * workers.threads - len(running))
         busy = Counter(host for _, host in running.values() if host is not None)
-        return list((slots - busy).elements())[: max(slots.total() - len(running), 0)]
+        return list(islice((slots - busy).elements(), max(slots.total() - len(running), 0)))
 
     left = len(batches)
     try:
@@ -155,7 +155,7 @@ def _run(batches: Sequence[Batch], workers: Workers, plugin: str | None) -> Resu
             if not running:  # an adaptive cluster starts no worker until it has a task
                 time.sleep(_LOOK_SECONDS / 10)
                 running[client.submit(run_bundle, [], None, pure=False)] = [], None
-            done = ()
+            done: Any = ()
             with suppress(TimeoutError):
                 done = wait(list(running), _LOOK_SECONDS, "FIRST_COMPLETED").done
             for future in done:

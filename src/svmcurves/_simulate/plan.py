@@ -73,9 +73,9 @@ class Plan:
         earlier = stored.get(self.setting.key, {})
         if earlier.get("streams", self.setting.streams) != self.setting.streams:
             warnings.warn(
-                f"The stored trials were drawn with NumPy {earlier['numpy']}, and NumPy {np.__version__} draws "
-                "other numbers from the same seeds. The means stay valid, but the sweep cannot be repeated "
-                "exactly.",
+                f"The stored trials were drawn with NumPy {earlier['numpy']}, and NumPy {np.__version__} "
+                "draws other numbers from the same seeds. The means stay valid, but the sweep cannot be "
+                "repeated exactly.",
                 stacklevel=4,
             )
         versions = {"numpy": np.__version__, "streams": self.setting.streams}

@@ -43,9 +43,9 @@ class Setting:
         """In the process that runs the trials, which must draw what the driver would."""
         if (self.sampling, self.streams) != (SAMPLING_VERSION, stream_fingerprint()):
             raise SVMCurvesError(
-                f"A worker has sampling version {SAMPLING_VERSION} and NumPy {np.__version__}, and would draw "
-                f"other trials than this process, which has sampling version {self.sampling}. Install the same "
-                "svmcurves and NumPy on all workers."
+                f"A worker has sampling version {SAMPLING_VERSION} and NumPy {np.__version__}, and would "
+                f"draw other trials than this process, which has sampling version {self.sampling}. Install "
+                "the same svmcurves and NumPy on all workers."
             )
 
     def as_stored(self, stored: Mapping[str, Mapping[str, Any]]) -> "Setting":

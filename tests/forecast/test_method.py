@@ -1,0 +1,100 @@
+"""The forecast's parts, against values worked out by other means."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import ndtr
+from scipy.stats import multivariate_normal
+
+from svmcurves._forecast.evidence import Evidence
+from svmcurves._forecast.extrapolation import extrapolate
+from svmcurves._forecast.gaussian_process import Sites, propagate
+from svmcurves._forecast.teacher import MULTIPLES, TeacherEvidence, least_balanced_error
+
+# Nothing in it promises a gain but the theory's curve, which halves at 16 times the size. With so many
+# effective rows the offset vanishes.
+TEACHER = TeacherEvidence(0.2 * MULTIPLES**-0.25, 0.4, 0.4, 0.2, 0.2, 0.2, 10**9)
+PILOT = Evidence(
+    distinct=200,
+    classes=2,
+    effective=1e12,
+    sizes=np.array([45, 90, 180]),
+    errors=np.array([0.2 * 4**0.25, 0.2 * 2**0.25, 0.2]),
+    training_error=0.1,
+    baseline=0.5,
+    chance=0.5,
+    is_aimed=True,
+    lead=8,
+    log_bayes_factor=20,
+    teacher=TEACHER,
+)
+
+
+def at_16_times(evidence):
+    return np.ravel(extrapolate(evidence, np.array([16 * 180])))
+
+
+@pytest.mark.parametrize(
+    ("change", "exponent"),
+    [
+        ({}, 0),
+        ({"last_loss": 0.2}, 0.79 * 3 / 4),
+        ({"posterior_error": 0.1}, 0.68 * 15 / 16),
+        ({"unlabelled_ambiguity": 0.1}, 0.46 * 15 / 16),
+    ],
+)
+def test_each_term_of_the_manuals_formula_counts(change, exponent):
+    evidence = replace(PILOT, teacher=replace(TEACHER, **change))
+    assert at_16_times(evidence)[0] == pytest.approx(0.2 * 0.5 ** (0.28 + exponent), rel=0.02)
+
+
+def test_without_a_teacher_the_slope_and_the_training_error_count():
+    two, many = replace(PILOT, teacher=None), replace(PILOT, teacher=None, classes=5)
+    assert at_16_times(many)[0] == pytest.approx(0.2 * 16 ** (-0.25 * 0.5 * 1.6), rel=0.02)
+    assert at_16_times(two)[0] == pytest.approx(
+        0.2 * 16 ** (-0.25 * 0.5 * 0.96) * math.exp(-0.16 * 3 / 4), rel=0.02
+    )
+    assert at_16_times(replace(many, training_error=0.2))[0] == pytest.approx(0.2)
+
+
+def test_at_the_pilots_size_the_interval_is_the_binomial_one():
+    _, low, high = np.ravel(extrapolate(replace(PILOT, effective=2000), np.array([180])))
+    assert (high - low) / 2 == pytest.approx(1.645 * math.sqrt(0.2 * 0.8 / 2000), rel=0.01)
+
+
+def test_the_interval_widens_with_the_distance_and_with_the_gain():
+    def width(evidence):
+        return np.diff(np.arcsin(np.sqrt(at_16_times(evidence)[1:])))[0]
+
+    flat = replace(PILOT, teacher=replace(TEACHER, theory=np.full(len(MULTIPLES), 0.2)))
+    assert 0.02 < width(flat) < 0.9 * width(replace(PILOT, teacher=replace(TEACHER, last_loss=0.2)))
+
+
+def test_expectation_propagation_agrees_with_exact_integration():
+    rng = np.random.default_rng(0)
+    X, signs = rng.standard_normal((7, 3)), np.array([1.0, 1, -1, 1, -1, -1, 1])
+    prior = X @ X.T + 1
+
+    def chance_of(rows):
+        """Of these rows' labels: an orthant of the field plus the probit's noise."""
+        covariance = (signs[:, None] * prior * signs + np.eye(7))[np.ix_(rows, rows)]
+        return multivariate_normal(cov=covariance, seed=0, abseps=1e-7).cdf(np.zeros(len(rows)))
+
+    everything = chance_of(np.arange(7))
+    left_out = [everything / chance_of(np.delete(np.arange(7), row)) for row in range(7)]
+    sites = propagate(prior, signs, Sites.first_guess(signs), 1e-8)
+    assert sites.log_evidence == pytest.approx(math.log(everything), abs=0.02)
+    assert np.where(signs > 0, sites.held_out, 1 - sites.held_out) == pytest.approx(left_out, abs=0.02)
+    first = propagate(prior[:6, :6], signs[:6], Sites.first_guess(signs[:6]), 1e-8)
+    assert first.predict(prior[:6, :6], prior[6:, :6], prior[6, 6:]) == pytest.approx(left_out[6], abs=0.015)
+
+
+@pytest.mark.parametrize("threshold", [0, 1.5])
+def test_the_noise_floor_allows_for_unequal_classes(threshold):
+    seen, unseen = np.random.default_rng(0).standard_normal((2, 400_000)) * np.sqrt([[0.7], [0.3]])
+    is_positive = seen + unseen > threshold
+    named = ndtr((seen - threshold) / math.sqrt(0.3)) > is_positive.mean()
+    simulated = (np.mean(~named[is_positive]) + np.mean(named[~is_positive])) / 2
+    assert least_balanced_error(0.3, threshold) == pytest.approx(simulated, abs=0.003)
