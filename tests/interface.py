@@ -26,6 +26,7 @@ COMMAND_LINES = {
     "scaling": "4,6 --alpha 4 --trials 5",
     "fit": "table.csv --model table.model --cv 2",
     "predict": "table.model table.csv",
+    "terms": "table.model",
     "forecast": "table.csv --sizes 200",
 }
 

@@ -13,7 +13,11 @@ def balancing_weights(classes: Indices) -> Floats:
 
 
 def auc(scores: Floats, classes: Indices, folds: Indices) -> float:
-    """The mean over the classes of the AUC against the rest. `scores` has a column for each class.
+    return float(np.mean(class_aucs(scores, classes, folds)))
+
+
+def class_aucs(scores: Floats, classes: Indices, folds: Indices) -> Floats:
+    """The AUC against the rest of each class that occurs. `scores` has a column for each class.
 
     Rows are compared only within a fold, since each fold's model has its own scale and offset. Where no fold
     has a pair, as in leaving one out, all rows are compared.
@@ -24,7 +28,7 @@ def auc(scores: Floats, classes: Indices, folds: Indices) -> float:
     counts = np.sum([_concordance(scores[rows], is_member[rows]) for rows in parts], axis=0)
     if not counts[1].all():
         counts = np.where(counts[1] > 0, counts, _concordance(scores, is_member))
-    return float(np.mean(counts[0] / counts[1]))
+    return np.asarray(counts[0] / counts[1])
 
 
 def _concordance(scores: Floats, is_member: Mask) -> Floats:

@@ -47,5 +47,5 @@ def draw_forecast(result: Forecast, ax: Axes, **style: Any) -> Axes:
     ticks = ticks[:: len(ticks) // 8 + 1]
     ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     ax.minorticks_off()
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(edgecolor="none", fontsize="small")
     return ax

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.types import Floats
+from svmcurves._estimator.metrics import class_aucs
 from svmcurves._forecast.measuring import Measured, mean_error, measure
 from svmcurves._forecast.metric import Metric
 from svmcurves._forecast.pilot import Pilot
@@ -100,7 +101,8 @@ def _effective_rows(pilot: Pilot, metric: Metric, measured: Measured) -> float:
 
 def _lead(pilot: Pilot, measured: Measured) -> float:
     """Without signal, each class's AUC against the rest has Mann and Whitney's variance."""
-    area = np.mean([one.measure(Metric.AUC) for one in measured.held_out[-1]])
+    areas = np.mean([class_aucs(one.scores, one.classes, one.folds) for one in measured.held_out[-1]], axis=0)
     counts = pilot.class_counts[pilot.class_counts > 0]
-    variances = (1 / counts + 1 / (counts.sum() - counts)) / 12
-    return float((area - 0.5) / math.sqrt(variances.mean() / (len(counts) - 1)))
+    precisions = 12 / (1 / counts + 1 / (counts.sum() - counts))
+    # The classes' AUCs are tied by one constraint: with two classes they are equal.
+    return float(precisions @ (areas - 0.5) / math.sqrt(precisions.sum() / (1 - 1 / len(counts))))

@@ -38,10 +38,7 @@ CALIBRATION: Mapping[Method, Weights] = {
 
 
 def is_like_chance(evidence: Evidence) -> bool:
-    if evidence.log_bayes_factor is None:
-        return evidence.lead < _SURE_LEAD
-    # The lead then only speaks for a signal of a shape that no teacher has.
-    return evidence.log_bayes_factor < _SURE_LOG_BAYES_FACTOR and evidence.lead < 1.5 * _SURE_LEAD
+    return _signal(evidence) < 1
 
 
 def extrapolate(
@@ -66,8 +63,10 @@ def extrapolate(
     if evidence.teacher is None:
         high = np.maximum(high, _flattest(evidence, sizes))
     if is_like_chance(evidence):
-        middle = _without_signal(evidence, sizes)
-        low, high = np.minimum(low, _moved(middle, -width, offset)), _moved(middle, width, offset)
+        blind, belief = _without_signal(evidence, sizes), _signal(evidence)
+        middle = belief * middle + (1 - belief) * blind
+        low = np.minimum(low, _moved(blind, -width, offset))
+        high = np.maximum(high, _moved(blind, width, offset))
     elif evidence.errors[-1] > evidence.chance:  # only class weights make an SVM worse than guessing
         return middle, low, high
     return (
@@ -112,6 +111,14 @@ def _moved(errors: Floats, angles: Floats, offset: float) -> Floats:
     return np.asarray(np.sin(np.clip(to_angle(errors + offset) + angles, 0, math.pi / 2)) ** 2 - offset).clip(
         0
     )
+
+
+def _signal(evidence: Evidence) -> float:
+    """From 0 for a pilot that is typical of noise, to 1 for one that noise hardly ever gives."""
+    strength = 2 * evidence.lead / _SURE_LEAD - 1
+    if evidence.log_bayes_factor is not None:  # the lead then only speaks for a shape that no teacher has
+        strength = max(evidence.log_bayes_factor / _SURE_LOG_BAYES_FACTOR, strength - 1)
+    return float(np.clip(strength, 0, 1))
 
 
 def _slope(evidence: Evidence) -> float:
