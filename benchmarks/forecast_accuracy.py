@@ -103,8 +103,9 @@ def group_rows(scores, name, query, most=None, covered=(None, None)):
             yield ratio_row(f"{name}: miss over the slope rule's", part, "miss", "rule", limit)
     worst = part.groupby("table")["miss"].mean().nlargest(1)
     note = (
-        f"{100 * part['width'].mean():.1f} points wide; miss {100 * part['miss'].mean():.2f}, on {worst.index[0]} "
-        f"{100 * worst.iloc[0]:.1f}; {100 * part['like_chance'].mean():.0f}% called like chance"
+        f"{100 * part['width'].mean():.1f} points wide; miss {100 * part['miss'].mean():.2f}, "
+        f"on {worst.index[0]} {100 * worst.iloc[0]:.1f}; "
+        f"{100 * part['like_chance'].mean():.0f}% called like chance"
     )
     yield Row(f"{name}: % covered", 100 * part["covers"].mean(), *covered, note)
 

@@ -26,14 +26,6 @@ class Folds:
         self.distinct = int(self.group.max()) + 1
         self.group_class = np.bincount(self.group, classes) / np.bincount(self.group)
 
-    @classmethod
-    def of_equal_rows(cls, X: Floats, classes: Indices) -> "Folds":
-        """Rows with equal features form a group.
-
-        Groups are numbered by content, so row order has no effect.
-        """
-        return cls(equal_rows(X), classes)
-
     def partition(self, count: int, random: np.random.Generator) -> Iterator[Mask]:
         """The held-out rows of each fold of one cross-validation."""
         fold = self._ranks(random) % count
