@@ -240,3 +240,55 @@ def test_merged_cells_and_a_merged_title(run):
     book.active.merge_cells("A1:C1"), book.active.merge_cells("A3:A4"), book.save("t.xlsx")
     expected = pd.DataFrame({"site": list("aab"), "dose": [1.234, 2.5, np.nan], "label": list("xyx")})
     assert_frame_equal(read_table("t.xlsx"), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("age,income\n31,52,000\n45,61,500\n28,39,000\n", "one cell more than the header"),
+        ("a,b\n,\n1,2\n-1,2\n", r"empty rows \(line 2\)"),
+        ("a,b\n1,2\n-1,2\n,\n\n", r"empty rows \(line 4\)"),
+        ("a,b\n5%,1\n7,2\n9%,3\n", "mixes cells such as '9%', '7'"),
+        ("a,b\n$5,1\n¥700,2\n€9,3\n", "mixes cells"),
+    ],
+)
+def test_a_doubtful_reading_gets_a_note(content, note, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.warns(TableWarning) as notes:
+        read(content)
+    assert any(re.search(note, str(one.message)) for one in notes)
+
+
+def test_labels_that_change_as_numbers_get_a_note(run):
+    with pytest.warns(TableWarning, match="'007' as 7, '3.10' as 3.1|'3.10' as 3.1, '007' as 7"):
+        read("a,label\n1,3.10\n2,007\n3,+1\n4,2.0\n", label="label")
+
+
+@pytest.mark.filterwarnings("error")
+def test_plain_habits_get_no_note(run):
+    assert read("a,b\n$5,0\n7,5%\n9,2%\n\n\n").to_numpy().tolist() == [[5, 0], [7, 0.05], [9, 0.02]]
+
+
+def test_a_row_of_missing_marks_is_a_row(run):
+    found = read("a,b\nNA,NA\n1,2\n?,?\n-1,2\n3,4\nNA,NA\n")
+    assert found["a"].isna().tolist() == [True, False, True, False, False, True]
+
+
+def test_a_first_row_with_a_bound_is_no_row_of_units(run):
+    with pytest.raises(DataError, match="line 2: '<5'"):
+        read("name,dose\n" + "r1,<5\n" + "".join(f"r{k},{k}.5\n" for k in range(2, 30)))
+
+
+def test_one_column_with_decimal_commas(run):
+    assert read("dose\n1,5\n2,25\n3\n", decimal=",")["dose"].tolist() == [1.5, 2.25, 3]
+
+
+def test_two_common_levels_stay_apart_from_the_rare_ones():
+    table = pd.DataFrame({"town": ["a"] * 20 + ["b"] * 20 + [f"r{k}" for k in range(60)]})
+    rows = TablePreparer(standardize=False).fit_transform(table).to_numpy()
+    assert len({tuple(rows[at]) for at in (0, 20, 99)}) == 3
+
+
+def test_sparse_columns_that_omit_missing_cells_are_filled():
+    table = pd.DataFrame({"a": [1, np.nan, 3]}).astype(pd.SparseDtype(float, np.nan))
+    assert TablePreparer(standardize=False).fit_transform(table)["a"].tolist() == [1, 2, 3]

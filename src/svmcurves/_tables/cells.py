@@ -24,6 +24,7 @@ _BODIES = {
 }
 _WITH_UNIT = re.compile(r"(?P<number>.{0,40}?\d)\s?(?P<unit>(°|[^\W\d_])[^\s\d]{0,9}[23]?)")
 _WITH_CURRENCY = re.compile(r"(?P<unit>EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD)\s?(?P<number>.*\d)")
+_UNIT_SIGN = re.compile("[%$€£¥]")
 _CLEAR_LEAD = 30  # cells, after which the rest of a column is not asked for its decimal mark
 
 
@@ -69,6 +70,14 @@ def split_unit(text: str) -> tuple[str, str]:
     """("12.5", "kg") for "12.5 kg", and (text, "") for anything else."""
     match = _WITH_CURRENCY.fullmatch(text) or _WITH_UNIT.fullmatch(text)
     return (match["number"], match["unit"]) if match and is_number(match["number"]) else (text, "")
+
+
+def mixed_signs(texts: Iterable[str]) -> list[str]:
+    """An example of each, if numbers have several currencies, or only some are percentages."""
+    examples = {sign[0] if (sign := _UNIT_SIGN.search(text)) else "": text for text in texts if text}
+    if "%" not in examples:
+        examples.pop("", None)  # a currency is often written only once
+    return list(examples.values()) * (len(examples) > 1)
 
 
 def evident_mark(texts: Iterable[str]) -> str | None:

@@ -19,7 +19,7 @@ import pandas as pd
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Indices
-from svmcurves._tables.cells import MISSING_NUMBERS, evident_mark
+from svmcurves._tables.cells import MISSING_NUMBERS, evident_mark, is_number
 from svmcurves._tables.column import Column
 from svmcurves._tables.grid import Grid, make_table
 from svmcurves._tables.layout import SAMPLE_ROWS, Layout, Record, find_layout
@@ -42,7 +42,7 @@ def read_delimited(
     separator = reading.separator
     if hint := re.match(r'"?sep=(.)"?[,;]*\n', text):  # Excel's own way to name the separator
         text, separator = text[hint.end() - 1 :], separator or hint.group(1)
-    cells = Delimited.of(path, text, separator or _find_separator(path, text))
+    cells = Delimited.of(path, text, separator or _find_separator(path, text, reading.decimal))
     sample = cells.sample()
     layout = find_layout(path, sample, reading.header, known_names, note)
     mark = reading.decimal or evident_mark(cell for _, row in sample for cell in row)
@@ -51,7 +51,7 @@ def read_delimited(
     return table
 
 
-def _find_separator(path: Path, text: str) -> str:
+def _find_separator(path: Path, text: str, decimal: str | None) -> str:
     """clevercsv chooses among the characters that most lines have, once padding and quoted text are gone."""
     lines = list(islice((line for line in _lines(text) if line.strip()), _SNIFFED_LINES))
     check_size(path, columns=max((line.count(one) + 1 for line in lines for one in "\t;,"), default=0))
@@ -60,6 +60,8 @@ def _find_separator(path: Path, text: str) -> str:
         r"(?m) ?(^|$|[\t;|,]) ?", r"\1", re.sub(" +", " ", re.sub(r'"[^"]*"', "q", "".join(lines)))
     )
     lines = sample.splitlines()
+    if decimal == "," and all(is_number(line) for line in lines if "," in line) and "," in sample:
+        return ";"  # one column, whose commas are all decimal marks
     candidates = [one for one in _SEPARATORS if 2 * sum(one in line for line in lines) >= len(lines) > 0]
     if candidates[:1] in (["\t"], [";"], ["|"]):
         sample = re.sub(r"(?<=\d),(?=\d)", ".", sample)  # beside such a separator, these are decimal commas
@@ -131,7 +133,9 @@ class Delimited:
         lines = layout.first_line + np.arange(len(frame))
         if len(frame) < count:
             lines = self._starts(layout.first_line)
-        return Grid(columns, lines, lambda row: self._count_cells(lines[row]))
+        return Grid(
+            columns, lines, lambda row: self._count_cells(lines[row]), lambda row: self._has_text(lines[row])
+        )
 
     def _read(self, start: int, count: int, layout: Layout, width: int, decimal: str) -> pd.DataFrame:
         gaps = {j: [""] for j in range(width)} | dict.fromkeys(layout.numeric, _GAPS)
@@ -169,6 +173,9 @@ class Delimited:
             return text.count(separator) + 1
         rest = (self._all_lines[at] + "\n" for at in range(line - 1, len(self._all_lines)))
         return len(next(self._records(rest, line))[1])
+
+    def _has_text(self, line: int) -> bool:
+        return bool(self._all_lines[line - 1].strip(self.dialect["delimiter"] + ' \t"'))
 
     @cached_property
     def _all_lines(self) -> list[str]:

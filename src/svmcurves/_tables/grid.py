@@ -29,6 +29,7 @@ class Grid:
     columns: list[Column]
     lines: Indices
     count_cells: Callable[[int], int] | None = None  # of a record, in a format that can leave some out
+    has_text: Callable[[int], bool] | None = None  # whether a record holds more than separators
 
     def row(self, at: int) -> list[str]:
         return [column.shown(at) for column in self.columns]
@@ -77,6 +78,7 @@ def make_table(
 def _data_rows(grid: Grid, layout: Layout, reading: Reading, note: Callable[[str], None]) -> Indices:
     is_data = np.ones(len(grid.lines), bool)
     blank = grid.rows_where(lambda j, rows: grid.columns[j].is_empty(rows))
+    blank = _without_marks(grid, blank)
     is_data[blank] = False
     if layout.header:
         names = layout.header + [""] * len(grid.columns)
@@ -91,14 +93,25 @@ def _data_rows(grid: Grid, layout: Layout, reading: Reading, note: Callable[[str
         rows = rows[:-1]
     if footers:
         note(f"The totals or remarks below the table ({lines_named(footers)}) are skipped.")
-    between = np.setdiff1d(grid.lines[blank[blank < rows.max(initial=0)]], reading.skip_lines)
-    if len(between):
-        note(f"The empty rows inside the table ({lines_named(between)}) are skipped.")
+    last, count = rows.max(initial=0), grid.count_cells
+    # Blank lines at the end are no rows, but separators there make one.
+    empty = [row for row in blank.tolist() if row < last or (count is not None and count(row) > 1)]
+    if len(lines := np.setdiff1d([*layout.empty_above, *grid.lines[empty]], reading.skip_lines)):
+        note(f"The empty rows ({lines_named(lines)}) are skipped.")
     return rows
+
+
+def _without_marks(grid: Grid, rows: Indices) -> Indices:
+    """A row of marks such as NA is a row of missing cells, though it was parsed like an empty one."""
+    if grid.has_text is None:
+        return rows
+    return np.array([row for row in rows.tolist() if not grid.has_text(row)], np.intp)
 
 
 def _is_footer(grid: Grid, rows: Indices, layout: Layout) -> bool:
     cells = grid.row(rows[-1])
+    if not any(cells):
+        return False
     first = next(j for j, cell in enumerate(cells) if cell)
     return is_footer(cells, layout) and not grid.columns[first].equals(cells[first], rows[:-1]).any()
 

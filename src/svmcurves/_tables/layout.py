@@ -14,6 +14,7 @@ Record = tuple[int, list[str]]  # a line's number, and its cells without stray s
 SAMPLE_ROWS = 200
 _MOST_TITLES = 30
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*")
+_BOUND = re.compile(r"[<>≤≥~]=? ?[\d.,]+")  # a measurement such as <5, which no unit looks like
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Layout:
     first_line: int  # of the data
     width: int
     numeric: list[int]  # the columns that hold numbers in the first rows
+    empty_above: range = range(0)  # the lines between the header and the data
 
 
 def find_layout(
@@ -56,13 +58,19 @@ def find_layout(
     names, start = [rows.cells[at][0].removeprefix("# "), *rows.cells[at][1:]], at + 1
     if len(names) == rows.width - 1 and rows.has_row_names(at):
         names.insert(0, "")
+        note("The rows have one cell more than the header, so each first cell is taken for its row's name.")
     while start < min(at + 4, len(sample) - 1) and rows.describes_columns(start, is_first=start == at + 1):
         start += 1
     if start == len(sample):
         raise fault(path, None, "no data: the file has a header but no rows.")
     if skipped := [line for line, _ in sample[at + 1 : start]]:
-        note(f"The types or units under the header ({lines_named(skipped)}) are skipped.")
-    return Layout(names, sample[start][0], rows.width, rows.numeric)
+        note(
+            f"The types or units under the header ({lines_named(skipped)}) are skipped. If line "
+            f"{sample[at][0]} is a title and no header, pass {option('skip_lines', [sample[at][0]])}."
+        )
+    line, cells = sample[start - 1]
+    empty = range(line + 1 + "".join(cells).count("\n"), sample[start][0])
+    return Layout(names, sample[start][0], rows.width, rows.numeric, empty)
 
 
 def is_footer(cells: list[str], layout: Layout) -> bool:
@@ -144,7 +152,8 @@ class _Rows:
         """Whether a row under the header holds types, units or roles."""
         numbers, words = self._among_numbers(at)
         is_worded = words > 0 and 2 * words >= len(self.numeric)
-        return not numbers and (is_worded or not is_first) and not any(self._recurs(at))
+        is_measured = numbers or any(_BOUND.fullmatch(cell) for cell in self.cells[at])
+        return not is_measured and (is_worded or not is_first) and not any(self._recurs(at))
 
     def _is_data(self, at: int) -> bool:
         numbers, words = self._among_numbers(at)

@@ -52,7 +52,8 @@ def match_columns(
     label_place = table.find(expected.label) if label is None else table.column(label, "label")
     numbered = all(name.removeprefix("column ").isdecimal() for name in schema.needed)
     is_nameless = (numbered or not expected.has_names) and None in map(table.find, schema.needed)
-    if not table.has_header or is_nameless:
+    counts_from_zero = not expected.has_names and table.find("x0") is not None
+    if not table.has_header or is_nameless or counts_from_zero:
         known = label_place if label or table.has_header else None
         table, label_place = _by_position(table, expected, known, extras)
         table.note("The columns are matched by position, since there are no names to go by.")

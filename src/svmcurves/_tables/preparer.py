@@ -178,9 +178,14 @@ def as_frame(name: str, X: Any) -> pd.DataFrame:
 
 def _sparse_rows(X: Any, *, convert: bool = False) -> Matrix:
     """None for dense rows, unless they are to be converted."""
-    if isinstance(X, pd.DataFrame) and X.size and all(isinstance(one, pd.SparseDtype) for one in X.dtypes):
+    if isinstance(X, pd.DataFrame) and X.size and all(map(_omits_zeros, X.dtypes)):
         X = X.sparse.to_coo()
     return sparse.csr_array(X, dtype=float) if convert or sparse.issparse(X) else None
+
+
+def _omits_zeros(dtype: Any) -> bool:
+    """A sparse column of pandas may instead omit its missing cells."""
+    return isinstance(dtype, pd.SparseDtype) and pd.notna(dtype.fill_value) and dtype.fill_value == 0
 
 
 def _warn(message: str) -> None:

@@ -52,7 +52,8 @@ class Schema:
             ranked = sorted(counts, key=lambda level: (-counts[level], level))
             if len(ranked) > min(MAX_LEVELS, max(len(values) // 2, 10)):  # too many for categories
                 repeated = [level for level in ranked[:MAX_LEVELS] if counts[level] > 1]
-                ranked = [] if are_dates(ranked) else repeated
+                # Two levels would share one column, and so merge the first with all the rare ones.
+                ranked = [] if are_dates(ranked) else ranked[:3] if len(repeated) == 2 else repeated
             levels[name] = tuple(sorted(ranked))
         formats = {name: table.formats[name] for name in numbers if name in table.formats}
         ranges = np.array(list(numbers.values()), float).reshape(-1, 2).T

@@ -117,7 +117,17 @@ class Table:
                 f"In column {excerpt(self.names[place])}, {some(map(excerpt, marks))} is taken for a missing "
                 f"label. If it is a class, pass {option('exact_text', True)}."
             )
-        return [label_key(name) if name and is_number(name) and not exact else name for name in shown]
+        numbers = {name: label_key(name) for name in shown if name and is_number(name) and not exact}
+        if changed := [
+            f"{excerpt(name)} as {number}"
+            for name, number in numbers.items()
+            if not re.fullmatch(rf"\+?{re.escape(number)}([.,]0+)?", name)
+        ]:
+            self.note(
+                f"In column {excerpt(self.names[place])} labels are read as numbers: {some(changed, 4)}. "
+                f"To keep them as typed, pass {option('exact_text', True)}."
+            )
+        return [numbers.get(name, name) if name else None for name in shown]
 
     def frame(self, places: Iterable[int], text: Collection[int] = ()) -> pd.DataFrame:
         """Columns as numbers with NaN, or as text. Those in `text` are categories."""
@@ -201,6 +211,11 @@ class Table:
             what = f"a number in {excerpt(unit)}" if unit else "a number"
             raise refuse(
                 values.index(None), f"CELL in column {excerpt(name)} is not {what}. Correct the cell{remedy}."
+            )
+        if mixed := cells.mixed_signs(text for text, value in zip(texts, values, strict=True) if value):
+            self.note(
+                f"Column {excerpt(name)} mixes cells such as {some(map(excerpt, mixed), 3)}. A percentage "
+                "is divided by 100, and a currency is not converted. Write them all alike."
             )
         self.formats[name] = NumberFormat(mark or ("." if any("." in text for text in texts) else None), unit)
         numbers = np.array(values, float)[codes]
