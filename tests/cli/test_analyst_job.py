@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from svmcurves import load_model
+from svmcurves import PolynomialSVC, load_model, save_model
 from svmcurves._estimator.evaluation import Examples, assess
 
 
@@ -146,3 +146,29 @@ def test_a_terminal_gets_the_verdict_first_in_lines_that_fit(run, noisy, monkeyp
     assert outcome.out.startswith("The cross-validated error")
     assert all(word in outcome.out for word in ("recall", "predicted -1"))
     assert max(map(len, (outcome.out + outcome.err).splitlines())) <= 80
+
+
+def test_probabilities_are_calibrated_on_other_groups(run):
+    """Each patient's label is a coin flip, which only a fold with that patient's other rows can know."""
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(60), 5)
+    X = rng.standard_normal((60, 20))[patient] + 0.01 * rng.standard_normal((300, 20))
+    save(X, patient % 2, patient=patient)
+    sureness = []
+    for flags in ("--drop patient", "--group patient"):
+        run(f"fit train.csv --kernel rbf --probability --model m {flags}")
+        sureness.append(load_model("m").predict_proba(pd.read_csv("train.csv")).max(axis=1).mean())
+    assert sureness[0] > 0.95
+    assert sureness[1] < 0.75
+
+
+def test_a_model_without_names_counts_its_columns_from_one(run, noisy):
+    X, _ = noisy(100, 2)
+    y = (X[:, 0] > 0) * 1
+    model = PolynomialSVC(degree=1).fit(X, y)
+    save_model(model, "m")
+    run("terms m --out terms.csv")
+    assert pd.read_csv("terms.csv")["term"].tolist() == ["x1", "x2"]
+    pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1], "x2": y}).to_csv("new.csv", index=False)
+    run("predict m new.csv --out found.csv")
+    assert pd.read_csv("found.csv")["prediction"].tolist() == model.predict(X).tolist()

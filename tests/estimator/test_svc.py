@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn import svm
 from sklearn.datasets import load_digits, load_iris, make_blobs
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -184,3 +185,10 @@ def test_a_kernels_settings_can_be_searched():
     assert search.best_estimator_.kernel == kernels.RBF(0.1)
     with pytest.raises(DataError, match="kernel__gamma"):
         SVC(kernel=kernels.RBF(), gamma=3).fit(X, Y)
+
+
+def test_probabilities_from_unfinished_folds_get_a_warning(noisy):
+    with pytest.warns(ConvergenceWarning) as found:
+        SVC(probability=True, max_time=1e-6).fit(*noisy(3000, 5))
+    assert any("probabilities come from unfinished fits" in str(one.message) for one in found)
+    assert {one.filename for one in found} == {__file__}

@@ -49,7 +49,8 @@ class ModelFlags:
         from svmcurves._core import checks
 
         for name in ("degree", "mapping", "coef0") if self.kernel != "polynomial" else ():
-            if getattr(self, name) != getattr(ModelFlags(), name):
+            is_implied = name == "degree" and self.kernel == "linear" and str(self.degree) == "1"
+            if getattr(self, name) != getattr(ModelFlags(), name) and not is_implied:
                 raise DataError(f"--{name} goes with --kernel polynomial.")
         degrees = [1] if self.kernel == "linear" else whole_numbers("--degree", str(self.degree))
         lists = (

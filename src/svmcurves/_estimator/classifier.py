@@ -5,7 +5,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Self
 
@@ -78,9 +78,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Raises:
             NotSeparableError: C is infinite and two classes cannot be separated.
         """
+        return self._fit_groups(X, y, sample_weight, None)
+
+    def _fit_groups(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, groups: Indices | None
+    ) -> Self:
+        """The rows of a group stay together in the folds that calibrate the probabilities."""
         options = self._options()
         with threads(self.n_jobs, self._budget(options)) as budget:
-            fits = self._fit(X, y, sample_weight, options, budget)
+            fits = self._fit(X, y, sample_weight, groups, options, budget)
         if self.verbose and budget.progress is not None:
             budget.progress.say(
                 f"Fitted {len(self.support_):,} support vectors, with a gap of {fits.gaps.max():.0e}"
@@ -89,7 +95,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, options: Options, budget: Budget
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: Indices | None,
+        options: Options,
+        budget: Budget,
     ) -> PairFits:
         self.__dict__.pop("_machines", None)  # a fit that fails must not leave the last one's model
         self.__dict__.pop("_has_old_ties", None)
@@ -108,7 +120,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         names, numbers = self.classes_[self._present].tolist(), np.searchsorted(self._present, codes[kept])
         training = Training(rows, numbers, costs[kept], names, C, kernel, self.fit_intercept, budget)
         fingerprint = _fingerprint(rows, codes[kept]) if options.warm_start else None
-        fits = fit_pairs(training, self._warm_start(fingerprint, training))
+        calibrates = hasattr(self, "predict_proba")  # its folds get the other half of max_time
+        first = replace(training, budget=budget.share(0.5)) if calibrates else training
+        fits = fit_pairs(first, self._warm_start(fingerprint, training))
         self._last_fit = None if fingerprint is None else (fingerprint, self.C_, fits.duals, costs[kept])
 
         def machines_of(fits: PairFits, trained: Indices) -> tuple[Machines, Indices]:
@@ -136,8 +150,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
 
         self._sigmoids = None
-        if hasattr(self, "predict_proba"):
-            self._sigmoids = probabilities.calibrate(training, fits, weights[kept], judge, self._seed())
+        if calibrates:
+            own = None if groups is None else groups[kept]
+            self._sigmoids = probabilities.calibrate(training, fits, weights[kept], own, judge, self._seed())
         machines, used = machines_of(fits, np.arange(len(kept)))
         self._describe(X, machines, fits, kept[used], fits.duals[:, used])
         self._machines = machines
@@ -296,7 +311,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             gap, outcome = fits.gaps[worst], fits.outcomes[worst]
             above = f", above tol={self.tol:g}" * bool(gap > self.tol)
             message = f"The duality gap reached is {gap:.1e}{above}. {outcome.value}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _collect(self, X: Any, reduce: Callable[[Floats], Floats]) -> Floats:
         """`reduce` of each block's decision values, so that those of all pairs and rows are never held at

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svmcurves._core.rows import Matrix
-from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._core.types import Indices, Mask
 from svmcurves._solver.training_set import row_keys
 
 

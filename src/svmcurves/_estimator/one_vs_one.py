@@ -42,13 +42,13 @@ def fit_pairs(training: Training, start: Floats | None = None) -> PairFits:
     stopped = threading.Event()
 
     def fit(place: int) -> None:
-        pair, now = int(left[place]), time.monotonic()
-        if has_model[pair] and now > budget.deadline:
+        pair = int(left[place])
+        if has_model[pair] and time.monotonic() > budget.deadline:
             fits.outcomes[pair] = Outcome.TIME_LIMIT
             return
         if budget.progress is not None:
             budget.progress.stage = f"Fitting pair {len(pairs) - len(left) + place + 1:,} of {len(pairs):,}"
-        own = replace(budget, deadline=now + shares[place] * (budget.deadline - now), stopped=stopped)
+        own = replace(budget.share(shares[place]), stopped=stopped)
         try:
             _fit_pair(training, own, pair, edges, fits, keeps_better=has_model[pair])
         except BaseException:

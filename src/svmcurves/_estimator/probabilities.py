@@ -1,9 +1,12 @@
 """Probabilities from decision values: Platt's sigmoid for each pair, and Wu, Lin and Weng's coupling."""
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._estimator.folds import Folds
@@ -19,24 +22,32 @@ _LEAST = 1e-7  # pairwise probability, which keeps the coupling's system regular
 Judge = Callable[[PairFits, Indices, Indices], Floats]
 
 
-def calibrate(training: Training, whole: PairFits, counts: Floats, judge: Judge, seed: int) -> Floats:
+def calibrate(
+    training: Training, whole: PairFits, counts: Floats, groups: Indices | None, judge: Judge, seed: int
+) -> Floats:
     """[2, pair]: slopes and offsets, such that P(later class) = expit(slope × decision + offset).
 
     They are fitted to held-out decision values. `counts` are the sample weights, without the classes'
     factors, which would distort the probabilities. `judge(fits, trained, asked)` gives [rival, asked row].
+    Each of the `groups`, or else each set of equal rows, stays in one fold.
     """
     codes, classes, everyone = training.codes, len(training.names), np.arange(len(training.codes))
-    keys = row_keys(training.rows) + codes.astype(np.uint64)
+    keys = row_keys(training.rows) + codes.astype(np.uint64) if groups is None else groups
     folds = Folds(np.unique(keys, return_inverse=True)[1], codes)
-    distinct = np.bincount(folds.group_class.round().astype(int), minlength=classes)
-    lone = distinct[codes] == 1  # a class of one row must stay in every training set
-    decisions = np.empty((classes - 1, len(codes)))
-    if lone.any():
-        decisions[:, lone] = judge(whole, everyone, everyone[lone])
-    for held_out in folds.partition(_FOLDS, np.random.default_rng(seed)):
+    decisions, budget = np.empty((classes - 1, len(codes))), training.budget
+    limits: set[str] = set()
+    for done, held_out in enumerate(folds.partition(_FOLDS, np.random.default_rng(seed))):
+        lone = ~np.isin(codes, codes[~held_out])  # a class within one fold must stay in the training set
+        if lone.any():
+            decisions[:, lone] = judge(whole, everyone, everyone[lone])
         asked, trained = everyone[held_out & ~lone], everyone[~held_out | lone]
         if len(asked):
-            decisions[:, asked] = judge(fit_pairs(training.part(trained)), trained, asked)
+            fits = fit_pairs(replace(training.part(trained), budget=budget.share(1 / (_FOLDS - done))))
+            limits |= {outcome.value for outcome in fits.outcomes.values() if outcome.is_limit}
+            decisions[:, asked] = judge(fits, trained, asked)
+    if limits:
+        message = f"The probabilities come from unfinished fits, and may be far off. {min(limits)}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
 
     edges = np.searchsorted(codes, np.arange(classes + 1))
     counts = counts * max(folds.distinct / counts.sum(), 1)  # weights that sum to 1 still stand for many rows

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Budget:
     stopped: threading.Event | None = None  # set when a pair on another thread has failed
     progress: Progress | None = None
     iterations: int = field(default=0, init=False)
+
+    def share(self, fraction: float) -> "Budget":
+        """With this fraction of the time that is left."""
+        now = time.monotonic()
+        return replace(self, deadline=now + fraction * (self.deadline - now))
 
     def check(self) -> None:
         if self.progress is not None:

@@ -85,7 +85,8 @@ def fit(
             if not assessment.beats_baseline(groups, balanced=balanced):
                 doubts.insert(0, _no_better(assessment, balanced))
         del values
-        pipeline.set_params(svm__probability=classifier.probability).fit(features, labels)
+        svm = pipeline[-1].set_params(probability=classifier.probability)
+        svm._fit_groups(preparer.transform(features), labels, None, data.groups)
         save_model(pipeline, model)
 
         report = _report(pipeline, features, labels, assessment)
@@ -94,7 +95,7 @@ def fit(
             tell(_verdict(assessment, is_nested=len(svms) > 1))
         for doubt in doubts:
             warn(doubt)
-        tell(_describe(pipeline[-1], len(svms), labels))
+        tell(_describe(svm, len(svms), labels))
         if output.is_terminal:
             print()
             if assessment is not None:
