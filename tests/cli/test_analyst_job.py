@@ -172,3 +172,14 @@ def test_a_model_without_names_counts_its_columns_from_one(run, noisy):
     pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1], "x2": y}).to_csv("new.csv", index=False)
     run("predict m new.csv --out found.csv")
     assert pd.read_csv("found.csv")["prediction"].tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize("name", ["{}", "P{}"])
+def test_a_column_that_names_groups_asks_for_the_flag(run, name):
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(80), 3)
+    X, y = rng.standard_normal((240, 3)).round(1), rng.integers(2, size=80)[patient]
+    save(X, y, patient=list(map(name.format, patient)))
+    assert "column 'patient' nearly always" in run("fit train.csv --cv 3 --model m").err
+    assert "nearly always" not in run("fit train.csv --cv 3 --model m --drop patient").err
+    assert "nearly always" not in run("fit train.csv --cv 3 --model m --group patient").err

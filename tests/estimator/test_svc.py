@@ -192,3 +192,8 @@ def test_probabilities_from_unfinished_folds_get_a_warning(noisy):
         SVC(probability=True, max_time=1e-6).fit(*noisy(3000, 5))
     assert any("probabilities come from unfinished fits" in str(one.message) for one in found)
     assert {one.filename for one in found} == {__file__}
+
+
+def test_missing_labels_are_named():
+    with pytest.raises(DataError, match="y has missing labels"):
+        SVC().fit(np.eye(3), np.array(["a", np.nan, "b"], object))

@@ -53,7 +53,7 @@ def test_repeated_rows_do_not_leak_across_folds():
     assert result.pilot_error > 0.38
     assert result.to_frame()["error"].min() > 0.3
     assert "repeat others" in str(result)
-    assert "unlikely to reach" in str(result)
+    assert "gives no sign" in str(result)
     assert result.labels_needed[1] is None
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -56,15 +57,24 @@ def test_each_metric_is_covered_on_a_rare_class(metric, weights, truth):
 
 
 def test_many_classes_beat_the_pilots_own_error():
+    X, y = load_digits(return_X_y=True)
+    orders = [np.random.default_rng(seed).permutation(len(y)) for seed in range(3)]
+    truth = 1 - np.mean([rbf().fit(X[o[:1200]], y[o[:1200]]).score(X[o[1200:]], y[o[1200:]]) for o in orders])
+    results = [forecast(X[o[:100]], y[o[:100]], [1200], kernel="rbf") for o in orders]
+    misses = [[one.to_frame()["error"][0] - truth, one.pilot_error - truth] for one in results]
+    ours, unchanged = np.abs(misses).mean(axis=0)
+    assert ours < 0.3 * unchanged
+    assert all(holds(result, truth) for result in results)
+
+
+def test_overlapping_classes_stay_inside_the_interval_and_the_output_says_which_end():
     def rows(size, seed):
         return blobs(size, seed, [1 / 8] * 8, 2.5)
 
     truth = 1 - rbf().fit(*rows(1600, 50)).score(*rows(8000, 99))
     results = [forecast(*rows(100, seed), [1600], kernel="rbf") for seed in range(4)]
-    misses = [[one.to_frame()["error"][0] - truth, one.pilot_error - truth] for one in results]
-    ours, unchanged = np.abs(misses).mean(axis=0)
-    assert ours < 0.8 * unchanged
     assert sum(holds(result, truth) for result in results) >= 3
+    assert "expect the worse end" in str(results[0])
 
 
 def test_groups_stay_in_one_fold_and_near_equal_rows_ask_for_them(noisy):

@@ -40,36 +40,46 @@ def at_16_times(evidence):
     ("change", "exponent"),
     [
         ({}, 0),
-        ({"last_loss": 0.2}, 0.79 * 3 / 4),
-        ({"posterior_error": 0.1}, 0.68 * 15 / 16),
-        ({"unlabelled_ambiguity": 0.1}, 0.46 * 15 / 16),
+        ({"last_loss": 0.2}, 0.66 * 3 / 4),
+        ({"posterior_error": 0.1}, 0.61 * 15 / 16),
+        ({"unlabelled_ambiguity": 0.1}, 0.52 * 15 / 16),
     ],
 )
 def test_each_term_of_the_manuals_formula_counts(change, exponent):
     evidence = replace(PILOT, teacher=replace(TEACHER, **change))
-    assert at_16_times(evidence)[0] == pytest.approx(0.2 * 0.5 ** (0.28 + exponent), rel=0.02)
+    assert at_16_times(evidence)[0] == pytest.approx(0.2 * 0.5 ** (0.27 + exponent), rel=0.02)
 
 
 def test_without_a_teacher_the_slope_and_the_training_error_count():
     two, many = replace(PILOT, teacher=None), replace(PILOT, teacher=None, classes=5)
-    assert at_16_times(many)[0] == pytest.approx(0.2 * 16 ** (-0.25 * 0.5 * 1.6), rel=0.02)
+    exponent = math.tanh(2 * -0.25 * 0.5) / 2
+    assert at_16_times(many)[0] == pytest.approx(0.2 * 16 ** (1.91 * exponent), rel=0.005)
     assert at_16_times(two)[0] == pytest.approx(
-        0.2 * 16 ** (-0.25 * 0.5 * 0.96) * math.exp(-0.16 * 3 / 4), rel=0.02
+        0.2 * 16 ** (0.55 * exponent) * math.exp(-0.27 * 3 / 4), rel=0.005
     )
     assert at_16_times(replace(many, training_error=0.2))[0] == pytest.approx(0.2)
 
 
 def test_at_the_pilots_size_the_interval_is_the_binomial_one():
-    _, low, high = np.ravel(extrapolate(replace(PILOT, effective=2000), np.array([180])))
-    assert (high - low) / 2 == pytest.approx(1.645 * math.sqrt(0.2 * 0.8 / 2000), rel=0.01)
+    _, low, high = np.ravel(extrapolate(replace(PILOT, effective=1000), np.array([180])))
+    assert (high - low) / 2 == pytest.approx(1.645 * math.sqrt(0.2 * 0.8 / 1000), rel=0.01)
 
 
 def test_the_interval_widens_with_the_distance_and_with_the_gain():
-    def width(evidence):
-        return np.diff(np.arcsin(np.sqrt(at_16_times(evidence)[1:])))[0]
+    def angles(evidence):
+        return np.arcsin(np.sqrt(at_16_times(replace(evidence, effective=1e4))))
 
-    flat = replace(PILOT, teacher=replace(TEACHER, theory=np.full(len(MULTIPLES), 0.2)))
-    assert 0.02 < width(flat) < 0.9 * width(replace(PILOT, teacher=replace(TEACHER, last_loss=0.2)))
+    luck, distance = 1.645 / 2 / 100, 0.046 * 3 / 4
+    middle, _, high = angles(replace(PILOT, teacher=replace(TEACHER, theory=np.full(len(MULTIPLES), 0.2))))
+    assert high - middle == pytest.approx(math.hypot(luck, distance), rel=0.01)
+    middle, _, high = angles(replace(PILOT, teacher=replace(TEACHER, last_loss=0.2)))
+    gain = math.asin(math.sqrt(0.2)) - middle
+    assert high - middle == pytest.approx(math.hypot(luck, distance, 0.34 * gain), rel=0.01)
+
+
+def test_without_a_teacher_the_interval_holds_a_floor_of_the_measured_slope():
+    steep = replace(PILOT, teacher=None, classes=5, errors=0.2 * np.array([2, 2**0.5, 1]), training_error=0)
+    assert at_16_times(steep)[2] >= 0.1 + 0.1 / 16  # 0.1 + 0.1/m has the slope −1/2 at m = 1
 
 
 def test_expectation_propagation_agrees_with_exact_integration():

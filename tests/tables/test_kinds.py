@@ -292,3 +292,13 @@ def test_two_common_levels_stay_apart_from_the_rare_ones():
 def test_sparse_columns_that_omit_missing_cells_are_filled():
     table = pd.DataFrame({"a": [1, np.nan, 3]}).astype(pd.SparseDtype(float, np.nan))
     assert TablePreparer(standardize=False).fit_transform(table)["a"].tolist() == [1, 2, 3]
+
+
+def test_a_row_of_dashes_under_the_header_is_no_data(run):
+    assert read("a,b,c\n-,-,\n1,2,x\n3,4,y\n5,6,x\n")["a"].tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize(("odd", "is_noted"), [(-999, True), (9999, True), (99, False), (-998, False)])
+def test_a_code_for_missing_cells_gets_a_note(odd, is_noted):
+    notes = TablePreparer().fit(pd.DataFrame({"age": [20, 35, odd, 80, 35, odd]})).notes_
+    assert any("marks missing" in note for note in notes) == is_noted

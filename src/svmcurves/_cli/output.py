@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOT_FORMATS = ("png", "pdf", "svg")
+_BINARY_TABLES = (".xlsx", ".xls", ".ods", ".parquet")
 _FLAGS = {"groups": "--group", "class_weight": "--balanced"}  # those not named like their option
 _WIDEST_TEXT = 100  # columns; longer lines are hard to read
 
@@ -37,6 +38,8 @@ class Output:
 
     def check(self, *inputs: Path | None) -> None:
         check_output("--out", self.out, *inputs)
+        if self.out is not None and self.out.suffix.lower() in _BINARY_TABLES:
+            warn(f"--out writes CSV or JSON, whatever the name, so {self.out.name} will hold plain text.")
 
     @property
     def is_terminal(self) -> bool:

@@ -255,7 +255,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if reset and checked[1].dtype.kind not in "biu":
                 check_classification_targets(checked[1])
         except ValueError as error:
-            raise DataError(str(error)) from None
+            # For labels that are text, scikit-learn does not say which argument has the gaps.
+            unlabelled = reset and str(error) == "Input contains NaN"
+            raise DataError(
+                "y has missing labels (NaN). Drop those rows." if unlabelled else str(error)
+            ) from None
         return checked
 
     def _present_classes(self, codes: Indices) -> Indices:

@@ -1,12 +1,14 @@
-"""Finding a column that gives the label away."""
+"""Finding a column that gives the label away, by itself or by naming groups of rows."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 
+from svmcurves._core.options import option
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
+from svmcurves._estimator.folds import equal_rows
 from svmcurves._tables.messages import excerpt, some
 from svmcurves._tables.schema import Schema
 
@@ -14,6 +16,8 @@ _ROWS, _SPARSE_COLUMNS = 5000, 500  # enough to see it, at a cost far below a fi
 # Of chance's disagreements. That is about 1% of the rows wrong; the best column of iris has 4%.
 _LEAKING = 0.05
 _FEWEST_OTHERS = 8  # rows outside the largest class; fewer are set apart by some column by luck
+_FEWEST_GROUPS = 20  # a column with fewer values is a category
+_FEWEST_EXPECTED = 15  # disagreements by chance; with fewer, their absence can be luck
 
 
 def leak_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]:
@@ -27,6 +31,31 @@ def leak_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]
         f"Column {some(leaks, 4)} alone gives the label away. If it is not known before the label is, the "
         "errors here are too good to be true: drop it."
     ] * bool(leaks)
+
+
+def group_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]:
+    """For a table whose groups were not named. Equal rows are dealt with elsewhere."""
+    if sparse.issparse(values):
+        return []
+    rows = np.unique(equal_rows(values[:_ROWS]), return_index=True)[1]
+    columns = _columns(schema, values[rows])
+    found = [excerpt(name) for name, column in columns if _names_groups(column, classes[rows])]
+    return [
+        f"Rows that agree in column {some(found, 3)} nearly always have one label, as one patient's visits "
+        f"do. If they are related, the errors here are too hopeful: name the groups with {option('groups')}."
+    ] * bool(found)
+
+
+def _names_groups(column: Floats, classes: Indices) -> bool:
+    """Whether the label is constant within the column's values, and changes from one value to the next."""
+    _, places, sizes = np.unique(column, return_inverse=True, return_counts=True)
+    rows = np.argsort(places, kind="stable")
+    rows = rows[places[rows] != sizes.argmax()]  # the commonest may stand for gaps, or for all rare levels
+    differs, is_tie = np.diff(classes[rows]) != 0, np.diff(places[rows]) == 0
+    if len(sizes) < _FEWEST_GROUPS:
+        return False
+    expected = differs[~is_tie].mean() * is_tie.sum()
+    return bool(expected >= _FEWEST_EXPECTED and differs[is_tie].sum() <= _LEAKING * expected)
 
 
 def _columns(schema: Schema, values: Matrix) -> Iterator[tuple[str, Floats]]:

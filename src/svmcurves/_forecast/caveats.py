@@ -18,7 +18,8 @@ from svmcurves.kernels import RBF, Polynomial
 # What the accuracy benchmark covers.
 VALIDATED_MULTIPLE, VALIDATED_SIZE = 16, 3200
 _VALIDATED_COSTS = 0.05, 100  # C over its default, for the polynomial
-_RARE_SHARE, _RARE_ROWS = 0.2, 15  # the share is of an equal class's: 10% of the rows, with two classes
+# With two classes; more classes divide them. By luck a class of 10% can fill 15% of a pilot.
+_RARE_SHARE, _RARE_ROWS = 0.15, 15
 _SMALL_PILOT = 100
 
 
@@ -65,7 +66,7 @@ def _rare_classes(pilot: Pilot, setting: Setting, metric: Metric, unit: str) -> 
     shares, rarest = np.bincount(pilot.classes) / len(pilot.X), int(pilot.class_counts.argmin())
     which = f"{excerpt(pilot.names[rarest])}, with {pilot.class_counts[rarest]} {unit}"
     balanced = f"{option('metric', 'balanced_error')} or {option('metric', 'auc')}"
-    if metric is Metric.ERROR and shares.min() * len(shares) <= _RARE_SHARE + 1e-9:
+    if metric is Metric.ERROR and shares.min() < _RARE_SHARE / (len(shares) - 1):
         yield (
             f"One class is rare ({which}), so the plain error will hide what more labels gain on it. Ask for "
             f"{balanced}, with {option('class_weight', 'balanced')}."

@@ -13,7 +13,7 @@ from svmcurves._forecast.teacher import MULTIPLES, TEACHER_ROWS, TeacherEvidence
 
 _HALF_TRUSTED_UNLABELLED = 100  # rows; about as many as measure the ambiguity as well as a small pilot
 _LUCK = 1.645 / 2  # the 90% half-width of arcsin √share, times √rows
-# Pilots of pure noise pass either of these about once in fifty.
+# Pilots of pure noise pass one of these about once in thirty.
 _SURE_LOG_BAYES_FACTOR, _SURE_LEAD = 2.0, 3.0
 
 
@@ -31,9 +31,9 @@ class Weights:
 
 # The only fitted constants. The benchmark `forecast_accuracy` fits them, and prints them.
 CALIBRATION: Mapping[Method, Weights] = {
-    Method.TEACHER: Weights((0.28, 0.79, 0.68, 0.46), (0.03, 0.4)),
-    Method.CURVE: Weights((0.96, 0.16), (0.05, 0.4)),
-    Method.MANY_CLASSES: Weights((1.6,), (0.03, 0.4)),
+    Method.TEACHER: Weights((0.27, 0.66, 0.61, 0.52), (0.046, 0.34)),
+    Method.CURVE: Weights((0.55, 0.27), (0.099, 0.0)),
+    Method.MANY_CLASSES: Weights((1.91,), (0.117, 0.0)),
 }
 
 

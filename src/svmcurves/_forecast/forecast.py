@@ -98,7 +98,7 @@ def forecast(
     if target_error is not None:
         search = at(np.geomspace(measured_rows[0], _FARTHEST_MULTIPLE * have, 600))
         needed = _sizes_for(search, measure, target_error)
-        target = wording.describe_target(pilot, measure, target_error, needed, search.iloc[-1])
+        target = wording.describe_target(pilot, measure, evidence, target_error, needed, search.iloc[-1])
         largest = max(largest, needed[1] or 0)
     return Forecast(
         n_labelled=len(pilot.X),

@@ -13,7 +13,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._estimator.folds import Folds, equal_rows
-from svmcurves._estimator.leaks import leak_warnings
+from svmcurves._estimator.leaks import group_warnings, leak_warnings
 from svmcurves._forecast.related import related_warnings
 from svmcurves._tables.cells import label_key
 from svmcurves._tables.messages import TableWarning, excerpt, some
@@ -66,7 +66,7 @@ class Pilot:
         doubts = [*leak_warnings(preparer.schema_, values, classes), *lookalikes(names)]
         members = content = equal_rows(values)
         if groups is None:
-            doubts += related_warnings(values, content)
+            doubts += group_warnings(preparer.schema_, values, classes) or related_warnings(values, content)
         else:
             members = _numbered(_one_a_row("groups", groups, len(frame), "Give each row a group."))[0]
         order = np.lexsort((members, classes, content))

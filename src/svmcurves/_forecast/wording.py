@@ -39,18 +39,30 @@ def verdict(pilot: Pilot, metric: Metric, evidence: Evidence, table: pd.DataFram
 def describe_pilot(pilot: Pilot, setting: Setting, metric: Metric, evidence: Evidence) -> str:
     groups = f" in {pilot.distinct:,} groups" * pilot.is_grouped
     pool = 0 if evidence.teacher is None else evidence.teacher.unlabelled_rows
-    return (
-        f"On your {len(pilot.X):,} labelled rows{groups}, {setting} has a cross-validated {metric.noun} of "
-        f"{_shown(metric, evidence.errors[-1])}. Always naming the largest class gives "
+    words = (
+        f"On your {len(pilot.X):,} labelled rows{groups}, standardized, {setting} has a cross-validated "
+        f"{metric.noun} of {_shown(metric, evidence.errors[-1])}. Always naming the largest class gives "
         f"{_shown(metric, evidence.baseline)}."
-    ) + f" The forecast also used {pool:,} unlabelled rows." * bool(pool)
+    )
+    if pool:
+        words += f" The forecast also used {pool:,} unlabelled rows."
+    if evidence.teacher is None and not is_like_chance(evidence):
+        words += (
+            " The forecast extends the pilot's own curve and cannot see a floor, so if the classes overlap, "
+            "expect the worse end of the interval."
+        )
+    return words
 
 
-def describe_target(pilot: Pilot, metric: Metric, target: float, needed: Needed, farthest: Any) -> str:
+def describe_target(
+    pilot: Pilot, metric: Metric, evidence: Evidence, target: float, needed: Needed, farthest: Any
+) -> str:
     """`farthest` is the band's row at the largest size that was searched."""
     fewest, expected, most = needed
     goal = f"{'a' if metric is Metric.BALANCED_ERROR else 'an'} {metric.noun} of {metric.show(target)}"
     limit, have = f"{farthest['n_samples']:,.0f}", len(pilot.X)
+    if expected is None and is_like_chance(evidence):
+        return f"The pilot gives no sign that {goal} can be reached."
     if expected is None:
         hope = ""
         if fewest is not None:

@@ -151,7 +151,8 @@ class _Rows:
     def describes_columns(self, at: int, *, is_first: bool) -> bool:
         """Whether a row under the header holds types, units or roles."""
         numbers, words = self._among_numbers(at)
-        is_worded = words > 0 and 2 * words >= len(self.numeric)
+        is_ruled = not "".join(self.cells[at]).strip("-–—")  # dashes stand for no unit
+        is_worded = is_ruled or (words > 0 and 2 * words >= len(self.numeric))
         is_measured = numbers or any(_BOUND.fullmatch(cell) for cell in self.cells[at])
         return not is_measured and (is_worded or not is_first) and not any(self._recurs(at))
 

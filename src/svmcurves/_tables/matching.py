@@ -13,7 +13,7 @@ from svmcurves._core.options import option
 from svmcurves._tables.labelled import refuse_missing
 from svmcurves._tables.libsvm import SparseRows
 from svmcurves._tables.limits import check_size
-from svmcurves._tables.messages import excerpt, fault
+from svmcurves._tables.messages import excerpt, fault, some
 from svmcurves._tables.preparer import TablePreparer
 from svmcurves._tables.schema import Schema
 from svmcurves._tables.table import Table
@@ -67,8 +67,12 @@ def match_columns(
     if not expected.fills_missing:
         words = {name: table.words(table.column(name, "text")) for name in frame if name not in formats}
         refuse_missing(table, frame.assign(**words))
-    elif gaps := int(frame[list(schema.numeric)].isna().to_numpy().sum()):
-        table.note(f"Missing numbers ({gaps:,}) were filled with the training table's means.")
+    elif (gaps := frame[list(schema.numeric)].isna().sum().sort_values(ascending=False)).any():
+        listed = some(
+            f"{'all' if count == len(frame) > 1 else f'{count:,}'} in {excerpt(name)}"
+            for name, count in gaps[gaps > 0].items()
+        )
+        table.note(f"Missing numbers ({gaps.sum():,}) were filled with the training table's means: {listed}.")
     return frame if expected.has_names else frame.to_numpy(), label_place
 
 

@@ -13,6 +13,7 @@ from svmcurves._tables.spellings import commonest_spellings, describe_merges
 from svmcurves._tables.table import Table
 
 _IDENTIFIER = re.compile(r"(^|[^a-z])(id|index|key|uuid|row|no|nr|number|serial)$|^unnamed")
+_CODES_FOR_MISSING = frozenset(sign * (10.0**digits - 1) for sign in (-1, 1) for digits in range(2, 8))
 
 
 def routine(schema: Schema, table: Table, values: Floats) -> Iterator[str]:
@@ -60,6 +61,17 @@ def surprises(schema: Schema, table: Table, values: Floats) -> Iterator[str]:
         if merged:
             yield describe_merges(name, merged)
     numbers = values[:, : len(schema.numeric)]
+    ranges = np.column_stack([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
+    if coded := [
+        f"{excerpt(name)} ({code:g})"
+        for name, column, ends in zip(schema.numeric, numbers.T, ranges, strict=True)
+        for code in _CODES_FOR_MISSING.intersection(ends.tolist())
+        if _stands_apart(code, column)
+    ]:
+        yield (
+            f"Column {some(coded)} has a value far from all others, which is used as a number. If it marks "
+            "missing cells, empty them."
+        )
     whole = np.flatnonzero((numbers == numbers.round()).all(axis=0))
     if counters := [
         excerpt(schema.numeric[j]) for j in whole if _counts_rows(schema.numeric[j], numbers[:, j])
@@ -68,6 +80,12 @@ def surprises(schema: Schema, table: Table, values: Floats) -> Iterator[str]:
             f"Column {some(counters)} looks like a row identifier, and is used as a feature. "
             "Drop it if it is one."
         )
+
+
+def _stands_apart(code: float, values: Floats) -> bool:
+    """Whether the other values are further from it than they are wide."""
+    others = values[(values != code) & ~np.isnan(values)]
+    return len(others) > 0 and bool(0 < np.ptp(others) < np.abs(others - code).min())
 
 
 def _counts_rows(name: str, values: Floats) -> bool:

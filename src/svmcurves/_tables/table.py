@@ -209,8 +209,10 @@ class Table:
         if None in values:
             remedy = f", or pass {option('text', name)} if the column holds categories" * (known is None)
             what = f"a number in {excerpt(unit)}" if unit else "a number"
+            count = np.count_nonzero(np.array([value is None for value in values])[codes])
+            which = f"or empty the {count:,} such cells" if count > 1 else "the cell"
             raise refuse(
-                values.index(None), f"CELL in column {excerpt(name)} is not {what}. Correct the cell{remedy}."
+                values.index(None), f"CELL in column {excerpt(name)} is not {what}. Correct {which}{remedy}."
             )
         if mixed := cells.mixed_signs(text for text, value in zip(texts, values, strict=True) if value):
             self.note(

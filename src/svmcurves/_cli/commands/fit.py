@@ -48,7 +48,7 @@ def fit(
     from svmcurves._core import checks
     from svmcurves._estimator.evaluation import Examples, assess, check_folds, choose
     from svmcurves._estimator.folds import equal_rows
-    from svmcurves._estimator.leaks import leak_warnings
+    from svmcurves._estimator.leaks import group_warnings, leak_warnings
     from svmcurves._estimator.persistence import save_model
     from svmcurves._tables.labelled import read_labelled
     from svmcurves._tables.preparer import TablePreparer, encoded
@@ -78,6 +78,7 @@ def fit(
         pipeline, assessment = candidates[0], None
         if folds is not None:
             groups = equal_rows(values) if data.groups is None else data.groups
+            doubts += group_warnings(preparer.schema_, values, codes) if data.groups is None else []
             check_folds(folds, groups, "distinct rows" if data.groups is None else "groups")
             examples = Examples(features, labels, groups)
             assessment = assess(candidates, examples, folds, balanced=balanced)

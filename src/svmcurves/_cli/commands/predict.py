@@ -80,12 +80,17 @@ def predict(
 
 def _scores(model: Any, features: Any, remark: Callable[[str], None]) -> dict[str, Any]:
     classes = model.classes_.tolist()
-    (model[-1] if hasattr(model, "steps") else model).set_params(decision_function_shape="ovr")
+    svm = model[-1] if hasattr(model, "steps") else model
+    svm.set_params(decision_function_shape="ovr")
     with warnings.catch_warnings(action="ignore", category=TableWarning):  # predicting gave them
         values = model.decision_function(features)
         chances = model.predict_proba(features).T if hasattr(model, "predict_proba") else ()
     if len(classes) == 2:
         remark(f"A positive score means {excerpt(classes[1])}.")
+    else:
+        remark("A score counts the pairs that its class wins, so probabilities rank the rows more finely.")
+    if len(chances) and svm.class_weight is not None:
+        remark("The class weights favour rare classes, so a prediction may not be the likeliest class.")
     names = ["score"] if len(classes) == 2 else [f"score_{name}" for name in classes]
     columns = dict(zip(names, values.reshape(len(values), -1).T, strict=True))
     return columns | {f"probability_{name}": column for name, column in zip(classes, chances, strict=False)}
