@@ -12,6 +12,14 @@ MOST_ROWS = 8000
 
 
 def sources(root):
+    """Some many-class tables also serve as two-class ones: their even classes against their odd ones."""
+    for name, X, y in originals(root):
+        yield name, X, y
+        if name in ("fars8", "optdigits10", "chess18", "nursery5", "diamonds5", "jobs4"):
+            yield name.rstrip("0123456789"), X, np.unique(y, return_inverse=True)[1] % 2 == 0
+
+
+def originals(root):
     """Name, features and labels."""
 
     def plain(path, **options):

@@ -9,11 +9,13 @@ import numpy as np
 from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.types import Floats
 from svmcurves._estimator.metrics import class_aucs
-from svmcurves._forecast.measuring import Measured, mean_error, measure
+from svmcurves._forecast.measuring import Measured, cross_validate, mean_error, measure
 from svmcurves._forecast.metric import Metric
+from svmcurves._forecast.neighbours import neighbour_errors
 from svmcurves._forecast.pilot import Pilot
 from svmcurves._forecast.setting import Setting
 from svmcurves._forecast.teacher import Teacher, TeacherEvidence
+from svmcurves.kernels import Polynomial
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,8 @@ class Evidence:
     sizes: Floats  # at which the error was measured; the last is cross-validation's
     errors: Floats
     training_error: float
+    linear_error: float  # a linear SVM's on the same folds; it is measured only beside a teacher
+    neighbour_errors: tuple[float, float]  # the plain errors of the nearest row, and of a vote of several
     baseline: float  # the error of always naming the largest class
     chance: float  # that of guessing
     is_aimed: bool  # whether the SVM's threshold is meant for the metric
@@ -41,11 +45,16 @@ def gather(
     smallest: float = math.inf,
 ) -> dict[Metric, Evidence]:
     """Measures down to the size `smallest`. Calls `advance` with shares of the work that sum to 1."""
-    measured = measure(pilot, setting, seed, lambda share: advance(0.9 * share), smallest)
+    measured = measure(pilot, setting, seed, lambda share: advance(0.7 * share), smallest)
     # One row of each group would show a teacher too little, and many classes have no one teacher.
     teacher = Teacher(pilot, setting, seed) if len(pilot.names) == 2 and not pilot.is_grouped else None
-    advance(0.1)
-    lead = _lead(pilot, measured)
+    linear = []
+    if teacher is not None:
+        linear = cross_validate(
+            pilot, Setting(Polynomial(1), None, setting.is_balanced), seed, lambda _: None
+        )[0]
+    lead, neighbours = _lead(pilot, measured), neighbour_errors(pilot, seed)
+    advance(0.3)
     return {
         metric: Evidence(
             distinct=pilot.distinct,
@@ -54,6 +63,8 @@ def gather(
             sizes=measured.sizes,
             errors=measured.errors(metric),
             training_error=mean_error(measured.training, metric),
+            linear_error=mean_error(linear, metric),
+            neighbour_errors=neighbours,
             baseline=metric.baseline(pilot.classes),
             chance=metric.chance(pilot.classes),
             is_aimed=_is_aimed_at(setting, metric),

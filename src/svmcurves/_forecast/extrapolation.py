@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcurves._core.types import Floats
 from svmcurves._forecast.evidence import Evidence
-from svmcurves._forecast.teacher import MULTIPLES, TEACHER_ROWS, TeacherEvidence
+from svmcurves._forecast.teacher import MULTIPLES, TEACHER_ROWS
 
 _HALF_TRUSTED_UNLABELLED = 100  # rows; about as many as measure the ambiguity as well as a small pilot
 _LUCK = 1.645 / 2  # the 90% half-width of arcsin √share, times √rows
@@ -31,9 +31,9 @@ class Weights:
 
 # The only fitted constants. The benchmark `forecast_accuracy` fits them, and prints them.
 CALIBRATION: Mapping[Method, Weights] = {
-    Method.TEACHER: Weights((0.27, 0.66, 0.61, 0.52), (0.046, 0.34)),
-    Method.CURVE: Weights((0.55, 0.27), (0.099, 0.0)),
-    Method.MANY_CLASSES: Weights((1.91,), (0.117, 0.0)),
+    Method.TEACHER: Weights((0.49, 0.15, 0.28, 0.85, 0.5), (0.046, 0.34)),
+    Method.CURVE: Weights((0.43, 0.3, 0.3), (0.099, 0.0)),
+    Method.MANY_CLASSES: Weights((1.63, 1.02), (0.117, 0.0)),
 }
 
 
@@ -78,15 +78,33 @@ def extrapolate(
 
 def trend_terms(evidence: Evidence, method: Method, multiples: Floats) -> Floats:
     """log(error + offset) − log(cross-validated error + offset) = these · weights."""
-    offset, progress = half_row_error(evidence), 1 - multiples**-0.5
-    if method is Method.TEACHER and evidence.teacher is not None:
-        return _teacher_terms(evidence.teacher, evidence.errors[-1], offset, multiples)
+    offset, error, teacher = half_row_error(evidence), evidence.errors[-1], evidence.teacher
+    progress, new_share = 1 - multiples**-0.5, 1 - 1 / multiples
+
+    def log_ratio(one: float, other: float) -> float:
+        return math.log((one + offset) / (other + offset))
+
     # The training error rises towards the same limit, so only the gap between the two can be learned away.
-    reducible = max(1 - (evidence.training_error + offset) / (evidence.errors[-1] + offset), 0)
-    # With its weight near 2, the tanh keeps the curve from falling faster than 1/n.
+    reducible = max(1 - (evidence.training_error + offset) / (error + offset), 0)
+    # With a weight under 2, the tanh keeps this part from falling faster than 1/n.
     power_law = np.log(multiples) * math.tanh(2 * _slope(evidence) * reducible) / 2
-    # Two classes give a noisier slope, which needs shrinking towards the usual gain.
-    return np.column_stack([power_law, -progress] if method is Method.CURVE else [power_law])
+    if method is not Method.TEACHER or teacher is None:
+        terms = [power_law, progress * log_ratio(*evidence.neighbour_errors)]
+        # Two classes give a noisier slope, which needs shrinking towards the usual gain.
+        return np.column_stack([*terms, -progress] if method is Method.CURVE else terms)
+    theory, unlabelled = np.log(teacher.theory + offset), 0.0
+    if teacher.unlabelled_ambiguity is not None:
+        trust = teacher.unlabelled_rows / (teacher.unlabelled_rows + _HALF_TRUSTED_UNLABELLED)
+        unlabelled = trust * log_ratio(teacher.unlabelled_ambiguity, teacher.ambiguity)
+    return np.column_stack(
+        [
+            power_law,
+            np.interp(np.log(multiples), np.log(MULTIPLES), theory) - theory[0],
+            progress * log_ratio(error, evidence.linear_error),
+            new_share * log_ratio(teacher.posterior_error, error),
+            new_share * unlabelled,
+        ]
+    )
 
 
 def spread_terms(evidence: Evidence, sizes: Floats, errors: Floats) -> Floats:
@@ -139,25 +157,6 @@ def _shares(evidence: Evidence) -> dict[Method, float]:
     # The posterior saw only part of a large pilot, whose own curve is smooth enough to take over.
     seen = min(TEACHER_ROWS / evidence.distinct, 1) ** 0.5
     return {Method.TEACHER: seen, Method.CURVE: 1 - seen}
-
-
-def _teacher_terms(teacher: TeacherEvidence, error: float, offset: float, multiples: Floats) -> Floats:
-    def log_ratio(one: float, other: float) -> float:
-        return math.log((one + offset) / (other + offset))
-
-    theory, unlabelled = np.log(teacher.theory + offset), 0.0
-    if teacher.unlabelled_ambiguity is not None:
-        trust = teacher.unlabelled_rows / (teacher.unlabelled_rows + _HALF_TRUSTED_UNLABELLED)
-        unlabelled = trust * log_ratio(teacher.unlabelled_ambiguity, teacher.ambiguity)
-    progress, new_share = 1 - multiples**-0.5, 1 - 1 / multiples
-    return np.column_stack(
-        [
-            np.interp(np.log(multiples), np.log(MULTIPLES), theory) - theory[0],
-            progress * log_ratio(teacher.last_loss, teacher.mean_loss),
-            new_share * log_ratio(teacher.posterior_error, error),
-            new_share * unlabelled,
-        ]
-    )
 
 
 def _without_signal(evidence: Evidence, sizes: Floats) -> Floats:

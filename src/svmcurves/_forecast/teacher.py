@@ -31,8 +31,6 @@ _LEAST_WEIGHT = 0.02
 @dataclass(frozen=True, eq=False)
 class TeacherEvidence:
     theory: Floats  # the hinge loss's error at the cross-validated size × MULTIPLES
-    last_loss: float  # the posterior's leave-one-out log loss, which is its loss after all rows
-    mean_loss: float  # −log evidence / rows, which is its mean loss on the way from no rows to all
     posterior_error: float  # from the posterior's leave-one-out probabilities
     ambiguity: float  # the mean leave-one-out probability of a row's less likely label
     unlabelled_ambiguity: float | None  # the same on the unlabelled rows
@@ -105,8 +103,6 @@ class Teacher:
         error = math.sqrt(2) * float(np.mean(weights * (as_judged(held_out) - self.is_positive) ** 2))
         return TeacherEvidence(
             theory=theory[:-1],
-            last_loss=float(-np.log(np.where(self.is_positive, held_out, 1 - held_out).clip(1e-9)).mean()),
-            mean_loss=-self.log_evidence / len(held_out),
             posterior_error=error * (float(theory[0] / theory[-1]) if len(self.inputs) < size else 1.0),
             ambiguity=self._ambiguity(held_out, balanced),
             unlabelled_ambiguity=self._ambiguity(self._predict_pool(), balanced) if len(self.pool) else None,
