@@ -31,8 +31,10 @@ GROUPS = (
     ("RBF, AUC", f"{TWO} and kernel == 'rbf' and metric == 'auc'"),
     ("100 times the default C", f"cost == 100 and {ERROR}"),
     ("0.05 times the default C", f"cost == 0.05 and {ERROR}"),
-    ("Pilots of 50", f"rows == 50 and {ERROR}"),
-    ("Pilots of 800", f"rows == 800 and {ERROR}"),
+    ("Pilots of 50", f"{TWO} and rows == 50 and {ERROR}"),
+    ("Pilots of 800", f"{TWO} and rows == 800 and {ERROR}"),
+    ("Many classes, pilots of 100", f"{MANY} and rows == 100 and {ERROR}"),
+    ("Many classes, pilots of 800", f"{MANY} and rows == 800 and {ERROR}"),
     ("Many classes, RBF", f"{MANY} and kernel == 'rbf' and {ERROR}"),
     ("Many classes, balanced error", f"{MANY} and {WEIGHTED}"),
 )

@@ -45,6 +45,8 @@ DESIGNS = (
     Design("many", 5, balanced=True),
     Design("noise", 3, kernel="rbf"),
     Design("noise", 3, balanced=True),
+    Design("many", 6, rows=100),
+    Design("many", 2, rows=800),
 )
 
 

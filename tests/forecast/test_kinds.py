@@ -72,8 +72,8 @@ def test_overlapping_classes_stay_inside_the_interval_and_the_output_says_which_
         return blobs(size, seed, [1 / 8] * 8, 2.5)
 
     truth = 1 - rbf().fit(*rows(1600, 50)).score(*rows(8000, 99))
-    results = [forecast(*rows(100, seed), [1600], kernel="rbf") for seed in range(4)]
-    assert sum(holds(result, truth) for result in results) >= 3
+    results = [forecast(*rows(100, seed), [1600], kernel="rbf") for seed in range(12)]
+    assert sum(holds(result, truth) for result in results) >= 9
     assert "expect the worse end" in str(results[0])
 
 

@@ -6,23 +6,27 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import ndtr
-from scipy.stats import multivariate_normal
+from scipy.stats import binom, multivariate_normal
 
 from svmcurves._forecast.evidence import Evidence
 from svmcurves._forecast.extrapolation import extrapolate
 from svmcurves._forecast.gaussian_process import Sites, propagate
+from svmcurves._forecast.neighbours import neighbour_errors
+from svmcurves._forecast.pilot import Pilot
 from svmcurves._forecast.teacher import MULTIPLES, TeacherEvidence, least_balanced_error
 
 # Nothing in it promises a gain but the theory's curve, which halves at 16 times the size. With so many
 # effective rows the offset vanishes.
-TEACHER = TeacherEvidence(0.2 * MULTIPLES**-0.25, 0.4, 0.4, 0.2, 0.2, 0.2, 10**9)
+TEACHER = TeacherEvidence(0.2 * MULTIPLES**-0.25, 0.2, 0.2, 0.2, 10**9)
 PILOT = Evidence(
     distinct=200,
     classes=2,
     effective=1e12,
     sizes=np.array([45, 90, 180]),
     errors=np.array([0.2 * 4**0.25, 0.2 * 2**0.25, 0.2]),
-    training_error=0.1,
+    training_error=0.2,
+    linear_error=0.2,
+    neighbour_errors=(0.3, 0.3),
     baseline=0.5,
     chance=0.5,
     is_aimed=True,
@@ -36,28 +40,49 @@ def at_16_times(evidence):
     return np.ravel(extrapolate(evidence, np.array([16 * 180])))
 
 
+SLOPE = math.log(16) * math.tanh(2 * -0.25 * 0.5) / 2  # S, with a training error of 0.1
+HALF = math.log(0.5)
+
+
 @pytest.mark.parametrize(
-    ("change", "exponent"),
+    ("change", "term"),
     [
         ({}, 0),
-        ({"last_loss": 0.2}, 0.66 * 3 / 4),
-        ({"posterior_error": 0.1}, 0.61 * 15 / 16),
-        ({"unlabelled_ambiguity": 0.1}, 0.52 * 15 / 16),
+        ({"training_error": 0.1}, 0.47 * SLOPE),
+        ({"linear_error": 0.4}, 0.39 * 3 / 4 * HALF),
+        ({"teacher": replace(TEACHER, posterior_error=0.1)}, 0.92 * 15 / 16 * HALF),
+        ({"teacher": replace(TEACHER, unlabelled_ambiguity=0.1)}, 0.47 * 15 / 16 * HALF),
     ],
 )
-def test_each_term_of_the_manuals_formula_counts(change, exponent):
-    evidence = replace(PILOT, teacher=replace(TEACHER, **change))
-    assert at_16_times(evidence)[0] == pytest.approx(0.2 * 0.5 ** (0.27 + exponent), rel=0.02)
+def test_each_term_of_the_manuals_formula_counts(change, term):
+    assert at_16_times(replace(PILOT, **change))[0] == pytest.approx(0.2 * math.exp(0.15 * HALF + term))
 
 
-def test_without_a_teacher_the_slope_and_the_training_error_count():
-    two, many = replace(PILOT, teacher=None), replace(PILOT, teacher=None, classes=5)
-    exponent = math.tanh(2 * -0.25 * 0.5) / 2
-    assert at_16_times(many)[0] == pytest.approx(0.2 * 16 ** (1.91 * exponent), rel=0.005)
-    assert at_16_times(two)[0] == pytest.approx(
-        0.2 * 16 ** (0.55 * exponent) * math.exp(-0.27 * 3 / 4), rel=0.005
-    )
-    assert at_16_times(replace(many, training_error=0.2))[0] == pytest.approx(0.2)
+@pytest.mark.parametrize(
+    ("classes", "change", "exponent"),
+    [
+        (5, {}, 0),
+        (5, {"training_error": 0.1}, 1.64 * SLOPE),
+        (5, {"neighbour_errors": (0.2, 0.4)}, 1.12 * 3 / 4 * HALF),
+        (5, {"neighbour_errors": (0.4, 0.2)}, 0),  # it never rises
+        (2, {"training_error": 0.1}, 0.5 * SLOPE - 0.31 * 3 / 4),
+        (2, {"neighbour_errors": (0.2, 0.4)}, (0.43 * HALF - 0.31) * 3 / 4),
+    ],
+)
+def test_each_term_without_a_teacher_counts(classes, change, exponent):
+    evidence = replace(PILOT, teacher=None, classes=classes, **change)
+    assert at_16_times(evidence)[0] == pytest.approx(0.2 * math.exp(exponent))
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_neighbours_err_as_cover_and_hart_say_and_ignore_a_rows_own_group(copies):
+    """A fifth of the labels are flipped, so each voter names the true class with the probability 0.8."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1500, 2))
+    y, rows = (X[:, 0] > 0) ^ (rng.random(1500) < 0.2), np.arange(1500).repeat(copies)
+    misled = binom.cdf(9 // copies // 2, 9 // copies, 0.8)
+    found = neighbour_errors(Pilot.of(X[rows], y[rows], groups=rows), 0)
+    assert found == pytest.approx((2 * 0.2 * 0.8, 0.2 + 0.6 * misled), abs=0.035)
 
 
 def test_at_the_pilots_size_the_interval_is_the_binomial_one():
@@ -69,17 +94,20 @@ def test_the_interval_widens_with_the_distance_and_with_the_gain():
     def angles(evidence):
         return np.arcsin(np.sqrt(at_16_times(replace(evidence, effective=1e4))))
 
-    luck, distance = 1.645 / 2 / 100, 0.046 * 3 / 4
+    luck, distance = 1.645 / 2 / 100, 0.038 * 3 / 4
     middle, _, high = angles(replace(PILOT, teacher=replace(TEACHER, theory=np.full(len(MULTIPLES), 0.2))))
     assert high - middle == pytest.approx(math.hypot(luck, distance), rel=0.01)
-    middle, _, high = angles(replace(PILOT, teacher=replace(TEACHER, last_loss=0.2)))
+    middle, _, high = angles(replace(PILOT, linear_error=0.4))
     gain = math.asin(math.sqrt(0.2)) - middle
-    assert high - middle == pytest.approx(math.hypot(luck, distance, 0.34 * gain), rel=0.01)
+    assert high - middle == pytest.approx(math.hypot(luck, distance, 0.38 * gain), rel=0.01)
 
 
 def test_without_a_teacher_the_interval_holds_a_floor_of_the_measured_slope():
     steep = replace(PILOT, teacher=None, classes=5, errors=0.2 * np.array([2, 2**0.5, 1]), training_error=0)
-    assert at_16_times(steep)[2] >= 0.1 + 0.1 / 16  # 0.1 + 0.1/m has the slope −1/2 at m = 1
+    steep = replace(steep, effective=1e6, neighbour_errors=(0.02, 0.1))
+    assert at_16_times(steep)[2] == pytest.approx(0.1 + 0.1 / 16, abs=0.001)  # its slope is −1/2 at m = 1
+    overlapping = replace(steep, neighbour_errors=(0.3, 0.9))
+    assert at_16_times(overlapping)[2] == pytest.approx(0.15 + 0.05 / 16, abs=0.001)
 
 
 def test_expectation_propagation_agrees_with_exact_integration():

@@ -31,9 +31,9 @@ class Weights:
 
 # The only fitted constants. The benchmark `forecast_accuracy` fits them, and prints them.
 CALIBRATION: Mapping[Method, Weights] = {
-    Method.TEACHER: Weights((0.49, 0.15, 0.28, 0.85, 0.5), (0.046, 0.34)),
-    Method.CURVE: Weights((0.43, 0.3, 0.3), (0.099, 0.0)),
-    Method.MANY_CLASSES: Weights((1.63, 1.02), (0.117, 0.0)),
+    Method.TEACHER: Weights((0.47, 0.15, 0.39, 0.92, 0.47), (0.038, 0.38)),
+    Method.CURVE: Weights((0.5, 0.43, 0.31), (0.079, 0.42)),
+    Method.MANY_CLASSES: Weights((1.64, 1.12), (0.116, 0.0)),
 }
 
 
@@ -146,9 +146,13 @@ def _slope(evidence: Evidence) -> float:
 
 
 def _flattest(evidence: Evidence, sizes: Floats) -> Floats:
-    """With overlapping classes a curve of this slope is a floor plus c/n. The pilot cannot rule that out."""
-    errors = evidence.errors[-1] * (1 + _slope(evidence) * (1 - evidence.sizes[-1] / sizes).clip(0))
-    return _moved(errors, np.full(len(sizes), 0.5 / math.sqrt(evidence.effective)), half_row_error(evidence))
+    """A floor plus c/n, as overlapping classes give. The pilot cannot rule that out."""
+    error, new_share = evidence.errors[-1], (1 - evidence.sizes[-1] / sizes).clip(0)
+    luck = np.full(len(sizes), 0.5 / math.sqrt(evidence.effective))
+    with_slope = _moved(error * (1 + _slope(evidence) * new_share), luck, half_row_error(evidence))
+    # With few rows a class the slope hides the floor. Cover and Hart's is half the nearest row's error.
+    most_gain = max(error - evidence.neighbour_errors[0] / 2, 0)
+    return np.asarray(np.maximum(with_slope, error - most_gain * new_share))
 
 
 def _shares(evidence: Evidence) -> dict[Method, float]:

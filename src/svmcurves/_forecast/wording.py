@@ -48,7 +48,7 @@ def describe_pilot(pilot: Pilot, setting: Setting, metric: Metric, evidence: Evi
         words += f" The forecast also used {pool:,} unlabelled rows."
     if evidence.teacher is None and not is_like_chance(evidence):
         words += (
-            " The forecast extends the pilot's own curve and cannot see a floor, so if the classes overlap, "
+            " The forecast extends the pilot's own curve and may miss a floor, so if the classes overlap, "
             "expect the worse end of the interval."
         )
     return words
