@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 
 from svmcurves import DataError, Task, simulate
 from svmcurves._core.learner import Learner
-from svmcurves._simulate import memory, runners
+from svmcurves._simulate import memory, runners, sweep
 from svmcurves._simulate.setting import Setting
 
 TASK = Task.polynomial(8)
@@ -56,7 +56,7 @@ def test_a_trial_too_large_for_the_machine_is_refused_with_its_size():
 
 
 def test_fewer_trials_run_at_once_when_memory_is_short(monkeypatch):
-    monkeypatch.setattr(runners, "available_bytes", lambda: 2 * memory.PROCESS_BYTES)
+    monkeypatch.setattr(sweep, "available_bytes", lambda: 2 * memory.PROCESS_BYTES)
     monkeypatch.setattr(runners, "Parallel", None)  # starting workers would fail
     assert simulate(TASK, 1, trials=8, n_jobs=2).summary()["trials"][0] == 8
 

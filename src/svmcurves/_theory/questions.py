@@ -146,6 +146,12 @@ def best_C(
 
     The search covers 1e-7 to 1e7 times 1/E‖φ‖², and wider for a spectrum that is wide. Where the error
     keeps falling towards an end of that range, a value near the end is returned with a warning.
+
+    Example:
+        >>> noisy = Task.polynomial(n_inputs=30, teacher=(0.5, 0.5), label_flip=0.1)
+        >>> C, error = best_C(noisy, alpha=20)
+        >>> round(C, 3), round(error, 2)
+        (0.006, 0.2)
     """
     checks.choice("learner", learner, LOSSES)
     size = _one_size(task, alpha, n_samples)
@@ -176,6 +182,11 @@ def best_mapping(
     The labels stay as they are: the teacher remains the same function of x, and only the student's
     features are rescaled. So the task must be polynomial. The search covers 1e-4 to 1e3 times 1/√N,
     and warns as `best_C` does.
+
+    Example:
+        >>> factor, error = best_mapping(Task.polynomial(n_inputs=30, teacher=(0.5, 0.5)), alpha=10)
+        >>> round(factor, 2), round(error, 2)
+        (0.03, 0.1)
     """
     size = _one_size(task, alpha, n_samples)
     if not kind_of(task).has_mapping:

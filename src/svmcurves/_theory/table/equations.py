@@ -140,7 +140,7 @@ class TableStudent:
     def _fields(self, sites: Floats) -> State:
         found = respond(self.features, sites, self.intercept_penalty)
         own, gain = np.maximum(found.own, 1e-12 * found.own.mean()), 1 / np.maximum(found.slack, 1e-9)
-        variance = np.maximum(found.variance - own**2 * sites[1], 1e-7 * found.variance + 1e-18)
+        variance = np.maximum(found.variance - own**2 * sites[1], 1e-7 * np.abs(found.variance) + 1e-18)
         mean = (found.mean - own * sites[2]) * gain
         return State(own * gain, mean, np.sqrt(variance) * gain, intercept_variance=found.intercept_variance)
 

@@ -13,6 +13,9 @@ from svmcurves._tasks.row_features import RowFeatures
 
 _LEAST_SPRING = 1e-9  # of 1/K(x, x). It changes no result, and keeps G's diagonal clear of cancellation
 _MOST_LEVERAGE = 1e13  # of A × K(x, x), past which double precision has lost the penalty
+# Of the largest response over the median. Within it the scatter needs only single precision; beyond it, a far
+# row's would be lost in cancellation.
+_MOST_SINGLE_RANGE = 1e4
 
 
 class SingularError(Exception):
@@ -59,10 +62,10 @@ def _from_features(features: RowFeatures, sites: Floats, intercept_penalty: floa
     springs, powers, pulls = sites
     upper, U = _whitened(features.values, springs, intercept_penalty)
     own, mean = np.einsum("ij,ij->i", U, U), U @ (pulls @ U)
-    # U is well scaled, so the scatter needs only single precision.
+    precision = np.float32 if own.max() < _MOST_SINGLE_RANGE * np.median(own) else np.float64
     unit, largest, pulling = np.sqrt(own.max()), powers.max() or 1.0, powers > 1e-9 * powers.mean()
-    U = (U / unit).astype(np.float32)
-    weighted = U[pulling] * np.sqrt(powers[pulling] / largest).astype(np.float32)[:, None]
+    U = (U / unit).astype(precision)
+    weighted = U[pulling] * np.sqrt(powers[pulling] / largest).astype(precision)[:, None]
     variance = np.einsum("ij,ij->i", U @ (weighted.T @ weighted), U).astype(float) * largest * unit**4
     lone = 0.0 if intercept_penalty is None else float(powers.sum() / upper[0, 0] ** 4)
     return Response(own, 1 - springs * own, mean, variance, lone)
