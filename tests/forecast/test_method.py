@@ -118,7 +118,7 @@ def test_expectation_propagation_agrees_with_exact_integration():
     def chance_of(rows):
         """Of these rows' labels: an orthant of the field plus the probit's noise."""
         covariance = (signs[:, None] * prior * signs + np.eye(7))[np.ix_(rows, rows)]
-        return multivariate_normal(cov=covariance, seed=0, abseps=1e-7).cdf(np.zeros(len(rows)))
+        return multivariate_normal.cdf(np.zeros(len(rows)), cov=covariance, abseps=1e-7)
 
     everything = chance_of(np.arange(7))
     left_out = [everything / chance_of(np.delete(np.arange(7), row)) for row in range(7)]
