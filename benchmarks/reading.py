@@ -33,10 +33,11 @@ def run(options):
         path = Path(folder, "table.csv")
         for name, frame, form in files():
             frame.to_csv(path, index=False, **form)
-            ours, theirs = (
-                best_time(call, 2)[0]
-                for call in (partial(read_table, path), partial(pd.read_csv, path, **form))
-            )
-            yield Row(
-                f"{ROWS:,} rows, {name}: time over pandas'", ours / theirs, at_most=3, note=f"{ours:.2f} s"
-            )
+            calls = partial(read_table, path), partial(pd.read_csv, path, **form)
+            ours, theirs = (best_time(call, 2)[0] for call in calls)
+            with path.open("rb") as file:  # pandas 3.1 reads a path on all cores, and an open file on one
+                serial = best_time(lambda file=file, form=form: (file.seek(0), pd.read_csv(file, **form)), 2)[
+                    0
+                ]
+            note = f"{ours:.2f} s; {ours / serial:.1f} times pandas on one thread"
+            yield Row(f"{ROWS:,} rows, {name}: time over pandas'", ours / theirs, at_most=3, note=note)

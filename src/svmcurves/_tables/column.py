@@ -61,7 +61,8 @@ class Column:
 
     def some_words(self, count: int) -> list[str]:
         """From rows that are spread evenly."""
-        return list(self.typed.iloc[:: len(self.cells) // count + 1])
+        rows = np.arange(0, len(self.cells), len(self.cells) // count + 1)
+        return list(self.typed.array.take(rows).to_numpy())
 
     def renamed(self, names: Sequence[Any]) -> Any:
         """With each of `words` replaced by its name."""

@@ -22,7 +22,7 @@ from svmcurves._tables.messages import excerpt, fault, some
 ZIP, OLD_WORKBOOK, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 # With more candidates, Western text is often taken for another code page.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_CHUNK, _TRUSTED_BYTES = 1 << 24, 1 << 27
+_CHUNK, _TRUSTED_BYTES = 1 << 18, 1 << 27  # a chunk is counted within the processor's cache
 _TITLE_LINES = 1000  # allowed beyond the limit on rows, before the rows themselves are counted
 
 
@@ -36,7 +36,7 @@ def read_bytes(path: Path) -> bytes:
                 _measure(path, iter(lambda: file.read(_CHUNK), b""), packed)
             with _unpacked(path, packed) as stream:
                 if len(data := stream.read(_TRUSTED_BYTES + 1)) <= _TRUSTED_BYTES:
-                    _measure(path, [data])
+                    _measure(path, (data[at : at + _CHUNK] for at in range(0, len(data), _CHUNK)))
                     return data
             del data
             with _unpacked(path, packed) as stream:
