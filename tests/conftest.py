@@ -14,6 +14,8 @@ from svmcurves._cli import main
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Unless told, pandas 2 can parse a number's last digit wrongly.
+EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith("2.") else {}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,7 +41,7 @@ class Outcome:
     @property
     def table(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out))
+        return pd.read_csv(io.StringIO(self.out), **EXACT)
 
 
 @pytest.fixture

@@ -36,8 +36,7 @@ def test_output_forms(run, tmp_path, monkeypatch):
     line = "theory --alpha 1:100:3"
     piped = run(line).table
     assert piped["alpha"].tolist() == pytest.approx([1, 10, 100])
-    errors = [row["error"] for row in json.loads(run(f"{line} --json").out)]
-    assert errors == pytest.approx(piped["error"].tolist(), rel=1e-13)
+    assert [row["error"] for row in json.loads(run(f"{line} --json").out)] == piped["error"].tolist()
     assert run(f"{line} --out curve.csv --plot curve.png").out == ""
     assert_frame_equal(pd.read_csv("curve.csv"), piped)
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
@@ -49,9 +48,7 @@ def test_questions(run):
     task = Task.polynomial(10, label_flip=0.1)
     needed = run("samples-needed --n-inputs 10 --label-flip 0.1 --error 0.2 --learner hinge --C 0.1").table
     assert needed["n_samples"][0] == samples_needed(task, 0.2, learner="hinge", C=0.1)
-    assert run("best C --n-inputs 10 --label-flip 0.1 --alpha 20").table["C"][0] == pytest.approx(
-        best_C(task, 20)[0], rel=1e-13
-    )
+    assert run("best C --n-inputs 10 --label-flip 0.1 --alpha 20").table["C"][0] == best_C(task, 20)[0]
     dip, plateau = (run(f"best mapping --n-inputs 10 --alpha {alpha}") for alpha in (2, 20))
     assert 0.03 < dip.table["mapping"][0] < 0.3
     assert dip.err == ""
@@ -129,7 +126,7 @@ def test_kernels_inputs_and_tables(run, noisy):
     table = run(
         "simulate --n-inputs 20 --inputs binary --kernel rbf --gamma 0.03 --alpha 3 --trials 2 --theory"
     ).table
-    assert table["error_theory"][0] == pytest.approx(learning_curve(task, 3)["error"][0], rel=1e-13)
+    assert table["error_theory"][0] == learning_curve(task, 3)["error"][0]
     gaussian = learning_curve(Task.polynomial(), 3, theory="gaussian")["error"][0]
     assert run("theory --alpha 3 --theory-kind gaussian").table["error"][0] == gaussian
     assert run("theory --alpha 1,900 --label-flip 0.2 --past-capacity nan").table[

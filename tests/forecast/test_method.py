@@ -118,7 +118,9 @@ def test_expectation_propagation_agrees_with_exact_integration():
     def chance_of(rows):
         """Of these rows' labels: an orthant of the field plus the probit's noise."""
         covariance = (signs[:, None] * prior * signs + np.eye(7))[np.ix_(rows, rows)]
-        return multivariate_normal.cdf(np.zeros(len(rows)), cov=covariance, abseps=1e-7)
+        normal = multivariate_normal(cov=covariance, seed=0)
+        normal.abseps = 1e-7  # SciPy 1.14 takes no such argument
+        return normal.cdf(np.zeros(len(rows)))
 
     everything = chance_of(np.arange(7))
     left_out = [everything / chance_of(np.delete(np.arange(7), row)) for row in range(7)]
