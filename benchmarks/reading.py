@@ -28,16 +28,18 @@ def files():
     yield "the same with semicolons and decimal commas", mixed, {"sep": ";", "decimal": ","}
 
 
+def on_one_thread(path, **form):
+    """pandas 3.1 reads a path on all cores, and an open file on one."""
+    with path.open("rb") as file:
+        return pd.read_csv(file, **form)
+
+
 def run(options):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "table.csv")
         for name, frame, form in files():
             frame.to_csv(path, index=False, **form)
-            calls = partial(read_table, path), partial(pd.read_csv, path, **form)
-            ours, theirs = (best_time(call, 2)[0] for call in calls)
-            with path.open("rb") as file:  # pandas 3.1 reads a path on all cores, and an open file on one
-                serial = best_time(lambda file=file, form=form: (file.seek(0), pd.read_csv(file, **form)), 2)[
-                    0
-                ]
+            readers = read_table, partial(pd.read_csv, **form), partial(on_one_thread, **form)
+            ours, theirs, serial = (best_time(partial(reader, path), 2)[0] for reader in readers)
             note = f"{ours:.2f} s; {ours / serial:.1f} times pandas on one thread"
             yield Row(f"{ROWS:,} rows, {name}: time over pandas'", ours / theirs, at_most=3, note=note)

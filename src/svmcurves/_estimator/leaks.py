@@ -49,11 +49,11 @@ def group_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str
 def _names_groups(column: Floats, classes: Indices) -> bool:
     """Whether the label is constant within the column's values, and changes from one value to the next."""
     _, places, sizes = np.unique(column, return_inverse=True, return_counts=True)
+    if len(sizes) < _FEWEST_GROUPS:
+        return False
     rows = np.argsort(places, kind="stable")
     rows = rows[places[rows] != sizes.argmax()]  # the commonest may stand for gaps, or for all rare levels
     differs, is_tie = np.diff(classes[rows]) != 0, np.diff(places[rows]) == 0
-    if len(sizes) < _FEWEST_GROUPS:
-        return False
     expected = differs[~is_tie].mean() * is_tie.sum()
     return bool(expected >= _FEWEST_EXPECTED and differs[is_tie].sum() <= _LEAKING * expected)
 
