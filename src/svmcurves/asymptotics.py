@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
+from svmcurves._tasks.blocks import blocks_of
 from svmcurves._tasks.task import Task, check_task, kind_of
 from svmcurves._theory.curve import learning_curve
 from svmcurves._theory.quadrature import normal_density
@@ -142,7 +143,7 @@ def _check_clean(task: Task) -> Task:
 
 
 def _paper_parameters(task: Task) -> tuple[float, float, float]:
-    parameters = kind_of(_check_clean(task)).as_blocks().paper_parameters
+    parameters = blocks_of(kind_of(_check_clean(task))).paper_parameters
     if parameters is None:
         raise DataError("task must be a two_block or quadratic polynomial task.")
     return parameters

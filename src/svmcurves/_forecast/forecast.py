@@ -19,6 +19,7 @@ from svmcurves._forecast.evidence import Evidence, gather
 from svmcurves._forecast.extrapolation import extrapolate
 from svmcurves._forecast.metric import Metric
 from svmcurves._forecast.pilot import Pilot
+from svmcurves._forecast.report import report_page
 from svmcurves._forecast.result import Forecast, Sentences
 from svmcurves._forecast.setting import Setting
 from svmcurves._forecast.teacher import MULTIPLES
@@ -124,6 +125,7 @@ def forecast(
             {"n_samples": measured_rows, measure.value: measure.from_error(evidence.errors)}
         ),
         _backtest=backtest,
+        _page=report_page,
     )
 
 

@@ -1,5 +1,6 @@
 """A forecast, and what it says in words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -46,6 +47,7 @@ class Forecast(Displayed):
     _band: pd.DataFrame = field(repr=False)
     _measured: pd.DataFrame = field(repr=False)
     _backtest: pd.DataFrame = field(repr=False)
+    _page: Callable[[str, "Forecast", None], str] = field(repr=False)  # `report_page`
 
     def to_frame(self) -> pd.DataFrame:
         """`n_samples`, the expected metric, and the `low` and `high` ends of its 90% interval.
@@ -67,9 +69,7 @@ class Forecast(Displayed):
 
     def to_html(self, subject: str = "your table") -> str:
         """The self-contained page that `svmcurves forecast --report` writes. `subject` goes in its title."""
-        from svmcurves._forecast.report import report_page
-
-        return report_page(subject, self, None)
+        return self._page(subject, self, None)
 
     def _shown(self) -> tuple[str, pd.DataFrame]:
         return str(self), self._table

@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 from svmcurves import asymptotics
 from svmcurves._paper.experiment import MAPPINGS, Experiment, paper_task, teachers
 from svmcurves._solver.monomials import count_up_to
+from svmcurves._tasks.blocks import blocks_of
 from svmcurves._tasks.task import Task, kind_of
 from svmcurves._theory.curve import learning_curve
 
@@ -26,7 +27,7 @@ def claims() -> pd.DataFrame:
     """`stated` is the paper's figure as printed, so that its digits set the tolerance."""
     normalized, unnormalized = (paper_task(_N, 0.5, mapping).as_blocks() for mapping in MAPPINGS)
     delta = (count_up_to(_N, 2) - count_up_to(_N, 1)) / _N
-    narrow, wide = (kind_of(task).as_blocks().variances[1] for task in (normalized, unnormalized))
+    narrow, wide = (blocks_of(kind_of(task)).variances[1] for task in (normalized, unnormalized))
     isotropic, spread = teachers(_N)["isotropic"], asymptotics.q_star_distribution(_N)
     early, early_wide = (learning_curve(task, 1e-7) for task in (normalized, unnormalized))
     laws = asymptotics.small_alpha_laws(normalized, 1e-7)

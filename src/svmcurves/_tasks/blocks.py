@@ -149,3 +149,9 @@ class GaussianBlocks(Kind):
 
     def as_blocks(self) -> "GaussianBlocks":
         return self
+
+
+def blocks_of(kind: Kind) -> GaussianBlocks:
+    blocks = kind.as_blocks()
+    assert isinstance(blocks, GaussianBlocks)
+    return blocks

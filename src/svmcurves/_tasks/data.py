@@ -17,7 +17,7 @@ from scipy import sparse
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import GaussianBlocks
-from svmcurves._tasks.kind import Kind
+from svmcurves._tasks.kind import Kind, LabelledRows
 from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels._kernel import Kernel, kernel_from_record, require_series
@@ -25,13 +25,6 @@ from svmcurves.kernels._scales import RowScales
 
 _FEWEST_ROWS = 10
 _MOST_REPEATS = 0.02  # of the rows
-
-
-@dataclass(frozen=True, eq=False)
-class LabelledRows:
-    X: Floats
-    signs: Floats
-    kernel: Kernel  # fitted to all rows
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,19 +3,22 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
+from svmcurves._tasks.radial_model import RadialModel
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels._kernel import Kernel
 
-if TYPE_CHECKING:
-    from svmcurves._tasks.blocks import GaussianBlocks
-    from svmcurves._tasks.data import LabelledRows
-    from svmcurves._tasks.radial_model import RadialModel
-
 _EQUAL_VARIANCES = 1e-7  # relative; the radial quadrature is about this accurate on the leading modes
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    X: Floats
+    signs: Floats
+    kernel: Kernel  # fitted to all rows
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,14 @@ class Kind(ABC):
         """With an intercept the features' means do not matter, so `centred` leaves them out."""
 
     @abstractmethod
-    def as_blocks(self) -> "GaussianBlocks":
-        """The paper's approximation."""
+    def as_blocks(self) -> "Kind":
+        """The paper's approximation, as `GaussianBlocks`."""
 
-    def radial_model(self) -> "RadialModel | None":
+    def radial_model(self) -> RadialModel | None:
         """With each example's length exact. None if the features are Gaussian to begin with."""
         return None
 
-    def axis_model(self, threshold: float) -> "RadialModel | None":
+    def axis_model(self, threshold: float) -> RadialModel | None:
         """With the component along the teacher exact too. None if there is no such model.
 
         `threshold` is in standard deviations of the teacher's field.
@@ -124,7 +127,7 @@ class Kind(ABC):
         """For users to read."""
         return self.spectrum().pooled(_EQUAL_VARIANCES)
 
-    def labelled_rows(self) -> "LabelledRows | None":
+    def labelled_rows(self) -> LabelledRows | None:
         """The table, if the task is one and has no teacher."""
         return None
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcurves._core.errors import DataError
 from svmcurves._tasks.blocks import GaussianBlocks
-from svmcurves._tasks.kind import Regime
+from svmcurves._tasks.kind import Kind, Regime
 from svmcurves._tasks.polynomial import PolynomialTeacher
 from svmcurves._tasks.projection import MOST_EXAMPLES, neighbour_share, project
 from svmcurves._tasks.radial_model import Level, Nodes, RadialModel, polynomial_levels, series_levels
@@ -123,3 +123,12 @@ class OtherKernel(PolynomialTeacher):
 
     def _not_the_papers(self, subject: str) -> DataError:
         return DataError(f"{subject} applies to the paper's kernel alone, and this task has {self.kernel!r}.")
+
+
+def with_kernel(kind: Kind, kernel: Kernel) -> Kind:
+    """The same inputs and teacher, for a student with this kernel."""
+    if not isinstance(kind, PolynomialTeacher):
+        return kind.with_kernel(kernel)
+    return OtherKernel(
+        n_inputs=kind.n_inputs, shares=kind.shares, mapping=kind.mapping, inputs=kind.inputs, kernel=kernel
+    )

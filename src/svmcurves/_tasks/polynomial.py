@@ -138,17 +138,6 @@ class PolynomialTeacher(Kind):
             n_inputs=self.n_inputs, shares=self.shares, mapping=self.mapping, inputs=self.inputs
         )
 
-    def with_kernel(self, kernel: Kernel) -> Kind:
-        from svmcurves._tasks.other_kernel import OtherKernel
-
-        return OtherKernel(
-            n_inputs=self.n_inputs,
-            shares=self.shares,
-            mapping=self.mapping,
-            inputs=self.inputs,
-            kernel=kernel,
-        )
-
     @cached_property
     def _radial_model(self) -> RadialModel:
         if (self.degree - 1) * abs(math.log(self.factor * math.sqrt(self.n_inputs))) > 115:

@@ -14,6 +14,7 @@ from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.data import DataSet
 from svmcurves._tasks.harmonics import INPUTS
 from svmcurves._tasks.kind import Kind
+from svmcurves._tasks.other_kernel import with_kernel
 from svmcurves._tasks.polynomial import PolynomialTeacher
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel, kernel_from_record
@@ -209,7 +210,7 @@ class Task:
 
         Simulations draw the same examples whatever the kernel.
         """
-        return replace(self, _kind=self._kind.with_kernel(check_kernel(kernel)))
+        return replace(self, _kind=with_kernel(self._kind, check_kernel(kernel)))
 
     def spectrum(self) -> "pd.DataFrame":
         """The modes of the student's features: their `variance`, `multiplicity` and `teacher_power`.
@@ -303,5 +304,5 @@ def task_from_record(record: Mapping[str, Any]) -> Task:
     else:
         kind = PolynomialTeacher.from_record(record)
         if "kernel" in record:
-            kind = kind.with_kernel(kernel_from_record(record["kernel"]))
+            kind = with_kernel(kind, kernel_from_record(record["kernel"]))
     return Task._of(kind, record["label_flip"], record["label_noise"], record["threshold"])

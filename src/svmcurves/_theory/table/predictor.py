@@ -9,7 +9,7 @@ import numpy as np
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
-from svmcurves._tasks.data import LabelledRows
+from svmcurves._tasks.kind import LabelledRows
 from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._tasks.task import Task
 from svmcurves._theory.predictor import INTERCEPT_SHARE, NEIGHBOURS, UNEVENNESS, Columns, Predictor
