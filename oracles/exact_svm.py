@@ -104,3 +104,24 @@ def exact_svm(X, signs, C, fit_intercept, gamma, degree=3, coef0=0.0, kernel="po
         return None
     optimum = mpmath.fdot(signs.tolist(), dual) - mpmath.fdot(fields, dual) / 2
     return float(optimum), np.array([float(field + intercept) for field in fields])
+
+
+def clarabel_svr(features, targets, costs, epsilon, fit_intercept):
+    """The optimal objective and the fitted values, from the primal with one slack for each row."""
+    size, width = features.shape
+    design = sparse.csc_matrix(np.column_stack([features, np.ones((size, int(fit_intercept)))]))
+    slacks = -sparse.identity(size)
+    constraints = sparse.bmat([[design, slacks], [-design, slacks], [None, slacks]], format="csc")
+    penalty = sparse.diags(np.r_[np.ones(width), np.zeros(fit_intercept + size)], format="csc")
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.tol_gap_rel, settings.tol_gap_abs, settings.tol_feas = (
+        False,
+        1e-11,
+        1e-13,
+        1e-11,
+    )
+    linear = np.r_[np.zeros(design.shape[1]), costs]
+    limits = np.r_[epsilon + targets, epsilon - targets, np.zeros(size)]
+    cones = [clarabel.NonnegativeConeT(3 * size)]
+    found = clarabel.DefaultSolver(penalty, linear, constraints, limits, cones, settings).solve()
+    return found.obj_val, design @ np.array(found.x[: design.shape[1]])

@@ -86,7 +86,11 @@ def column_lines(X, y):
     }
     for name, table in results.items():
         yield from (f"{name} column: {column}" for column in table)
-    for model in (svmcurves.PolynomialSVC().fit(X, y), svmcurves.SVC(kernel="linear").fit(X, y)):
+    for model in (
+        svmcurves.PolynomialSVC().fit(X, y),
+        svmcurves.SVC(kernel="linear").fit(X, y),
+        svmcurves.SVR(kernel="linear").fit(X, y),
+    ):
         yield from (f"{type(model).__name__}.{name}" for name in dir(model) if name[-1] == "_" != name[0])
 
 

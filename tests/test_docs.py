@@ -22,6 +22,7 @@ MAIN_NAMES = [
     "simulate",
     "compare",
     "SVC",
+    "SVR",
     "PolynomialSVC",
     "save_model",
     "read_table",

@@ -35,9 +35,9 @@ def test_commands_load_only_what_they_need(line, absent):
 def test_compiled_code_is_cached(tmp_path):
     code = """
 import numpy as np
-from svmcurves._solver.gram.loops import horner
-horner(np.ones(3), np.ones(3))
-print(sum(horner.stats.cache_hits.values()))
+from svmcurves._solver.gram.loops import apply_series
+apply_series(np.ones(3), np.ones(3))
+print(sum(apply_series.stats.cache_hits.values()))
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert [python(code, env=environment) for _ in range(2)] == ["0", "1"]
@@ -54,9 +54,9 @@ def test_an_installation_with_nowhere_to_write_still_fits(tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
     code = """
 import svmcurves
-from svmcurves._solver.gram.loops import horner
+from svmcurves._solver.gram.loops import apply_series
 model = svmcurves.PolynomialSVC().fit([[0.0], [1.0]], [4, 7])
-print(horner.stats.cache_path, model.predict([[2.0]]))
+print(apply_series.stats.cache_path, model.predict([[2.0]]))
 """
     environment |= {"HOME": blocked, "XDG_CACHE_HOME": blocked, "PYTHONPATH": str(tmp_path)}
     assert python(code, cwd=tmp_path, env=environment) == "None [7]"

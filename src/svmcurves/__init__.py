@@ -27,6 +27,7 @@ _HOMES = {
     "finite_size_scaling": "_compare",
     "PolynomialSVC": "_estimator.polynomial_svc",
     "SVC": "_estimator.svc",
+    "SVR": "_estimator.svr",
     "TablePreparer": "_tables.preparer",
     "read_table": "_tables.frames",
     "load_model": "_estimator.persistence",
@@ -51,6 +52,7 @@ if _TYPE_CHECKING:
     from svmcurves._estimator.persistence import save_model as save_model
     from svmcurves._estimator.polynomial_svc import PolynomialSVC as PolynomialSVC
     from svmcurves._estimator.svc import SVC as SVC
+    from svmcurves._estimator.svr import SVR as SVR
     from svmcurves._forecast.forecast import forecast as forecast
     from svmcurves._forecast.kernels import compare_kernels as compare_kernels
     from svmcurves._forecast.result import Forecast as Forecast

@@ -1,5 +1,6 @@
 import json
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from svmcurves import PolynomialSVC, forecast, load_model, save_model
+from svmcurves import SVR, PolynomialSVC, forecast, load_model, save_model
 
 
 @pytest.fixture
@@ -146,3 +147,11 @@ def test_the_digits_example(run):
     errors = run("forecast --example digits").table["error"]
     assert errors.is_monotonic_decreasing
     assert 0.005 < errors.min() < errors.max() < 0.1
+
+
+def test_a_regression_from_python_predicts_numbers(run):
+    save_model(SVR(kernel="linear", C=10, epsilon=0.5).fit([[0], [1], [2]], [0, 2, 4]), "line.model")
+    Path("new.csv").write_text("x1\n0\n2\n")
+    assert run("predict line.model new.csv").table["prediction"].tolist() == pytest.approx([0.5, 3.5])
+    for line in ("predict line.model new.csv --scores", "terms line.model"):
+        assert "holds a regression" in run(line).err

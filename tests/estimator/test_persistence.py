@@ -2,6 +2,7 @@ import json
 import math
 import pickle
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,13 @@ from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from svmcurves import SVC, DataError, PolynomialSVC, kernels, load_model, save_model
+from svmcurves import SVC, SVR, DataError, PolynomialSVC, kernels, load_model, save_model
 from svmcurves._storage import archive
+from svmcurves.kernels._kernel import Kernel
+
+
+def values(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
 
 
 @pytest.fixture
@@ -76,14 +82,12 @@ def test_files_of_every_format_version_still_open(data, tmp_path):
         for name, case in expected.items():
             X = pd.DataFrame(case["X"]) if isinstance(case["X"], dict) else case["X"]
             model = load_model(folder / name)
-            np.testing.assert_allclose(model.decision_function(X), case["decision"], rtol=1e-10)
-            assert model.predict(X).tolist() == case["prediction"]
+            np.testing.assert_allclose(values(model, X), case["decision"], rtol=1e-10)
+            assert "prediction" not in case or model.predict(X).tolist() == case["prediction"]
             if "probability" in case:
                 np.testing.assert_allclose(model.predict_proba(X), case["probability"], rtol=1e-8)
             save_model(model, tmp_path / name)
-            assert np.array_equal(
-                load_model(tmp_path / name).decision_function(X), model.decision_function(X)
-            )
+            assert np.array_equal(values(load_model(tmp_path / name), X), values(model, X))
 
 
 def test_damage_is_noticed(saved, noisy):
@@ -127,6 +131,10 @@ def test_a_model_of_version_1_keeps_its_rule_for_zeros(data, tmp_path):
     for loaded in (model, load_model(tmp_path / "model")):
         zeros = np.zeros((len(loaded.intercept_), 1))
         assert loaded._scores(zeros)[0].argmax() == len(loaded.classes_) - 1
+    tied = PolynomialSVC(degree=1).fit([[-1], [1]], ["a", "b"])
+    tied._has_old_ties = True
+    save_model(tied, tmp_path / "model")
+    assert load_model(tmp_path / "model").predict([[0]]).tolist() == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -155,3 +163,54 @@ def test_an_edited_header_gives_a_message_or_a_working_model(data, tmp_path, nam
                 assert "feature names" in str(error)  # noqa: PT017
         node[key] = value
     assert refused > 50
+
+
+@pytest.mark.filterwarnings("ignore:No duality gap")
+@pytest.mark.parametrize("seed", range(24))
+def test_every_loaded_model_has_the_same_bits_and_attributes(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    y = np.arange(120) % rng.integers(2, 6)
+    X = (rng.standard_normal((120, 5)) + y[:, None]) * (rng.random((120, 5)) < 0.8)
+    kernel = ["rbf", "linear", "poly", "sigmoid", "precomputed", kernels.ArcCosine()][seed % 6]
+    X = (
+        X @ X.T
+        if kernel == "precomputed"
+        else [np.array, np.asfortranarray, sparse.csr_array][rng.integers(3)](X)
+    )
+    model = (
+        SVC(decision_function_shape="ovo") if seed < 12 else SVR(epsilon=float(rng.choice([0.1, 0.1, 99])))
+    )
+    model.set_params(kernel=kernel).fit(X, y, rng.integers(0, 3, 120))
+    save_model(model, tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    for rows in (X, X[:1]):
+        assert np.array_equal(values(loaded, rows), values(model, rows))
+    assert np.array_equal(values(pickle.loads(pickle.dumps(model)), X), values(model, X))
+    for name in (name for name in vars(model) if name.endswith("_")):
+        ours, theirs = (getattr(one, name) for one in (loaded, model))
+        assert type(ours) is type(theirs), name
+        np.testing.assert_array_equal(
+            *(one.toarray() if sparse.issparse(one) else one for one in (ours, theirs))
+        )
+
+
+def test_a_kernel_is_never_mistaken_for_another_of_its_name(tmp_path, noisy):
+    def define():
+        @dataclass(frozen=True)
+        class RBF(Kernel):
+            gamma: float = 1.0
+
+            def values(self, pairs):
+                return np.exp(-pairs.squared_distances() / (2 * self.gamma**2))
+
+        return RBF
+
+    X, y = noisy(60)
+    model = SVC(kernel=define()(3.0)).fit(X, y)
+    save_model(model, tmp_path / "own")
+    save_model(SVC(kernel=kernels.RBF(3.0)).fit(X, y), tmp_path / "ours")
+    assert np.array_equal(load_model(tmp_path / "own").decision_function(X), model.decision_function(X))
+    assert type(load_model(tmp_path / "ours").kernel) is kernels.RBF
+    define()
+    with pytest.raises(DataError, match="defined again"):
+        save_model(model, tmp_path / "own")

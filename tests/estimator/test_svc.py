@@ -3,6 +3,7 @@
 import inspect
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit
@@ -194,6 +195,38 @@ def test_probabilities_from_unfinished_folds_get_a_warning(noisy):
     assert {one.filename for one in found} == {__file__}
 
 
-def test_missing_labels_are_named():
-    with pytest.raises(DataError, match="y has missing labels"):
-        SVC().fit(np.eye(3), np.array(["a", np.nan, "b"], object))
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array(["a", np.nan, "b"], object),
+        ["a", np.nan, "b"],
+        ["a", None, "b"],
+        np.array([0, np.nan, 1]),
+        pd.Series(["a", None, "b"], dtype="string"),
+        pd.Series(["a", None, "b"], dtype="category"),
+        pd.Series([True, None, False], dtype="boolean"),
+    ],
+)
+@pytest.mark.parametrize("kernel", ["rbf", rbf_kernel])
+def test_missing_labels_are_named(labels, kernel):
+    with pytest.raises(DataError, match=r"y has missing labels.* row 1"):
+        SVC(kernel=kernel).fit(np.eye(3), labels)
+
+
+@pytest.mark.parametrize(("labels", "key"), [(Y.astype(str), 1), (Y, "1")])
+def test_a_weight_whose_key_has_another_type_is_named(labels, key):
+    with pytest.raises(DataError, match=r"of type (int|text)\), but the labels are .* \(of type (text|int)"):
+        SVC(class_weight={key: 4}).fit(X, labels)
+
+
+def test_platts_targets_keep_separable_rows_from_certainty():
+    rows, y = np.r_[-np.ones(8), np.ones(8)][:, None] + 1e-3 * X[:16, :1], np.arange(16) > 7
+    found = SVC(kernel="linear", probability=True).fit(rows, y).predict_proba(rows)[:, 1]
+    assert found == pytest.approx(np.where(y, 0.9, 0.1), abs=0.01)  # (8 + 1) / (8 + 2)
+
+
+def test_the_sigmoid_has_no_offset_unless_the_rows_demand_one():
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal(200)
+    slope, offset = fit_sigmoid(values, 1.0 * (rng.random(200) < expit(2 * values)), np.ones(200))
+    assert (slope, offset) == (pytest.approx(2, abs=0.6), 0)

@@ -6,6 +6,8 @@ import warnings
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
 
@@ -104,22 +106,59 @@ def test_a_matrix_from_single_precision_is_solved_with_its_true_gap(noisy):
     assert true_gap(model, matrix.astype(float), y, np.ones(len(y)))[0] <= model.duality_gap_ + 1e-11
 
 
-def test_kernels_without_an_optimum_are_refused(noisy):
-    X, y = noisy(500)
+def test_matrices_that_are_no_kernel_are_refused(noisy):
+    X, y = noisy(700)
     matrix = rbf_kernel(X)
-    vector = np.linalg.eigh(matrix)[1][:, 0]
+    lopsided = matrix.copy()
+    lopsided[3, 698] += 0.01
     for kernel, rows, cause in [
-        ("sigmoid", X, "indefinite"),
-        (sigmoid_kernel, X, "indefinite"),
-        ("precomputed", sigmoid_kernel(X), "indefinite"),
-        ("precomputed", matrix - 1e-6 * np.outer(vector, vector), "indefinite"),
         ("precomputed", matrix[:, :-1], "square"),
-        ("precomputed", matrix[::-1, np.arange(500) - 1], "not symmetric"),
+        ("precomputed", matrix[::-1, np.arange(700) - 1], "not symmetric"),
+        ("precomputed", lopsided, "not symmetric"),
         (lambda a, b: np.where(a @ b.T > 9, np.nan, a @ b.T), X, "NaN"),
         (lambda a, b: a[0] @ b[0], X, "shape"),
         (kernels.RBF, X, "Call it"),
     ]:
         with pytest.raises(DataError, match=cause):
             SVC(kernel=kernel).fit(rows, y)
-    with pytest.raises(DataError, match="indefinite"):
-        SVC(kernel="poly", coef0=-1).fit(X, y)
+    with pytest.raises(DataError, match="no optimum exists"):
+        SVC(kernel="sigmoid", C=math.inf).fit(X, y)
+
+
+@pytest.mark.parametrize("limit", [-1, 1])
+@pytest.mark.parametrize("kind", ["sigmoid", "sparse", "coef0", "callable", "rounded", "one eigenvalue"])
+def test_indefinite_kernels_reach_a_stationary_point_and_claim_no_gap(noisy, kind, limit):
+    X, y = noisy(450)
+    rounded, smooth = (X @ X.T).round(5), rbf_kernel(X)
+    least = np.linalg.eigh(smooth)[1][:, 0]
+    dented, tanh = smooth - 1e-6 * np.outer(least, least), sigmoid_kernel(X, gamma=0.2, coef0=1)
+    options, rows, matrix = {
+        "sigmoid": ({"kernel": "sigmoid", "gamma": 0.2, "coef0": 1}, X, tanh),
+        "sparse": ({"kernel": "sigmoid", "gamma": 0.2, "coef0": 1}, sparse.csr_array(X), tanh),
+        "coef0": ({"kernel": "poly", "gamma": 0.2, "coef0": -1}, X, (0.2 * X @ X.T - 1) ** 3),
+        "callable": ({"kernel": sigmoid_kernel}, X, sigmoid_kernel(X)),
+        "rounded": ({"kernel": "precomputed"}, rounded, rounded),
+        "one eigenvalue": ({"kernel": "precomputed"}, dented, dented),
+    }[kind]
+    with pytest.warns(ConvergenceWarning, match="No duality gap can be certified"):
+        model = SVC(max_iter=limit, **options).fit(rows, y)
+    assert math.isnan(model.duality_gap_)
+    dual = np.zeros(len(y))
+    dual[model.support_] = sparse.csr_array(model.dual_coef_).toarray()[0]
+    values = matrix @ dual + model.intercept_
+    assert model.decision_function(rows) == pytest.approx(values, abs=1e-8)
+    if limit == -1:
+        assert (y * values)[y * dual < 1].min() > 1 - 1e-3
+        assert (y * values)[dual != 0].max() < 1 + 1e-3
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("size", [120, 900])
+def test_a_conditionally_definite_matrix_is_certified_with_an_intercept(noisy, size, classes):
+    X = noisy(size)[0]
+    y, matrix = np.digitize(X[:, 0] * X[:, 1], [0, 0.5][: classes - 1]), -cdist(X, X)
+    ours, theirs = (cls(kernel="precomputed", tol=1e-7).fit(matrix, y) for cls in (SVC, svm.SVC))
+    assert np.max(ours.duality_gap_) <= 1e-8
+    assert ours.decision_function(matrix) == pytest.approx(theirs.decision_function(matrix), abs=1e-4)
+    with pytest.warns(ConvergenceWarning, match="indefinite"):
+        SVC(kernel="precomputed", fit_intercept=False).fit(matrix, y)

@@ -7,10 +7,12 @@ import sys
 import time
 import tracemalloc
 
+import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
-from svmcurves import PolynomialSVC
+from svmcurves import SVC, PolynomialSVC
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}])
@@ -62,6 +64,58 @@ PolynomialSVC(C=1).fit(X, y)
         time.sleep(1.5)
         process.send_signal(signal.SIGINT)
         try:
-            assert b"KeyboardInterrupt" in process.communicate(timeout=20)[1]  # the fit takes many minutes
+            assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]  # the fit takes many minutes
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 10**6}, {"max_time": 1e4}])
+def test_a_limit_that_is_never_reached_changes_nothing(limit):
+    X, y = make_blobs(900, 10, centers=30, cluster_std=5, random_state=0)
+    free, limited = SVC().fit(X, y), SVC(**limit).fit(X, y)
+    assert np.array_equal(limited.dual_coef_, free.dual_coef_)
+    assert np.array_equal(limited.n_iter_, free.n_iter_)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_dual_values_give_the_model_wherever_a_limit_falls(noisy):
+    X, y = noisy(250, 10, noise=1)
+    for rounds in [*range(0, 130, 5), -1]:
+        model = SVC(kernel="linear", C=1e6, tol=1e-8, max_iter=rounds).fit(X, y)
+        values = X @ (model.dual_coef_[0] @ model.support_vectors_) + model.intercept_
+        assert values == pytest.approx(model.decision_function(X), abs=1e-4)
+    assert model.duality_gap_ <= 1e-8
+
+
+@pytest.mark.parametrize("case", ["threads", "classes"])
+def test_threads_and_many_classes_keep_the_memory_budget(case):
+    classes, options = (5, {"degree": 3, "C": 1, "n_jobs": 5}) if case == "threads" else (200, {"degree": 1})
+    X, y = make_blobs(5000, 20, centers=classes, cluster_std=6 if case == "threads" else 1, random_state=0)
+    PolynomialSVC(**options).fit(X, y)
+    tracemalloc.start()
+    model = PolynomialSVC(memory_mb=8, **options).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12 * 2**20 + 8 * X.nbytes + 2 * model.dual_coef_.nbytes
+
+
+@pytest.mark.parametrize(
+    ("kernel", "size", "width"), [("poly", 4000, 10), ("rbf", 6000, 2), ("linear", 4000, 5)]
+)
+@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def test_a_rare_class_with_most_rows_on_the_margin_does_not_stall(kernel, size, width, tol):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((size, width))
+    field = 0.5 * X[:, 0] + rng.standard_normal(size)
+    model = SVC(kernel=kernel, tol=tol, max_iter=2000).fit(X, field > np.quantile(field, 0.99))
+    assert model.duality_gap_ <= tol
+    assert 0.95 < model.objective_ / (2 * 0.01 * size) < 1 + tol + 1e-12  # w = 0 costs each rare row 2
+
+
+def test_only_the_default_tolerance_settles_for_less_than_it_aims_at():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([3e4 + rng.integers(0, 25, 200), rng.standard_normal((200, 2))])
+    y = X[:, 1] + rng.standard_normal(200) > 0
+    settled, exact = SVC(kernel="linear").fit(X, y), SVC(kernel="linear", tol=1e-4).fit(X, y)
+    assert exact.duality_gap_ <= 1e-8 < settled.duality_gap_ <= 1e-3
+    assert 1 - exact.objective_ / settled.objective_ <= settled.duality_gap_

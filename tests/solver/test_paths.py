@@ -6,6 +6,7 @@ import itertools
 import math
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 from scipy import sparse
@@ -14,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svmcurves import SVC, NotSeparableError, PolynomialSVC, kernels
 from svmcurves._solver import budget, progress, strategy
-from svmcurves._solver.gram import loops
+from svmcurves._solver.gram.loops import decay, rough_decay
 
 KERNELS = [
     kernels.RBF(0.1),
@@ -61,9 +62,9 @@ def test_many_classes(seed, monkeypatch):
     )
     X[:8] = X[-8:]  # twins, in one class or in two
     if seed % 3 == 0:
-        monkeypatch.setattr(strategy, "prefers_lazy_rows", lambda *_: False)
+        monkeypatch.setattr(strategy, "prefers_rough_matrix", lambda *_: True)
     kernel, C, weights = KERNELS[seed % 4], float(rng.choice([0.01, 1, 100])), rng.uniform(0.2, 3, len(y))
-    model = SVC(kernel=kernel, C=C, n_jobs=[None, 2][seed % 2]).fit(X, y, weights)
+    model = SVC(kernel=kernel, C=C, tol=1e-8, n_jobs=[None, 2][seed % 2]).fit(X, y, weights)
     gaps = np.array(list(true_gaps(model, kernel(X), y, C * weights)))
     assert np.all(gaps <= model.duality_gap_ + 1e-11)
     assert np.max(model.duality_gap_) <= 1e-8
@@ -101,8 +102,8 @@ def test_rows_whose_monomials_do_not_fit(noisy):
 def test_the_exponentials():
     exponents = np.r_[0, np.geomspace(1e-12, 49, 4000)]
     exact, rough = exponents.copy(), exponents.astype(np.float32)
-    loops.decay(exact)
-    loops.rough_decay(rough)
+    numba.njit(lambda values: decay(values))(exact)
+    numba.njit(lambda values: rough_decay(values))(rough)
     np.testing.assert_allclose(exact, np.exp(-exponents), rtol=5e-16)
     np.testing.assert_allclose(rough, np.exp(-exponents), rtol=1e-5)
 
@@ -159,6 +160,6 @@ def test_a_long_fit_shows_its_progress(run, noisy, monkeypatch, capsys):
     X, y = noisy(1200)
     np.savetxt("table.csv", np.column_stack([X, y]), delimiter=",", header="a,b,c,d,label", comments="")
     monkeypatch.setattr(progress, "_SECONDS", 0)
-    assert "Fitting pair 1 of 1, round 1" in run("fit table.csv --model m").err
+    assert "Fitting, round " in run("fit table.csv --model m").err
     PolynomialSVC(verbose=True).fit(X, y)
-    assert "round 1" in capsys.readouterr().out
+    assert "round " in capsys.readouterr().out

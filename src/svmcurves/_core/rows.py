@@ -12,7 +12,9 @@ Matrix: TypeAlias = Any  # a C-ordered array, or a canonical CSR array
 
 def squared_norms(X: Matrix) -> Floats:
     if sparse.issparse(X):
-        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+        X = X.tocsr()
+        owners = np.arange(X.shape[0]).repeat(X.indptr[1:] - X.indptr[:-1])
+        return np.bincount(owners, X.data * X.data, X.shape[0]).astype(np.float64, copy=False)
     return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
@@ -37,11 +39,21 @@ def canonical(X: Matrix) -> Matrix:
     return X
 
 
-def take_columns(X: Matrix, columns: Indices) -> Matrix:
-    """Sorted columns of canonical rows, at a cost that does not depend on a sparse matrix's width."""
-    if not sparse.issparse(X):
-        return X.take(columns, axis=1)
-    places = np.minimum(np.searchsorted(columns, X.indices), len(columns) - 1)
+def take_columns(X: Matrix, columns: Indices, *, with_rest: bool = False) -> Matrix:
+    """Sorted columns of canonical sparse rows, at a cost that does not depend on their width.
+
+    `with_rest` adds a last column, which holds each row's length in all the others.
+    """
+    places = np.minimum(columns.searchsorted(X.indices), len(columns) - 1)
     kept = columns[places] == X.indices
-    starts = np.r_[0, np.cumsum(kept)][X.indptr]
-    return sparse.csr_array((X.data[kept], places[kept], starts), shape=(X.shape[0], len(columns)))
+    starts = np.concatenate([[0], kept.cumsum()])[X.indptr]
+    entries, places = X.data[kept], places[kept]
+    if with_rest:
+        owners = np.arange(X.shape[0]).repeat(X.indptr[1:] - X.indptr[:-1])
+        rest = np.sqrt(np.bincount(owners[~kept], X.data[~kept] ** 2, X.shape[0]))
+        rows = rest.nonzero()[0]
+        if len(rows):
+            entries = np.insert(entries, starts[rows + 1], rest[rows])
+            places = np.insert(places, starts[rows + 1], len(columns))
+            starts[1:] += (rest > 0).cumsum()
+    return sparse.csr_array((entries, places, starts), shape=(X.shape[0], len(columns) + with_rest))

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Indices, Mask
-from svmcurves._solver.training_set import row_keys
+from svmcurves._solver.distinct import row_keys
 
 
 def equal_rows(X: Matrix) -> Indices:

@@ -1,9 +1,11 @@
-"""Checks and conversions of the classifier's inputs."""
+"""Checks and conversions of an estimator's inputs."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -13,25 +15,34 @@ from svmcurves._core.rows import Matrix, take_columns
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 
+_LABELS_SHOWN = 6
+_LARGEST_TARGET = 1e150  # the objective grows as its square
 
-def is_plain(X: Any, *labels: Any) -> bool:
-    """Whether X is a finite float64 matrix, and the labels (if given) one whole number for each row."""
-    if (
-        type(X) is not np.ndarray
-        or X.dtype != np.float64
-        or X.ndim != 2
-        or not X.size
-        or not np.isfinite(X).all()
-    ):
+
+def is_plain(X: Any, *outcomes: Any, has_classes: bool) -> bool:
+    """Whether X is a finite float64 matrix, and the outcomes (if given) one fitting number for each row."""
+    is_csr = sparse.issparse(X) and X.format == "csr"
+    if not (type(X) is np.ndarray or is_csr) or X.dtype != np.float64 or X.ndim != 2 or 0 in X.shape:
         return False
-    return all(
-        type(y) is np.ndarray
-        and y.shape == X.shape[:1]
-        and (
-            y.dtype.kind in "biu" or (y.dtype.kind == "f" and np.isfinite(y).all() and (y == y.round()).all())
+    for y in outcomes:
+        if type(y) is not np.ndarray or y.shape != X.shape[:1] or y.dtype.kind not in "biuf":
+            return False
+        if y.dtype.kind == "f" and (not np.isfinite(y).all() or (has_classes and (y != y.round()).any())):
+            return False
+    with np.errstate(all="ignore"):  # a sum that overflows only sends the rows the slow way
+        return math.isfinite((X.data if is_csr else X).sum())
+
+
+def refuse_missing_outcomes(y: Any, noun: str) -> None:
+    """scikit-learn's messages for None, NA and NaN among text say neither what is wrong nor where."""
+    if y is None or sparse.issparse(y):
+        return
+    is_missing = np.ravel(pd.isna(np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)))
+    if is_missing.any():
+        raise DataError(
+            f"y has missing {noun} (None, NA or NaN): {is_missing.sum():,} of them, the first in row "
+            f"{is_missing.argmax()}. Drop those rows."
         )
-        for y in labels
-    )
 
 
 def sample_weights(sample_weight: ArrayLike | None, size: int) -> Floats:
@@ -55,7 +66,8 @@ def class_weights(class_weight: Any, classes: Any, codes: Indices, weights: Floa
         unknown = set(class_weight) - set(classes.tolist())
         if unknown and not set(classes.tolist()) <= set(class_weight):
             raise DataError(
-                f"class_weight names {sorted(map(str, unknown))}, which are not among the labels."
+                f"class_weight names {_listed(sorted(unknown, key=str))}, but the labels are "
+                f"{_listed(classes.tolist())}. A key must equal a label, in its type too."
             )
         factors = [class_weight.get(label, 1.0) for label in classes.tolist()]
         return checks.positive_array("class_weight", factors, allow_zero=True)
@@ -63,6 +75,26 @@ def class_weights(class_weight: Any, classes: Any, codes: Indices, weights: Floa
     totals = np.bincount(codes, weights, len(classes))
     mean = totals.sum() / np.count_nonzero(totals)
     return np.asarray(np.divide(mean, totals, out=np.zeros(len(totals)), where=totals > 0))
+
+
+def _listed(labels: list[Any]) -> str:
+    """With their types, since the number 1 and the text "1" are easily mistaken for each other."""
+    shown = [label.item() if isinstance(label, np.generic) else label for label in labels[:_LABELS_SHOWN]]
+    kinds = sorted({"text" if isinstance(label, str) else type(label).__name__ for label in shown})
+    more = ", ..." if len(labels) > _LABELS_SHOWN else ""
+    return f"{', '.join(map(repr, shown))}{more} (of type {' and '.join(kinds)})"
+
+
+def numeric_targets(y: Any) -> Floats:
+    try:
+        targets = np.asarray(y, np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"y must hold numbers for a regression ({error}). For classes, use SVC.") from None
+    if not np.abs(targets).max() < _LARGEST_TARGET:
+        raise DataError(
+            f"y must be finite and under {_LARGEST_TARGET:g} in size, but holds {np.abs(targets).max():g}."
+        )
+    return targets
 
 
 def compact(X: Matrix, memory: float) -> tuple[Matrix, Indices | None]:

@@ -1,18 +1,20 @@
-"""The fitted two-class machines of a classifier: one for each pair of classes, on one set of rows."""
+"""An estimator's fitted functions: one for a regression, or one for each pair of classes."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.rows import Matrix, canonical, dense, squared_norms, take_columns
+from svmcurves._core.rows import Matrix, canonical, dense, take_columns
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
+from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.gram.geometric import GeometricKernel
-from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import TILE_CELLS, Polynomial, monomials
 from svmcurves._solver.precise.features import PreciseFunction
@@ -28,15 +30,24 @@ class Machines:
     kernel: ScaledKernel
     support: Matrix  # the support vectors as the user gave them, sorted by class
     counts: Indices  # of support vectors in each class
-    weights: Floats  # [rival, support vector], as in `PairFits`
+    weights: Floats  # [rival, support vector], as in `Fits`
     intercepts: Floats
     precise: Mapping[int, PreciseFunction]  # the pairs whose sums cancel too much for double precision
     columns: Indices | None = None  # the columns in use, if sparse training rows left some empty
     stays_sparse: bool = False
 
+    def __post_init__(self) -> None:
+        # BLAS rounds by an array's layout, which a model file does not keep.
+        object.__setattr__(self, "weights", np.ascontiguousarray(self.weights))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what was cached for predicting."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
     @cached_property
     def pairs(self) -> tuple[Indices, Indices]:
-        return pair_classes(len(self.counts))
+        earlier, later = pair_classes(len(self.counts)).T
+        return earlier, later
 
     def decide(self, X: Matrix, memory: float) -> Iterator[tuple[slice, Floats]]:
         """Blocks of rows that fit the memory budget, each with its decision values as [pair, row]."""
@@ -46,7 +57,7 @@ class Machines:
         step = max(int(min(memory / 8, _BLOCK_BYTES) / (8 * (width + len(self.intercepts)))), 1)
         for at in range(0, X.shape[0], step):
             with np.errstate(over="ignore", invalid="ignore"):
-                values = self._decide(self._in_use(canonical(X[at : at + step])))
+                values = self._decide(self._in_use(X if step >= X.shape[0] else X[at : at + step]))
             if not np.isfinite(values).all():
                 row = at + int(np.argmin(np.isfinite(values).all(axis=0)))
                 raise DataError(
@@ -88,15 +99,12 @@ class Machines:
 
         Lengths and distances also need the others, so a last column has their length.
         """
-        if self.columns is not None:
-            used = take_columns(X, self.columns)
-            if isinstance(self.kernel, GeometricKernel):
-                rest = sparse.csr_array(X, copy=True)
-                rest.data[np.isin(rest.indices, self.columns)] = 0
-                lengths = sparse.csr_array(np.sqrt(squared_norms(rest))[:, None])
-                used = sparse.hstack([sparse.csr_array(used), lengths], format="csr")
-            X = used
-        return sparse.csr_array(X) if self.stays_sparse else dense(X)
+        if self.columns is None:
+            return canonical(dense(X))
+        if not (sparse.issparse(X) and X.has_canonical_format and X.dtype == np.float64):
+            X = canonical(sparse.csr_array(X))
+        used = take_columns(X, self.columns, with_rest=isinstance(self.kernel, GeometricKernel))
+        return used if self.stays_sparse else used.toarray()
 
     def _decide(self, X: Matrix) -> Floats:
         kernel, X = self.kernel.on_new_rows(X)
@@ -124,18 +132,32 @@ class Machines:
                 values[:, at : at + step] = self.monomial_weights @ listed.of(X[at : at + step]).T
         else:
             for first in range(0, rows.shape[0], _SUPPORT_AT_ONCE):
-                self._add_kernel_sums(kernel, X, first, values)
+                self._add_kernel_sums(self._tiler(kernel, first), X, first, values)
 
-    def _add_kernel_sums(self, kernel: ScaledKernel, X: Matrix, first: int, values: Floats) -> None:
+    def _tiler(self, kernel: ScaledKernel, first: int) -> Tiler:
+        """Preparing the support vectors costs more than predicting a row, so it is done once."""
+        if kernel is not self.kernel or first not in self._tilers:
+            tiler = kernel.against(self.rows[first : first + _SUPPORT_AT_ONCE])
+            return self._tilers.setdefault(first, tiler) if kernel is self.kernel else tiler
+        return self._tilers[first]
+
+    @cached_property
+    def _tilers(self) -> dict[int, Tiler]:
+        return {}
+
+    def _add_kernel_sums(self, tile: Tiler, X: Matrix, first: int, values: Floats) -> None:
         """One kernel block against the support vectors from `first` on, then a product for each class."""
-        chunk = slice(first, first + _SUPPORT_AT_ONCE)
-        tile, weights = kernel.against(self.rows[chunk]), self.weights[:, chunk]
-        edges = np.clip(np.r_[0, np.cumsum(self.counts)] - first, 0, weights.shape[1])
+        weights, ends = self.weights[:, first : first + _SUPPORT_AT_ONCE], self.counts.cumsum() - first
+        spans = zip((ends - self.counts).tolist(), ends.tolist(), strict=True)
+        parts = {
+            own: slice(max(start, 0), end)
+            for own, (start, end) in enumerate(spans)
+            if end > 0 and start < weights.shape[1]
+        }
         step = max(2 * TILE_CELLS // weights.shape[1], 128)
         for at in range(0, X.shape[0], step):
-            block = tile(X[at : at + step])
-            for own in np.flatnonzero(np.diff(edges)):
-                part = slice(edges[own], edges[own + 1])
+            block = tile(X if step >= X.shape[0] else X[at : at + step])
+            for own, part in parts.items():
                 values[self._pairs_of[own], at : at + step] += weights[:, part] @ block[:, part].T
 
     @cached_property
@@ -145,7 +167,7 @@ class Machines:
 
     @cached_property
     def _pairs_of(self) -> Indices:
-        return pairs_of(len(self.counts))
+        return pairs_of(len(self.counts)) if len(self.counts) > 1 else np.zeros((1, 1), np.int64)
 
     @cached_property
     def _memberships(self) -> tuple[Matrix, Matrix]:
@@ -157,16 +179,9 @@ class Machines:
         return later, earlier
 
 
-@lru_cache(maxsize=4)
-def pair_classes(classes: int) -> tuple[Indices, Indices]:
-    """The earlier and the later class of each pair."""
-    first, second = np.triu_indices(classes, 1)
-    return first, second
-
-
 def pairs_of(classes: int) -> Indices:
     """[class, rival]: the place of their pair."""
-    first, second = pair_classes(classes)
+    first, second = pair_classes(classes).T
     places = np.empty((classes, classes - 1), np.int64)
     places[first, second - 1] = places[second, first] = np.arange(len(first))
     return places

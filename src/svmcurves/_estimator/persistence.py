@@ -9,7 +9,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svmcurves._core.errors import DataError
+from svmcurves._estimator.base import Estimator
 from svmcurves._estimator.classifier import Classifier
+from svmcurves._estimator.libsvm_face import LibsvmFace
 from svmcurves._estimator.polynomial_svc import PolynomialSVC
 from svmcurves._estimator.stored_machines import (
     check_floats,
@@ -19,31 +21,35 @@ from svmcurves._estimator.stored_machines import (
     require,
 )
 from svmcurves._estimator.svc import SVC
+from svmcurves._estimator.svr import SVR
 from svmcurves._storage.archive import damaged, read_archive, write_archive
 from svmcurves._storage.atomic import StrPath
 from svmcurves._storage.packing import pack, unpack
 from svmcurves._tables.preparer import TablePreparer, preparer_record, restore_preparer
-from svmcurves.kernels._kernel import Kernel, kernel_from_record
+from svmcurves.kernels._kernel import Kernel, kernel_from_record, model_record
 
 _SHARED = ("n_features_in_", "feature_names_in_")
-_CLASSIFIER = (
-    *_SHARED, "classes_", "class_weight_", "C_", "support_", "support_vectors_", "n_support_",
-    "dual_coef_", "intercept_", "objective_", "duality_gap_", "margin_", "n_iter_",
+_ESTIMATOR = (
+    *_SHARED, "support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "objective_",
+    "duality_gap_", "n_iter_",
 )  # fmt: skip
+_CLASSIFIER = ("classes_", "class_weight_", "C_", "margin_")
+_LIBSVM = ("fit_status_", "shape_fit_")
 _ATTRIBUTES = {
-    "PolynomialSVC": _CLASSIFIER,
-    "SVC": (*_CLASSIFIER, "fit_status_", "shape_fit_"),
+    "PolynomialSVC": (*_ESTIMATOR, *_CLASSIFIER),
+    "SVC": (*_ESTIMATOR, *_CLASSIFIER, *_LIBSVM),
+    "SVR": (*_ESTIMATOR, *_LIBSVM),
     "StandardScaler": (*_SHARED, "mean_", "var_", "scale_", "n_samples_seen_"),
     "TablePreparer": ("notes_",),
 }
-_CLASSES = {cls.__name__: cls for cls in (PolynomialSVC, SVC, StandardScaler, TablePreparer)}
+_CLASSES = {cls.__name__: cls for cls in (PolynomialSVC, SVC, SVR, StandardScaler, TablePreparer)}
 
 
 def save_model(model: Any, path: StrPath) -> None:
     """Write a fitted model to a file, atomically and without pickle.
 
     Args:
-        model: An `SVC` or a `PolynomialSVC`, alone or in a `Pipeline` after a `StandardScaler` or a
+        model: One of this package's estimators, alone or in a `Pipeline` after a `StandardScaler` or a
             `TablePreparer`. Its kernel must not be a function of your own.
         path: Where to write. The name is used as given.
 
@@ -54,12 +60,12 @@ def save_model(model: Any, path: StrPath) -> None:
     """
     steps = model.steps if isinstance(model, Pipeline) else [(None, model)]
     last = steps[-1][1]
-    if not isinstance(last, Classifier) or any(type(step) not in _CLASSES.values() for _, step in steps):
+    if not isinstance(last, Estimator) or any(type(step) not in _CLASSES.values() for _, step in steps):
         raise DataError(
-            "model must be an svmcurves SVC or PolynomialSVC, alone or in a Pipeline after a StandardScaler "
-            "or a TablePreparer."
+            "model must be an svmcurves estimator, such as SVC, alone or in a Pipeline after a "
+            "StandardScaler or a TablePreparer."
         )
-    if isinstance(last, SVC) and last._is_callable:
+    if isinstance(last, LibsvmFace) and last._is_callable:
         raise DataError(
             "A model with a callable kernel cannot be saved, because a model file holds no code. "
             "Use one of svmcurves.kernels, or kernel='precomputed'."
@@ -79,7 +85,7 @@ def load_model(path: StrPath) -> Any:
     try:
         records = [unpack(record, arrays) for record in header["steps"]]
         steps = [(record["name"], _rebuild(record, header["version"])) for record in records]
-        require(isinstance(steps[-1][1], Classifier), "it holds no classifier")
+        require(isinstance(steps[-1][1], Estimator), "it holds no estimator")
         for name, step in steps[:-1]:
             require(isinstance(name, str) and isinstance(steps[-1][0], str), "its steps have no names")
             _check_preparation(step, steps[-1][1].n_features_in_)
@@ -96,16 +102,17 @@ def _describe(name: str | None, step: Any) -> dict[str, Any]:
     record: dict[str, Any] = {"name": name, "kind": kind, "parameters": _parameters(step), "fitted": fitted}
     if isinstance(step, TablePreparer):
         record |= preparer_record(step)
+    if isinstance(step, Estimator):
+        record["machines"] = machines_to_record(step._machines)
     if isinstance(step, Classifier):
-        record |= {"machines": machines_to_record(step._machines), "present": step._present}
-        record |= {"sigmoids": step._sigmoids, "old_ties": step._has_old_ties}
+        record |= {"present": step._present, "sigmoids": step._sigmoids, "old_ties": step._has_old_ties}
     return record
 
 
 def _parameters(step: Any) -> dict[str, Any]:
     parameters = dict(step.get_params())
     if isinstance(parameters.get("kernel"), Kernel):
-        parameters["kernel"] = parameters["kernel"].record()
+        parameters["kernel"] = model_record(parameters["kernel"])
     if isinstance(parameters.get("random_state"), np.random.RandomState):  # it plays no part in predicting
         parameters["random_state"] = None
     return parameters
@@ -125,6 +132,13 @@ def _rebuild(record: Mapping[str, Any], version: int) -> Any:
         restore_preparer(step, record)
     if isinstance(step, Classifier):
         _restore_classifier(step, from_version_1(record) if version == 1 else record)
+    elif isinstance(step, Estimator):
+        step._machines = machines_from_record(record["machines"], step.n_features_in_, 1)
+    if isinstance(step, Estimator):
+        step._options()
+    if isinstance(step, LibsvmFace) and sparse.issparse(step.dual_coef_):
+        step.dual_coef_ = sparse.csr_matrix(step.dual_coef_)
+        step.support_vectors_ = sparse.csr_matrix(step.support_vectors_)
     return step
 
 
@@ -145,13 +159,8 @@ def _restore_classifier(model: Classifier, record: Mapping[str, Any]) -> None:
         present.ndim == 1 and present.dtype.kind == "i" and np.isin(present, range(len(model.classes_))).all()
     )
     require(bool(known) and len(present) > 1 and model.classes_.ndim == 1, "its classes disagree")
-    model._options()
     machines = machines_from_record(record["machines"], model.n_features_in_, len(present))
     if sigmoids is not None:
         check_floats(sigmoids, (2, len(machines.intercepts)), "probabilities")
-    if isinstance(model, SVC) and sparse.issparse(model.dual_coef_):
-        model.dual_coef_, model.support_vectors_ = map(
-            sparse.csr_matrix, (model.dual_coef_, model.support_vectors_)
-        )
     model._has_old_ties = record.get("old_ties") is True
     model._machines, model._present, model._sigmoids = machines, present, sigmoids

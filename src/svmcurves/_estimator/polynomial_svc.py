@@ -7,7 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._estimator.classifier import Classifier, Options
+from svmcurves._estimator.base import Options
+from svmcurves._estimator.classifier import Classifier
 from svmcurves._estimator.terms import named_weights
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._polynomial import LibsvmPolynomial, Polynomial
@@ -108,6 +109,7 @@ class PolynomialSVC(Classifier):
 
     def _options(self) -> Options:
         checks.flag("probability", self.probability)
+        checks.flag("warm_start", self.warm_start)
         if isinstance(self.C, str):
             checks.choice("C, unless a number,", self.C, ["auto"])
             C = None if self.gamma is None else 1.0
@@ -118,7 +120,6 @@ class PolynomialSVC(Classifier):
             C=C,
             tolerance=checks.positive("tol", self.tol),
             memory=checks.number("memory_mb", self.memory_mb, 1) * 2**20,
-            warm_start=checks.flag("warm_start", self.warm_start),
         )
 
     def _kernel(self) -> Kernel:

@@ -1,60 +1,84 @@
 """Probabilities from decision values: Platt's sigmoid for each pair, and Wu, Lin and Weng's coupling."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from svmcurves._core.types import Floats, Indices
+from svmcurves._estimator.base import Design
 from svmcurves._estimator.folds import Folds
 from svmcurves._estimator.machines import Machines, pairs_of
-from svmcurves._estimator.one_vs_one import fit_pairs
-from svmcurves._estimator.training import PairFits, Training
-from svmcurves._solver.training_set import row_keys
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.distinct import row_keys
+from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.training import TrainingSet
 
 _FOLDS = 5
 _SIGNIFICANT = 1.92  # the gain in log-likelihood that a useless parameter passes once in 20 times
 _LEAST = 1e-7  # pairwise probability, which keeps the coupling's system regular and every logarithm finite
 
-Judge = Callable[[PairFits, Indices, Indices], Floats]
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """A finished fit, with what it takes to repeat it on a part of its rows."""
+
+    design: Design
+    machines: Machines
+    codes: Indices
+    costs: Floats
+    names: list[Any]
+    fit_intercept: bool
+    budget: Budget
+
+    def fit(self, trained: Indices, share: float) -> tuple[Machines, Indices]:
+        design, codes = self.design, self.codes[trained]
+        training = TrainingSet(design.rows[trained], codes, self.costs[trained], design.kernel)
+        fits = training.classify(self.names, design.C, self.fit_intercept, self.budget.share(share))
+        counts = np.bincount(codes[fits.support], minlength=len(self.names))
+        return design.machines(fits, trained[fits.support], counts), fits.outcomes
+
+    def judge(self, machines: Machines, asked: Indices) -> Floats:
+        """[rival, asked row]: the decision values of each row's own class."""
+        blocks = machines.decide(self.design.X[self.design.kept[asked]], self.budget.memory)
+        pairs = pairs_of(len(self.names))[self.codes[asked]].T
+        return np.hstack([np.take_along_axis(values, pairs[:, part], axis=0) for part, values in blocks])
 
 
-def calibrate(
-    training: Training, whole: PairFits, counts: Floats, groups: Indices | None, judge: Judge, seed: int
-) -> Floats:
+def calibrate(training: Folded, counts: Floats, groups: Indices | None, seed: int) -> Floats:
     """[2, pair]: slopes and offsets, such that P(later class) = expit(slope × decision + offset).
 
     They are fitted to held-out decision values. `counts` are the sample weights, without the classes'
-    factors, which would distort the probabilities. `judge(fits, trained, asked)` gives [rival, asked row].
+    factors, which would distort the probabilities.
     Each of the `groups`, or else each set of equal rows, stays in one fold.
     """
     codes, classes, everyone = training.codes, len(training.names), np.arange(len(training.codes))
-    keys = row_keys(training.rows) + codes.astype(np.uint64) if groups is None else groups
+    keys = row_keys(training.design.rows) + codes.astype(np.uint64) if groups is None else groups
     folds = Folds(np.unique(keys, return_inverse=True)[1], codes)
-    decisions, budget = np.empty((classes - 1, len(codes))), training.budget
+    decisions = np.empty((classes - 1, len(codes)))
     limits: set[str] = set()
     for done, held_out in enumerate(folds.partition(_FOLDS, np.random.default_rng(seed))):
         lone = ~np.isin(codes, codes[~held_out])  # a class within one fold must stay in the training set
         if lone.any():
-            decisions[:, lone] = judge(whole, everyone, everyone[lone])
+            decisions[:, lone] = training.judge(training.machines, everyone[lone])
         asked, trained = everyone[held_out & ~lone], everyone[~held_out | lone]
         if len(asked):
-            fits = fit_pairs(replace(training.part(trained), budget=budget.share(1 / (_FOLDS - done))))
-            limits |= {outcome.value for outcome in fits.outcomes.values() if outcome.is_limit}
-            decisions[:, asked] = judge(fits, trained, asked)
+            machines, outcomes = training.fit(trained, 1 / (_FOLDS - done))
+            limits |= {outcome.advice for outcome in map(Outcome, set(outcomes)) if outcome.is_limit}
+            decisions[:, asked] = training.judge(machines, asked)
     if limits:
         message = f"The probabilities come from unfinished fits, and may be far off. {min(limits)}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-    edges = np.searchsorted(codes, np.arange(classes + 1))
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     counts = counts * max(folds.distinct / counts.sum(), 1)  # weights that sum to 1 still stand for many rows
     sizes = np.bincount(codes, counts)
     targets, sigmoids = (sizes + 1) / (sizes + 2), []  # Platt's targets, which keep the slope finite
     for first, second in zip(*np.triu_indices(classes, 1), strict=True):
-        earlier, later = (np.arange(edges[own], edges[own + 1]) for own in (first, second))
+        earlier, later = members[first], members[second]
         sigmoids.append(
             fit_sigmoid(
                 np.r_[decisions[second - 1, earlier], decisions[first, later]],
@@ -63,11 +87,6 @@ def calibrate(
             )
         )
     return np.transpose(sigmoids)
-
-
-def against_rivals(machines: Machines, values: Floats, codes: Indices) -> Floats:
-    """[rival, row]: of the decision values [pair, row], those of each row's own class."""
-    return np.take_along_axis(values, pairs_of(len(machines.counts))[codes].T, axis=0)
 
 
 def fit_sigmoid(values: Floats, targets: Floats, weights: Floats) -> tuple[float, float]:

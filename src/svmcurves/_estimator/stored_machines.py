@@ -11,13 +11,13 @@ from svmcurves._core import checks
 from svmcurves._core.rows import Matrix, scale_rows
 from svmcurves._core.types import Indices
 from svmcurves._estimator.machines import Machines
+from svmcurves._solver.distinct import row_keys
 from svmcurves._solver.gram.geometric import GeometricKernel
 from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import ScaledKernel
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._solver.precise.features import PreciseFunction, has_precise_values
-from svmcurves._solver.training_set import row_keys
 from svmcurves.kernels._kernel import kernel_from_record
 
 _MOST_BITS = 100_000  # of an exponent; degree 20 on the longest rows gives about 60,000
@@ -40,6 +40,7 @@ def machines_to_record(machines: Machines) -> dict[str, Any]:
 
 
 def machines_from_record(record: Mapping[str, Any], width: int, classes: int) -> Machines:
+    """A regression counts as one class."""
     kernel, support, counts, columns = (
         _kernel(record["kernel"]),
         *(record[name] for name in ("support", "counts", "columns")),
@@ -47,8 +48,8 @@ def machines_from_record(record: Mapping[str, Any], width: int, classes: int) ->
     require(
         counts.shape == (classes,) and counts.dtype.kind == "i" and counts.min() >= 0, "its classes disagree"
     )
-    size, pairs = int(counts.sum()), classes * (classes - 1) // 2
-    check_floats(record["weights"], (classes - 1, size), "weights")
+    size, pairs = int(counts.sum()), max(classes * (classes - 1) // 2, 1)
+    check_floats(record["weights"], (max(classes - 1, 1), size), "weights")
     check_floats(record["intercepts"], (pairs,), "intercepts", finite=False)
     if isinstance(kernel, PrecomputedKernel):
         check_floats(support, (size, 1), "support vectors")

@@ -1,64 +1,87 @@
-"""BLAS and LAPACK on blocks of a larger matrix, in place.
+"""BLAS and LAPACK for compiled code, and the limit on their threads.
 
-SciPy's Python wrappers copy a block that is not contiguous, and for the Cholesky factor that copy
-costs as much as the arithmetic. Arguments are float64 views with contiguous rows, which Fortran sees
-transposed.
+The matrices here have contiguous rows, so Fortran sees them transposed.
 """
 
-import ctypes
-import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from numba.extending import get_cython_function_address
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from svmcurves._core.types import Floats
+from svmcurves._solver.intrinsics import fortran
+from svmcurves._solver.jit import inner
 
-# SciPy may be built with 32 or 64 bits here. On a little-endian machine, 64 are read rightly as either.
-_INTEGER = ctypes.c_int64 if sys.byteorder == "little" else ctypes.c_int
+_dgemm, _sgemm, _sgemv = (fortran("blas", name) for name in ("dgemm", "sgemm", "sgemv"))
+_dtrsm, _dsyrk, _dpotrf = fortran("blas", "dtrsm"), fortran("blas", "dsyrk"), fortran("lapack", "dpotrf")
+_PLAIN, _TRANSPOSED, _LOWER, _RIGHT = map(ord, "NTLR")
+_WORTH_A_CALL = 1000  # products; a loop takes fewer sooner than BLAS would start
 _holders: list[list[int]] = []  # for each thread that wants the limit, the counts from before it
 _holders_lock = threading.Lock()
 
 
-def _routine(library: str, name: str, arguments: int) -> Callable[..., None]:
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+@inner
+def copy(values: Floats, out: Floats) -> None:
+    for k in range(len(values)):
+        out[k] = values[k]
 
 
-_trsm, _syrk = _routine("blas", "dtrsm", 11), _routine("blas", "dsyrk", 10)
-_potrf = _routine("lapack", "dpotrf", 5)
-_ONE, _MINUS_ONE = ctypes.byref(ctypes.c_double(1)), ctypes.byref(ctypes.c_double(-1))
+@inner
+def add_multiple(factor: Any, row: Floats, total: Floats) -> None:
+    for k in range(len(total)):
+        total[k] += factor * row[k]
 
 
-def _int(value: int) -> object:
-    return ctypes.byref(_INTEGER(value))
+@inner
+def dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for k in range(len(second)):
+        total += first[k] * second[k]
+    return total
 
 
-def _matrix(block: Floats) -> tuple[int, object]:
-    return block.ctypes.data, _int(max(block.strides[0] // 8, block.shape[1], 1))
+@inner
+def inner_products(left: Floats, rows: int, right: Floats, columns: int, width: int, out: Floats) -> None:
+    """out[rows, columns] ← left[rows, width] right[columns, width]ᵀ, on flat arrays."""
+    if rows * columns * (width + 8) < _WORTH_A_CALL:
+        for i in range(rows):
+            for j in range(columns):
+                out[i * columns + j] = dot(left[i * width :], right[j * width : (j + 1) * width])
+        return
+    _dgemm((_TRANSPOSED, _PLAIN, columns, rows, width, 1.0, right, width, left, width, 0.0, out, columns))
 
 
-def solve_transposed(upper: Floats, right: Floats) -> None:
-    """right ← upper⁻ᵀ right."""
-    rows, columns = right.shape
-    _trsm(b"R", b"L", b"T", b"N", _int(columns), _int(rows), _ONE, *_matrix(upper), *_matrix(right))
+@inner
+def rough_product(left: Floats, rows: int, right: Floats, columns: int, width: int, out: Floats) -> None:
+    """out[rows, columns] ← left[rows, width] right[width, columns], on flat arrays in single precision."""
+    one, zero = np.float32(1), np.float32(0)
+    if rows == 1 and columns * width < 2 * _WORTH_A_CALL:
+        for j in range(columns):
+            out[j] = 0
+        for k in range(width):
+            add_multiple(left[k], right[k * columns :], out[:columns])
+    elif rows == 1:  # a matrix product would first copy `right`
+        _sgemv((_PLAIN, columns, width, one, right, columns, left, 1, zero, out, 1))
+    else:
+        _sgemm((_PLAIN, _PLAIN, columns, rows, width, one, right, columns, left, width, zero, out, columns))
 
 
-def subtract_gram(square: Floats, tall: Floats) -> None:
-    """square ← square − tallᵀ tall, in the upper triangle."""
-    rows, columns = tall.shape
-    _syrk(b"L", b"N", _int(columns), _int(rows), _MINUS_ONE, *_matrix(tall), _ONE, *_matrix(square))
+@inner
+def extend_cholesky(upper: Floats, old: int, new: int) -> bool:
+    """Given the factor of upper[:old, :old], turn the next columns up to `new` into the factor's, in place.
 
-
-def cholesky(square: Floats) -> bool:
-    """Overwrite the upper triangle with its Cholesky factor. False if it is not positive definite."""
-    status = _INTEGER(0)
-    _potrf(b"L", _int(len(square)), *_matrix(square), ctypes.byref(status))
-    return status.value == 0
+    False if the matrix is not positive definite.
+    """
+    stride, count = upper.shape[1], new - old
+    strip, corner = upper[0, old:], upper[old, old:]
+    if old:
+        _dtrsm((_RIGHT, _LOWER, _TRANSPOSED, _PLAIN, count, old, 1.0, upper, stride, strip, stride))
+        _dsyrk((_LOWER, _PLAIN, count, old, -1.0, strip, stride, 1.0, corner, stride))
+    return bool(_dpotrf((_LOWER, count, corner, stride, 0)) == 0)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, wait
+from concurrent.futures import CancelledError, Executor, wait
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,9 +23,11 @@ class LimitReachedError(Exception):
 
 @dataclass
 class Budget:
-    """What a fit may spend. An iteration is one round of a starter or of a finishing method."""
+    """What a fit may spend. An iteration is one round of a start or of a finish, on one problem."""
 
-    tolerance: float = 1e-8
+    tolerance: float = 1e-8  # the gap to aim for
+    fair_gap: float = 0.0  # with this gap and `fair_violation`, a fit may settle rather than pay much more
+    fair_violation: float = math.inf
     memory: float = 2.0**30  # bytes of working arrays
     cache: float = math.inf  # of those, the most for kernel values
     max_iterations: float = math.inf
@@ -41,10 +43,16 @@ class Budget:
         now = time.monotonic()
         return replace(self, deadline=now + fraction * (self.deadline - now))
 
-    def check(self) -> None:
+    def is_late(self, rounds: int = 0, reserve: float = 0.0) -> bool:
+        """Whether under `reserve` seconds are left. It also gives the progress line its turn."""
         if self.progress is not None:
-            self.progress.tick(self.iterations)
-        if time.monotonic() > self.deadline or (self.stopped is not None and self.stopped.is_set()):
+            self.progress.tick(rounds)
+        if self.stopped is not None and self.stopped.is_set():
+            raise CancelledError
+        return bool(time.monotonic() + reserve > self.deadline)
+
+    def check(self) -> None:
+        if self.is_late(self.iterations):
             raise LimitReachedError(Outcome.TIME_LIMIT)
 
     def each(self, work: Callable[[int], object], items: Sequence[int], *, timed: bool = True) -> None:

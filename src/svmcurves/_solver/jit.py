@@ -1,5 +1,6 @@
 """Compilation of the inner loops."""
 
+import gc
 import multiprocessing
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numba
 from numba.core import event
 
-from svmcurves._solver.jit_cache import SafeCache
+from svmcurves._solver.jit_cache import PartCompiler, SafeCache
 from svmcurves._solver.progress import logger
 
 _Arguments = ParamSpec("_Arguments")
@@ -18,27 +19,34 @@ _OPTIONS: dict[str, object] = {"error_model": "numpy", "nogil": True, "no_cfunc_
 _ours: set[object] = set()
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Says once why the first fit is slow. Workers leave that to their driver."""
+class _Watcher(event.Listener):  # type: ignore[misc]
+    """Says once why the first fit is slow, which workers leave to their driver.
+
+    It also pauses the garbage collector, which would keep searching the compiler's many objects.
+    """
 
     has_spoken = False
+    outermost: Any = None
 
     def on_start(self, started: Any) -> None:
-        if (
-            not self.has_spoken
-            and started.data["dispatcher"] in _ours
-            and multiprocessing.parent_process() is None
-        ):
+        if started.data["dispatcher"] not in _ours:
+            return
+        if gc.isenabled():
+            self.outermost = started.data["dispatcher"]
+            gc.disable()
+        if not self.has_spoken and multiprocessing.parent_process() is None:
             self.has_spoken = True
             logger.warning(
                 "svmcurves is compiling its solver. That takes some seconds, and is kept for next time."
             )
 
     def on_end(self, ended: Any) -> None:
-        return
+        if ended.data["dispatcher"] is self.outermost:
+            self.outermost = None
+            gc.enable()
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Watcher())
 
 
 def compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -51,7 +59,7 @@ def compiled_exactly(function: Callable[_Arguments, _Result]) -> Callable[_Argum
     return _compile(function, False)
 
 
-def compiled_in_place(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def entry(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """As `compiled`, for a function that allocates nothing and so need not count references.
 
     On functions that take many arrays, the counting doubles both the time to compile and that to run.
@@ -60,9 +68,36 @@ def compiled_in_place(function: Callable[_Arguments, _Result]) -> Callable[_Argu
 
 
 def inner(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """The same for a function that only compiled code calls, which needs no wrapper or cache of its own."""
-    options = _OPTIONS | {"fastmath": _REORDER, "_nrt": False, "no_cpython_wrapper": True}
-    return cast("Callable[_Arguments, _Result]", numba.njit(**options)(function))
+    """The same for a function that only compiled code calls. It is compiled as a part of its caller."""
+    return _compile_part(function, _REORDER)
+
+
+def inner_exactly(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    return _compile_part(function, False)
+
+
+def inner_fused(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """In the order written, but a product may be fused with the sum that it enters."""
+    return _compile_part(function, {"contract"})
+
+
+def inner_view(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For one that returns a view of an array, which numba allows only if it counts references."""
+    return _compile_part(function, _REORDER, counts_references=True)
+
+
+def _compile_part(
+    function: Callable[_Arguments, _Result], fastmath: set[str] | bool, *, counts_references: bool = False
+) -> Callable[_Arguments, _Result]:
+    options = _OPTIONS | {"fastmath": fastmath, "_nrt": counts_references, "no_cpython_wrapper": True}
+    options["no_rewrites"] = True  # they are for array expressions, which allocate
+    dispatcher = numba.njit(pipeline_class=PartCompiler, **options)(function)
+    # numba would compile the function once more for each constant that it is called with.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: resolve(
+        tuple(map(numba.types.unliteral, given)), named
+    )
+    return cast("Callable[_Arguments, _Result]", dispatcher)
 
 
 def _compile(

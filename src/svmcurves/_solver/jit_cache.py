@@ -1,6 +1,6 @@
-"""numba's cache of compiled code, made safe against upgrades and damage.
+"""Compiling less: a cache that is safe against upgrades and damage, and parts that are optimized once.
 
-numba has no public hooks for this, so it builds on `numba.core.caching`.
+numba has no public hooks for either, so they build on `numba.core`.
 """
 
 import hashlib
@@ -8,9 +8,10 @@ import pickle
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from numba.core import caching, serialize
+from numba.core import caching, codegen, compiler, serialize
 
 from svmcurves._core.folders import probe
 
@@ -79,3 +80,30 @@ class SafeCache(caching.FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(Exception):
             super().save_overload(signature, result)
+
+
+class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into its callers, so it needs no machine code of its own."""
+
+    def _optimize_final_module(self) -> None:
+        return
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+class PartCompiler(compiler.Compiler):  # type: ignore[misc]
+    """numba would optimize a function again inside each of its callers, and inside theirs."""
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _Part(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()

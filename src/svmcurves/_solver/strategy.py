@@ -1,7 +1,7 @@
-"""Every choice of path, with its reason. The methods themselves only say what they require.
+"""The choices between paths, with their reasons. The methods themselves only say what they require.
 
-The thresholds were set on the workloads of `benchmarks/`: the paper's hard margin, the noisy quadratic
-problem and the public tables.
+Within the compiled solver, `dual/costs.py` chooses between the two finishes. Work is in the unit of
+`meter.py`. The thresholds were set on the workloads of `benchmarks/`, and on its random problems.
 """
 
 import math
@@ -13,14 +13,29 @@ from scipy import sparse
 
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.monomials import count_up_to
-from svmcurves._solver.small.space import space_bytes
 
 SMALL = 300  # up to this many rows, full precision costs next to nothing
-_COSTLY_FACTOR = 1500  # free variables, from which a Cholesky factor takes longer than a whole start
+SMALL_GAP = 1e-10  # so they are held to this, since a small gap does not pin down every decision value
+WARM_PATIENCE = 5.0  # SMO's work from a warm start, over the squared rows: that of computing all their values
+_PYTHON_WORK = 2e6  # of a start that is written in Python, whatever the problem's size
 _LARGEST_TABLE = 1 << 23  # cells of a polynomial's table: 64 MB
 _QUICK_WORK = 3e8  # double-double operations: under a second
 _MOST_WORK = 3e10  # about a minute
+
+
+class Start(Enum):
+    SMO = auto()
+    WORKING_SETS = auto()
+    ADMM = auto()
+    SPARSE_DESCENT = auto()
+
+
+class Finish(Enum):
+    FACTOR = auto()
+    STEPS = auto()
+    PRECISE = auto()
 
 
 # How rows are held, and how kernel sums are computed
@@ -32,12 +47,16 @@ def prefers_dense(X: Matrix, memory: float) -> bool:
     return bool((X.shape[1] <= 100 or X.nnz > 0.02 * cells) and 64 * cells < memory)
 
 
+def moment_count(X: Matrix, degree: int) -> float:
+    """The products that a row takes in a sum through moments. Infinite if their table is too large."""
+    cells = count_up_to(X.shape[1], degree - 1) * X.shape[1]
+    return float(cells) if cells <= _LARGEST_TABLE and not sparse.issparse(X) else math.inf
+
+
 def prefers_moments(sources: Matrix, degree: int, targets: int) -> bool:
     """Whether summing the sources into one polynomial takes fewer products than a kernel block."""
     count, width = sources.shape
-    lower = count_up_to(width, degree - 1)
-    fits = not sparse.issparse(sources) and lower * width <= _LARGEST_TABLE
-    return bool(fits and lower * (count + targets) < count * targets)
+    return bool(moment_count(sources, degree) * (count + targets) < count * targets * width)
 
 
 def prefers_listed_weights(support: Matrix, degree: int, classes: int, pairs: int) -> bool:
@@ -47,90 +66,56 @@ def prefers_listed_weights(support: Matrix, degree: int, classes: int, pairs: in
     return bool(not sparse.issparse(support) and cells < min(count * (width + classes + 8), _LARGEST_TABLE))
 
 
-# Small problems, in one compiled call
+def prefers_whole_matrix(size: int, pairs: int, room: float) -> bool:
+    """For a kernel that only Python computes, where many small pairs would each pay for a call."""
+    return pairs > 10 and 8 * size**2 < room
 
 
-def is_small_pair(sizes: Indices, width: int, cache: float, memory: float, *, is_easy: bool) -> Mask:
-    """The general path costs 2 ms of Python a pair, and computes rows that SMO never asks for.
+def prefers_rough_matrix(size: int, width: int, pairs: Indices, room: float) -> bool:
+    """Where a pair's inputs overflow the processor's cache, one product for all beats rows on demand."""
+    return len(pairs) > 1 and np.median(pairs) * width > 1e6 and 4 * size**2 < room
 
-    Its working sets and ADMM win on large problems that are not easy. Half of the rows must fit the cache.
+
+# Starts. SMO goes first, and hands a problem on if it seems set to cost more than its patience.
+
+
+def patience_before_sparse_descent(sizes: Indices, monomials: float) -> Floats:
+    """About a hundred passes over each row's monomials, against a kernel matrix, which suits long rows."""
+    work = 300 * monomials * sizes + _PYTHON_WORK
+    return np.where(work < 3.0 * sizes**2, work, math.inf)
+
+
+def most_sparse_passes(size: int, monomials: float) -> float:
+    """Those that cost as much as SMO on a whole matrix. A large C can make coordinate descent need more."""
+    return 2 * size / monomials
+
+
+def patience_before_admm(sizes: Indices, monomials: int, rare_shares: Floats) -> Floats:
+    """ADMM's cost does not depend on C, but SMO is far cheaper where few rows are support vectors.
+
+    A rare class leaves few, and often leaves most rows on the margin, where ADMM cannot freeze them.
     """
-    fits = (2.0 * sizes**2 < cache) & (space_bytes(sizes, width, cache) < 0.45 * memory)
-    return np.asarray(fits & (sizes <= (9000 if is_easy else 1000)))
+    return np.asarray((start_work(sizes, monomials) + monomials**3 / 15) * np.maximum(0.1 / rare_shares, 1))
 
 
-def is_easy(classes: int, dimension: float, C: float) -> bool:
-    """For SMO. Most pairs of many classes are far apart, and a small C tames a kernel of full rank."""
-    return classes > 2 or (math.isinf(dimension) and C <= 10)
-
-
-def most_smo_steps(sizes: Indices) -> Indices:
-    """An easy pair takes under one step a row. Past this, the general path does better."""
-    return np.asarray(3000 + 5 * sizes)
-
-
-def small_pair_work(sizes: Indices) -> Floats:
-    """In calls of about 10 ms."""
-    return np.asarray((sizes + 50.0) ** 2 / 1e7)
-
-
-def prefers_lazy_rows(size: int, width: int) -> bool:
-    """Computing a row reads all of the pair's inputs, which is fast only while they fit in the cache."""
-    return 4 * size * width < 4e6
-
-
-def prefers_whole_matrix(size: int, itemsize: int, memory: float) -> bool:
-    return size <= 12_000 and itemsize * size**2 < 0.6 * memory
-
-
-# The dual path
-
-
-def prefers_sparse_descent(size: int, monomials: int) -> bool:
-    """About thirty passes over the monomials, against a few kernel matrices, which suit long rows."""
-    return size > SMALL and 5 * monomials < size**2
-
-
-class Starter(Enum):
-    DESCENT = auto()
-    DESCENT_THEN_ADMM = auto()  # descent, until the free variables outnumber the features
-    ADMM = auto()
-
-
-def needs_start(free: int, *, is_warm: bool) -> bool:
-    """A warm start goes straight to the finish, unless each wrong guess there would cost a large update."""
-    return not is_warm or free > _COSTLY_FACTOR
-
-
-def starter(size: int, dimension: float, *, admm_applies: bool) -> Starter:
-    """ADMM's cost does not depend on C, but descent is cheaper while its matrix is far from singular.
-
-    With 30 rows or more to a feature, descent's first working sets are singular already.
-    """
-    if not admm_applies:
-        return Starter.DESCENT
-    return Starter.DESCENT_THEN_ADMM if size < 30 * dimension else Starter.ADMM
+def start_work(sizes: Any, features: float) -> Any:
+    """Of ADMM, and roughly of the other starts."""
+    return _PYTHON_WORK + sizes * (features + 15) * (14 + features / 35)
 
 
 def most_free_variables(size: int, dimension: float, *, admm_follows: bool) -> float:
-    """Where descent gives up.
+    """Where working sets give up: an optimum has no more free variables than features, so the rest stall.
 
-    An optimum has no more free variables than features, so the rest are stalled.
+    With 30 rows or more to a feature, the first working sets are singular already.
     """
-    return 1.1 * dimension if admm_follows else 1.6 * min(dimension, size) + 600
+    if admm_follows:
+        return 1.1 * dimension if size < 30 * dimension else 0.0
+    return 1.6 * min(dimension, size) + 600
 
 
-def refining_pays(size: int, dimension: float, free: int, tolerance: float, *, fit_intercept: bool) -> bool:
-    """Whether descent with exact gradients is likely to reach the gap sooner than a factor would."""
-    if size <= SMALL or free > 0.85 * dimension:  # the free variables' matrix is then nearly singular
-        return False
-    # Pair steps converge more slowly than accelerated sweeps, so they need a dearer factor to beat.
-    return free > (_COSTLY_FACTOR if fit_intercept and tolerance < 1e-5 else 200)
-
-
-def finishing_gap(size: int, tolerance: float) -> float:
-    """Once the factor exists, further digits are nearly free."""
-    return min(tolerance, 1e-13 if size <= SMALL else 1e-9)
+def sweeps_finish_sooner(free: int, dimension: float) -> bool:
+    """Than a factor would. Near as many free variables as features, their matrix is nearly singular."""
+    return 200 < free <= 0.85 * dimension
 
 
 # The precise path
@@ -141,9 +126,8 @@ class BasisSource(Enum):
     KERNEL = auto()
 
 
-def wants_more_digits(size: Any, gap: Any, worst_row: Any) -> Any:
-    """A small gap does not pin down every decision value, so small problems are held to more than asked."""
-    return (size <= SMALL) & ~(np.maximum(gap, worst_row) < 1e-10)
+def wants_more_digits(sizes: Indices, found: Certificate) -> Mask:
+    return np.asarray((sizes <= SMALL) & ~(np.maximum(found.gap, found.worst_rounding) < SMALL_GAP))
 
 
 def precise_bases(size: int, width: int, listed: int | None, memory: float) -> dict[BasisSource, float]:

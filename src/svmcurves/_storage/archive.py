@@ -12,7 +12,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._storage.atomic import StrPath, atomic_file
 
 FORMAT = "svmcurves model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_archive(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:

@@ -16,7 +16,7 @@ from svmcurves._core.types import Floats
 from svmcurves.kernels._pairs import Columns, Pairs, PolarPairs, RowPairs
 from svmcurves.kernels._scales import RowScales, Scales
 
-_BY_NAME: dict[str, type["Kernel"]] = {}
+_CLASSES: dict[tuple[str, str], type["Kernel"]] = {}  # by name and by `_home`
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Kernel(ABC):
     """A positive semidefinite function of two inputs' lengths and angle. Its fields are its settings."""
 
     def __init_subclass__(cls) -> None:
-        _BY_NAME.setdefault(cls.__name__, cls)
+        _CLASSES[cls.__name__, _home(cls)] = cls
 
     @abstractmethod
     def values(self, pairs: Pairs) -> Floats:
@@ -77,11 +77,39 @@ def require_series(kernel: Kernel) -> None:
         )
 
 
+def model_record(kernel: Kernel) -> dict[str, Any]:
+    """The kernel's record and, for a user's class, where it was defined: another may have its name."""
+    cls, home = type(kernel), _home(type(kernel))
+    if _CLASSES[cls.__name__, home] is not cls:
+        raise DataError(
+            f"The kernel class {home} was defined again after this model was made, so a file could not say "
+            "which of the two it means. Fit the model again with the new class."
+        )
+    return kernel.record() | ({"class": home} if home else {})
+
+
 def kernel_from_record(record: Mapping[str, Any]) -> Kernel:
     settings = dict(record)
-    if (name := settings.pop("name")) not in _BY_NAME:
-        raise DataError(f"This svmcurves has no kernel named {name!r}. Upgrade it.")
-    return _BY_NAME[name](**settings)
+    name, home = settings.pop("name"), settings.pop("class", None)
+    found = {own: cls for (own_name, own), cls in _CLASSES.items() if own_name == name}
+    if home is None:  # one of ours, or a record that gives only the name
+        homes = [""] if "" in found else list(found)
+    elif home in found:
+        homes = [home]
+    else:  # a class may move between a script and a module
+        homes = [own for own in found if own and "__main__" in (own.split(".")[0], home.split(".")[0])]
+    if len(homes) != 1:
+        cause = "several classes have that name" if homes else "no such class is defined"
+        raise DataError(
+            f"It needs the kernel {home or name}, and {cause}. Import your own kernel's class first, or "
+            "upgrade svmcurves."
+        )
+    return found[homes[0]](**settings)
+
+
+def _home(cls: type) -> str:
+    """Empty for the package's own kernels."""
+    return "" if cls.__module__.startswith("svmcurves.") else f"{cls.__module__}.{cls.__qualname__}"
 
 
 def _rows(name: str, X: Any) -> Matrix:

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +16,6 @@ from svmcurves._core.rows import Matrix, dense, squared_norms
 from svmcurves._core.types import Floats, Indices
 
 _DIGITS_LOST = 16  # a result this many times smaller than its terms is computed again
-_DIGITS_LOST_IN_A_START = 128  # single precision only has to find the support vectors
 _NEARLY_PARALLEL = 0.995  # beyond this cosine, arccos multiplies its rounding by more than 10
 _CELLS_AT_ONCE = 1 << 18
 
@@ -70,8 +68,8 @@ class PolarPairs(Pairs):
 class Columns:
     """The rows on a block's second axis, with what all of its tiles share. X is in double precision."""
 
-    def __init__(self, X: Matrix, width: int, dtype: Any = np.float64) -> None:
-        self.X, self.width, self.dtype = X, width, dtype
+    def __init__(self, X: Matrix, width: int) -> None:
+        self.X, self.width = X, width
 
     @cached_property
     def centre(self) -> Floats:
@@ -89,10 +87,6 @@ class Columns:
         X = self.X - self.centre
         squares = squared_norms(X)
         return np.vstack([X.T, np.ones(len(X)), squares]), squares
-
-    @cached_property
-    def centred_single(self) -> Floats:
-        return np.asarray(self.centred[0].astype(np.float32))
 
     @cached_property
     def directions(self) -> tuple[Matrix, Floats]:
@@ -132,15 +126,11 @@ class RowPairs(Pairs):
             squares = squared_norms(X)
             mine = np.column_stack([-2 * X, squares, np.ones(len(X))])
             largest = max(squares.max(initial=0), their_squares.max(initial=0))
-            if columns.dtype == np.float32 and 1e-15 < size < 1e15 and 1e-15 < largest < 1e15:
-                result = (factor * mine).astype(np.float32) @ columns.centred_single
-            else:
-                result = (factor * mine) @ theirs if size * largest < 1e300 else factor * (mine @ theirs)
+            result = (factor * mine) @ theirs if size * largest < 1e300 else factor * (mine @ theirs)
 
         # The product's error is a rounding of |x|² + |y|². Only two long rows can be close and pass the
         # floor.
-        lost = _DIGITS_LOST if result.dtype == np.float64 else _DIGITS_LOST_IN_A_START
-        long_enough = lost / 4 * floor / size
+        long_enough = _DIGITS_LOST / 4 * floor / size
         far, their_far = np.flatnonzero(squares >= long_enough), np.flatnonzero(their_squares >= long_enough)
         if len(far) and len(their_far):
             terms = squares[far, None] + their_squares[their_far]

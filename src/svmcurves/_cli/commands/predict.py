@@ -41,6 +41,9 @@ def predict(
 
     output.check(model, table)
     fitted = load_model(model)
+    has_classes = hasattr(fitted, "classes_")
+    if scores and not has_classes:
+        raise DataError(f"--scores is for a classifier, and {model} holds a regression.")
     expected = Expected.of(fitted)
     reading = replace(file.reading(), exact_text=file.exact_text or expected.schema.exact_text)
     with notes_last() as remarks:
@@ -54,7 +57,7 @@ def predict(
         else:
             features, label_place = match_columns(rows, expected, label, kept)
         predictions = fitted.predict(features).tolist()
-        if expected.is_from_file:  # where labels are text
+        if expected.is_from_file and has_classes:  # where labels are text
             predictions = list(map(str, predictions))
         result = {"prediction": predictions} | (_scores(fitted, features, remark) if scores else {})
         copies = {rows.names[j]: rows.columns[j].typed for j in kept}
@@ -62,7 +65,7 @@ def predict(
             raise DataError(f"--keep: the result has its own column {excerpt(clashes.pop())}. Rename yours.")
 
         right, labelled, strangers = 0, 0, list[str]()
-        if label_place is not None:
+        if label_place is not None and has_classes:
             labels, exact = rows.labels(label_place), reading.exact_text
             right, labelled, strangers = count_right(labels, predictions, fitted.classes_, exact=exact)
         output.emit(copies | result, {"accuracy": right / labelled if labelled else None})

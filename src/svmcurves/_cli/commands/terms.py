@@ -13,12 +13,15 @@ def terms(model: Path, /, *, top: int = 20, output: Output = Output()) -> None:
         top: How many to list.
     """
     from svmcurves._core import checks
+    from svmcurves._core.errors import DataError
     from svmcurves._estimator.persistence import load_model
     from svmcurves._estimator.ranking import is_standardized, ranked_terms
 
     output.check(model)
     checks.integer("--top", top, 1)
     fitted = load_model(model)
+    if not hasattr(fitted, "classes_"):
+        raise DataError(f"{model} holds a regression, and this command lists only a classifier's terms.")
     table = ranked_terms(fitted)
     output.emit(table[:top])
     units = "standardized columns" if is_standardized(fitted) else "the columns in their own units"

@@ -9,9 +9,8 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.geometry import sign_error
 from svmcurves._core.types import Floats
 from svmcurves._simulate.samplers.sampler import Sampler, Shape, noisy_labels, part_columns
-from svmcurves._simulate.samplers.student import Features, Student, as_polynomial
+from svmcurves._simulate.samplers.student import Features, Solution, Student, as_polynomial
 from svmcurves._solver.monomials import Polynomial
-from svmcurves._solver.solution import Solution
 from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS
 from svmcurves._tasks.task import Task

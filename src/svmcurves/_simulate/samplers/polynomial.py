@@ -9,9 +9,8 @@ from scipy.special import ndtr
 
 from svmcurves._core.types import Floats
 from svmcurves._simulate.samplers.sampler import Sampler, Shape, noisy_labels, part_columns
-from svmcurves._simulate.samplers.student import Features, Student, as_polynomial
+from svmcurves._simulate.samplers.student import Features, Solution, Student, as_polynomial
 from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
-from svmcurves._solver.solution import Solution
 from svmcurves._tasks.polynomial import PolynomialTeacher
 from svmcurves._tasks.task import Task
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from svmcurves._core.types import Floats
-from svmcurves._simulate.samplers.student import Features, Student, as_kernel_sum, kernel_features
+from svmcurves._simulate.samplers.student import Features, Solution, Student, as_kernel_sum, kernel_features
 from svmcurves._solver.monomials import count_up_to
-from svmcurves._solver.solution import Solution
 from svmcurves._tasks.task import Task
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import Scales

@@ -9,11 +9,46 @@ from scipy.linalg import lapack, solve_triangular
 
 from svmcurves._core.types import Floats
 from svmcurves._solver.gram.geometric import scale_kernel
+from svmcurves._solver.gram.scaled import ScaledKernel
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
-from svmcurves._solver.solution import KernelSum, Solution
+from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales, Scales
+
+
+@dataclass(frozen=True, eq=False)
+class KernelSum:
+    """Σ_r weights[r] K(rows[r], x) + intercept, on rows in the kernel's standard form."""
+
+    kernel: ScaledKernel
+    weights: Floats
+    intercept: float
+    rows: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        return self.kernel.weighted_sum(X, self.rows, self.weights) + self.intercept
+
+    def polynomial(self) -> Polynomial:
+        """Without the intercept."""
+        assert isinstance(self.kernel, ScaledSeries)
+        return Polynomial.from_kernel_sum(self.rows, self.weights, self.kernel.coefficients)
+
+    def monomial_weights(self) -> Floats:
+        weights = self.polynomial().monomial_weights()
+        weights[0] += self.intercept
+        return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A trained SVM."""
+
+    function: KernelSum | PreciseFunction
+    intercept: float
+    norm: float
+    gap: float
+    support_count: int
 
 
 @dataclass(frozen=True, eq=False)

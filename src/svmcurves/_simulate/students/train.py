@@ -10,15 +10,13 @@ from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableErro
 from svmcurves._core.learner import Learner
 from svmcurves._core.types import Floats
 from svmcurves._simulate.samplers.sampler import Sampler
-from svmcurves._simulate.samplers.student import Features, Student
+from svmcurves._simulate.samplers.student import Features, KernelSum, Solution, Student
 from svmcurves._simulate.students.gibbs import sample_version_space
 from svmcurves._simulate.students.smooth import SMOOTH_LOSSES, minimize_smooth
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.gram.geometric import scale_kernel
 from svmcurves._solver.outcome import Outcome
-from svmcurves._solver.solution import Solution
-from svmcurves._solver.solve import solve
-from svmcurves._solver.training_set import TrainingSet
+from svmcurves._solver.training import TrainingSet
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales
 
@@ -46,7 +44,7 @@ def train(
 
     solution = _solve(learner, memory, sampler.kernel, X, labels)
     student = sampler.student(solution)
-    trained = {"sv_fraction": np.count_nonzero(solution.dual) / len(labels), "duality_gap": solution.gap}
+    trained = {"sv_fraction": solution.support_count / len(labels), "duality_gap": solution.gap}
     margins = np.ones(1) if learner.C is None else labels * (student.field(X) + student.intercept)
     return student, trained | _on_training_set(margins, np.maximum(1 - margins, 0))
 
@@ -58,13 +56,14 @@ def _on_training_set(margins: Floats, losses: Floats) -> dict[str, float]:
 def _solve(learner: Learner, memory: float, kernel: Kernel, X: Floats, labels: Floats) -> Solution:
     C = None if learner.C is None else Fraction(learner.C)
     scaled = scale_kernel(kernel, RowScales(X), fit_intercept=learner.fit_intercept)
-    data = TrainingSet.build(
-        scaled.standard_form(X), labels, np.ones(len(labels)), C, scaled, learner.fit_intercept
-    )
-    solution = solve(data, Budget(memory=memory))
-    if solution.outcome is not Outcome.CERTIFIED:
-        raise ConvergenceError(f"The duality gap reached is {solution.gap:.1e}. {solution.outcome.value}")
-    return solution
+    rows = scaled.standard_form(X)
+    training = TrainingSet(rows, (labels > 0).astype(np.int64), np.ones(len(labels)), scaled)
+    fits = training.classify([-1, 1], C, learner.fit_intercept, Budget(memory=memory))
+    if (outcome := Outcome(fits.outcomes[0])) is not Outcome.CERTIFIED:
+        raise ConvergenceError(f"The duality gap reached is {fits.gaps[0]:.1e}. {outcome.advice}")
+    intercept = float(fits.intercepts[0])
+    function = fits.precise.get(0) or KernelSum(scaled, fits.weights[0], intercept, rows[fits.support])
+    return Solution(function, intercept, float(fits.norms[0]), float(fits.gaps[0]), len(fits.support))
 
 
 def _sample_student(
@@ -76,7 +75,7 @@ def _sample_student(
     if learner.fit_intercept:
         features = np.column_stack([features, np.full(len(labels), constant)])
     widest = _solve(Learner("hard_margin"), memory, kernels.Polynomial(1), features, labels)
-    if widest.margin <= learner.margin:
+    if learner.margin * widest.norm >= 1:
         raise NotSeparableError(f"The version space is empty: no student reaches margin {learner.margin:g}.")
     start = widest.function.monomial_weights()[1:]
     weights = sample_version_space(

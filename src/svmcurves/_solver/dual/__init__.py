@@ -1,1 +1,1 @@
-"""The fast path: the dual problem in single and then double precision."""
+"""The compiled solver: SMO in single precision, then an exact finish, for any `DualProblem`."""

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
 from svmcurves._solver.gram.series import ScaledSeries
-from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels import RBF
+from svmcurves.kernels._kernel import Kernel, model_record
 from svmcurves.kernels._pairs import Columns, RowPairs
 from svmcurves.kernels._scales import RowScales
+from svmcurves.kernels._sigmoid import LibsvmSigmoid
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,17 +23,16 @@ class GeometricKernel(ScaledKernel):
     width: int  # of the user's rows, empty columns included
 
     rounding = 8 * float(np.finfo(float).eps)  # `RowPairs` lets the worst pairs lose 16 roundings
-    is_costly = True
 
-    def against(self, sources: Matrix, *, single: bool = False) -> Tiler:
-        columns = Columns(sources, self.width, np.float32 if single else np.float64)
+    def against(self, sources: Matrix) -> Tiler:
+        columns = Columns(sources, self.width)
         return lambda X: self._scaled(self.kernel.values(RowPairs(X, columns)))
 
     def diagonal(self, X: Matrix) -> Floats:
         return self._scaled(self.kernel.diagonal(X, self.width))
 
     def record(self) -> dict[str, Any]:
-        return {"kernel": self.kernel.record(), "width": self.width, "exponent": self.exponent}
+        return {"kernel": model_record(self.kernel), "width": self.width, "exponent": self.exponent}
 
     def _scaled(self, values: Floats) -> Floats:
         if self.exponent:
@@ -43,16 +43,13 @@ class GeometricKernel(ScaledKernel):
 def scale_kernel(kernel: Kernel, scales: RowScales, *, fit_intercept: bool) -> ScaledKernel:
     """The kernel for these training rows, on the polynomials' fast path if it is one."""
     series = kernel.series(scales)
-    if series is None:
-        scales.check_range()
-        fitted = kernel.fitted(scales)
-        largest = float(fitted.diagonal(scales.X, scales.width).max())
-        return GeometricKernel(kernel=fitted, width=scales.width, exponent=math.frexp(largest)[1] // 2 * 2)
-    if fit_intercept:  # which makes the constant term idle
+    if series is not None and fit_intercept:  # which makes the constant term idle
         series[0] *= 0
-    if min(series) < 0:
-        raise DataError(
-            "A negative coef0 gives an indefinite kernel, for which no weights or margin exist. Use coef0 "
-            ">= 0."
-        )
-    return ScaledSeries.of(series, scales.exponent)
+    if series is not None and min(series) >= 0:
+        return ScaledSeries.of(series, scales.exponent)
+    scales.check_range()
+    fitted = kernel.fitted(scales)
+    largest = 1.0 if type(fitted) is RBF else float(np.abs(fitted.diagonal(scales.X, scales.width)).max())
+    is_definite = series is None and not isinstance(kernel, LibsvmSigmoid)
+    exponent = math.frexp(largest)[1] // 2 * 2
+    return GeometricKernel(kernel=fitted, width=scales.width, exponent=exponent, is_definite=is_definite)

@@ -1,14 +1,16 @@
-"""The polynomial and RBF kernels as compiled loops, for the solver of small problems."""
+"""The polynomial and RBF kernels as compiled loops."""
 
 import numpy as np
 
 from svmcurves._core.types import Floats
-from svmcurves._solver.jit import compiled, compiled_exactly, compiled_in_place
+from svmcurves._solver.jit import entry, inner, inner_fused
+
+_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it rounds to a whole number, and leaves an exponent's bits
 
 
-@compiled
+@inner
 def horner(products: Floats, coefficients: Floats) -> None:
-    """In place. The loops are unrolled, so that they vectorize."""
+    """In place. Up to degree 4 the loop is unrolled, so that it vectorizes."""
     degree, zero = len(coefficients) - 1, coefficients[0] - coefficients[0]
     if degree <= 4:
         c0, c1 = coefficients[0], coefficients[1]
@@ -19,16 +21,19 @@ def horner(products: Floats, coefficients: Floats) -> None:
             t = products[i]
             products[i] = c0 + t * (c1 + t * (c2 + t * (c3 + t * c4)))
         return
-    base = np.empty(len(products), products.dtype)
     for i in range(len(products)):
-        base[i], products[i] = products[i], coefficients[degree]
-    for k in range(degree - 1, -1, -1):
-        term = coefficients[k]
-        for i in range(len(products)):
-            products[i] = products[i] * base[i] + term
+        value = zero
+        for k in range(degree, -1, -1):
+            value = value * products[i] + coefficients[k]
+        products[i] = value
 
 
-@compiled_in_place
+@entry
+def apply_series(products: Floats, coefficients: Floats) -> None:
+    horner(products, coefficients)
+
+
+@inner
 def rough_decay(values: Floats) -> None:
     """values ← exp(−values) in single precision, with a floor at 2e-22.
 
@@ -36,7 +41,7 @@ def rough_decay(values: Floats) -> None:
     """
     f = np.float32
     for i in range(len(values)):
-        bits = max(f(-1.442695) * values[i], f(-72))
+        bits = min(max(f(-1.442695) * values[i], f(-72)), f(0))
         whole = np.floor(bits + f(0.5))
         r = (bits - whole) * f(0.6931472)
         rest = f(1) + r * (
@@ -45,12 +50,13 @@ def rough_decay(values: Floats) -> None:
         values[i] = rest * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
 
 
-@compiled_exactly
+@inner_fused
 def decay(values: Floats) -> None:
     """values ← exp(−values) in double precision, with a floor at 5e-131."""
     for i in range(len(values)):
         exponent = max(-values[i], -300.0)
-        whole = np.floor(exponent * 1.4426950408889634 + 0.5)
+        rounded = np.float64(exponent * 1.4426950408889634 + _ROUNDER)
+        whole = rounded - _ROUNDER
         r = (exponent - whole * 0.6931471803691238) - whole * 1.9082149292705877e-10  # log 2, in two parts
         square = r * r
         even = 1 / 2 + square * (
@@ -62,5 +68,5 @@ def decay(values: Floats) -> None:
             + square
             * (1 / 5040 + square * (1 / 362880 + square * (1 / 39916800 + square * (1 / 6227020800))))
         )
-        power = np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+        power = np.int64(rounded.view(np.int64) << 52).view(np.float64)
         values[i] = (1 + (r + square * (even + r * odd))) * power

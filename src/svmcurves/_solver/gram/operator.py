@@ -1,112 +1,149 @@
-"""The Gram operator: all that the dual path sees of the rows and their kernel."""
+"""The Gram operator: the rows and their kernel, prepared once for any number of problems on them."""
 
-from collections.abc import Callable
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from svmcurves._core.rows import Matrix
+from svmcurves._core.rows import Matrix, squared_norms
 from svmcurves._core.types import Floats, Indices
+from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget
+from svmcurves._solver.certificate import Certificate, certify
+from svmcurves._solver.gram.geometric import GeometricKernel
+from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.jit import compiled
-from svmcurves._solver.monomials import TILE_CELLS
+from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.gram.tiles import DENSE, MATRIX, PYTHON, SPARSE, RoughSource, Source, read_only
+from svmcurves._solver.monomials import Polynomial
+from svmcurves._solver.problem import DualProblem
+from svmcurves.kernels import RBF
+
+_SINGLE = float(np.finfo(np.float32).eps)
+_UNDERFLOW = 1e-21  # the most that a single-precision value loses by its floor
+_FARTHEST = 1e4  # gamma times a squared distance from the centre; beyond, single precision cancels too much
+_BATCH = 48  # rows from which a matrix product runs at full speed
+_STRIP = 192  # rows of a whole matrix that are computed at once
+_NO_FLOATS, _NO_ROUGH_MATRIX = np.empty(0), np.empty((0, 0), np.float32)
 
 
 class Gram:
-    """K(X, X), never held whole unless it fits in the budget's cache.
+    """K(X, X), for rows in the kernel's standard form. It holds no kernel values unless told to."""
 
-    Rough results are in single precision.
-    """
+    def __init__(self, X: Matrix, kernel: ScaledKernel) -> None:
+        self.X, self.kernel, self.size = X, kernel, X.shape[0]
+        self.dimension = float(kernel.dimension(X.shape[1]))
+        is_rbf = isinstance(kernel, GeometricKernel) and type(kernel.kernel) is RBF
+        self.diagonal = np.ones(self.size) if is_rbf else kernel.diagonal(X)
+        self.longest_row = int(np.diff(X.indptr).max()) if sparse.issparse(X) else 0
+        self.held_bytes = 0
+        self.source = self._source(is_rbf)
+        self.rough = self._rough_source(is_rbf)
 
-    def __init__(self, X: Matrix, kernel: ScaledKernel, budget: Budget) -> None:
-        self.X, self.kernel, self.check, self.each = X, kernel, budget.check, budget.each
-        cache = min(budget.cache, budget.memory)
-        self.single = kernel.for_single_precision(X)
-        self.diagonal = kernel.diagonal(X)
-        self.dimension = kernel.dimension(X.shape[1])
-        # A fifth of the budget is left for tiles. A costly kernel's columns get half of the rest.
-        share = 0.4 if kernel.is_costly else 0.8
-        self.largest_square = int((share * cache / 4) ** 0.5)
-        self._column_count = min(int((0.8 - share) * cache / 4 / X.shape[0]), X.shape[0])
-        self._columns: Floats | None = None
-        self.shortcut: Callable[[Floats], Floats] | None = (
-            None  # for `fields`, from a method that has a faster way
+    @property
+    def series(self) -> ScaledSeries:
+        """The kernel, for a method that requires a polynomial."""
+        assert isinstance(self.kernel, ScaledSeries)
+        return self.kernel
+
+    @cached_property
+    def typical_diagonal(self) -> float:
+        return float(np.median(self.diagonal)) or float(self.diagonal.mean()) or 1.0
+
+    def hold(self, budget: Budget) -> None:
+        """Compute the whole matrix, so that many problems look their values up."""
+        matrix = symmetric_matrix(self.X, self.kernel, budget)
+        self.held_bytes += matrix.nbytes
+        self.source = self.source._replace(**_matrix_fields(matrix, np.arange(self.size), 1.0))
+
+    def hold_roughly(self, budget: Budget) -> None:
+        """The same in single precision, for SMO alone. It requires a polynomial of degree 2 or more."""
+        matrix = symmetric_matrix(self.X.astype(np.float32), self.kernel, budget)
+        self.held_bytes += matrix.nbytes
+        self.rough = self.rough._replace(matrix=matrix)
+
+    def sum_by_moments(self, sources: Indices, weights: Floats, targets: Indices) -> Floats:
+        return Polynomial.from_kernel_sum(self.X[sources], weights, self.series.coefficients)(self.X[targets])
+
+    def certify(self, problem: DualProblem, dual: Floats, fields: Floats) -> Certificate:
+        return certify(problem, dual, fields, self.source.lengths[problem.rows], self.kernel.rounding)
+
+    def _source(self, is_rbf: bool) -> Source:
+        X, kernel, width = self.X, self.kernel, self.X.shape[1]
+        cells = X.nnz / self.size if sparse.issparse(X) else width
+        own: dict[str, Any] = {}
+        if isinstance(kernel, PrecomputedKernel):
+            own = _matrix_fields(kernel.matrix, X[:, 0].astype(np.int64), math.ldexp(1.0, -kernel.exponent))
+        elif is_rbf or isinstance(kernel, ScaledSeries):
+            if sparse.issparse(X):
+                own = {"form": SPARSE, "cost": 3 + 1.5 * is_rbf + 0.15 * cells, "entries": X.data}
+                own |= {"columns": X.indices.astype(np.uint32), "starts": X.indptr.astype(np.int64)}
+            else:
+                own = {"form": DENSE, "cost": 1.5 + 1.5 * is_rbf + 0.07 * cells, "X": X}
+                own["centre"] = _centre(X) if is_rbf else np.zeros(width)
+        if isinstance(kernel, ScaledSeries):
+            own |= {
+                "coefficients": kernel.coefficients,
+                "moment_count": strategy.moment_count(X, kernel.degree),
+            }
+        elif is_rbf and isinstance(kernel, GeometricKernel) and isinstance(kernel.kernel, RBF):
+            gamma = float(kernel.kernel.gamma)
+            squares = gamma * squared_norms(X if sparse.issparse(X) else X - own["centre"])
+            own |= {"gamma": gamma, "squares": squares}
+        own |= {
+            "lengths": np.sqrt(np.abs(self.diagonal)),
+            "rounding": kernel.rounding,
+            "dimension": self.dimension,
+        }
+        return Source(**{"form": PYTHON, "cost": 40 + 0.07 * cells} | own)
+
+    def _rough_source(self, is_rbf: bool) -> RoughSource:
+        source, width, lengths = self.source, self.X.shape[1], self.source.lengths
+        centre, diagonal, growth = source.centre, self.diagonal, np.float64(1)
+        if source.form != DENSE or (is_rbf and not source.squares.max() < _FARTHEST):
+            centre = _NO_FLOATS
+        elif is_rbf:  # a far row's value with another counts only if that is about as far
+            growth = (width + 6) * (6 * source.squares + 4)
+        else:
+            growth *= (len(source.coefficients) - 1) * (width + 4)
+        errors = _SINGLE * (growth + 5) * lengths + _UNDERFLOW / lengths.min(where=lengths > 0, initial=1)
+        if len(source.coefficients) == 2:  # a linear kernel's exact sums are cheaper than rough ones
+            errors = _NO_FLOATS
+        return RoughSource(
+            centre, source.coefficients.astype(np.float32), diagonal, errors, _NO_ROUGH_MATRIX, _BATCH
         )
 
-    def stop_caching(self) -> None:
-        """Free the cached columns, to make room for a factor."""
-        self._column_count, self._columns = 0, None
-
-    def block(self, rows: Indices, columns: Indices, constant: float, out: Floats) -> None:
-        """out ← K[rows, columns] + constant."""
-        tile, step = self.kernel.against(self.X[columns]), max(96, TILE_CELLS // len(columns))
-
-        def fill(at: int) -> None:
-            np.add(tile(self.X[rows[at : at + step]]), constant, out=out[at : at + step])
-
-        self.each(fill, range(0, len(rows), step))
-
-    def rough_square(self, chosen: Indices) -> Floats:
-        """K[chosen, chosen], for at most `largest_square` rows."""
-        square = np.empty((len(chosen), len(chosen)), np.float32)
-        self.kernel.fill_square(self.single[chosen], square, self.each)
-        return square
-
-    def product(self, sources: Indices, weights: Floats, targets: Indices | None = None) -> Floats:
-        """K[targets, sources] · weights."""
-        rows = self.X if targets is None else self.X[targets]
-        return self.kernel.weighted_sum(rows, self.X[sources], weights, self.each)
-
-    def fields(self, dual: Floats) -> Floats:
-        """K · dual, from scratch."""
-        if self.shortcut is not None:
-            return self.shortcut(dual)
-        support = np.flatnonzero(dual)
-        return self.product(support, dual[support])
-
-    def rough_product(self, sources: Indices, weights: Floats) -> Floats:
-        """K[:, sources] · weights, at about twice the speed of `product`, or more from cached columns."""
-        unit = float(np.abs(weights).max(initial=1e-300))
-        scaled, values = (weights / unit).astype(np.float32), np.zeros(self.X.shape[0])
-        if self._column_count:
-            slots = self._cached_columns(sources)
-            _add_columns(self._columns, slots[slots >= 0], scaled[slots >= 0], values)
-            sources, scaled = sources[slots < 0], scaled[slots < 0]
-        if len(sources):
-            values += self.kernel.weighted_sum(
-                self.single, self.single[sources], scaled, self.each, single=True
-            )
-        return unit * values
-
-    def _cached_columns(self, sources: Indices) -> Indices:
-        """Each source's slot, or −1 if there is no room. Columns that are not asked for give way."""
-        size = self.X.shape[0]
-        if self._columns is None:
-            self._columns = np.empty((self._column_count, size), np.float32)
-            self._owners, self._slots = np.full(self._column_count, -1), np.full(size, -1)
-            self._tile = self.kernel.against(self.single, single=True)
-        slots = self._slots[sources]
-        spare = np.ones(self._column_count, bool)
-        spare[slots[slots >= 0]] = False
-        missing = sources[slots < 0][: np.count_nonzero(spare)]
-        taken = np.flatnonzero(spare)
-        taken = taken[np.argsort(self._owners[taken] >= 0, kind="stable")[: len(missing)]]
-        step = max(4 * TILE_CELLS // size, 8)
-        columns, evicted = self._columns, self._owners[taken]
-        self._slots[evicted[evicted >= 0]], self._owners[taken] = -1, -1
-
-        def fill(at: int) -> None:
-            columns[taken[at : at + step]] = self._tile(self.single[missing[at : at + step]])
-
-        self.each(fill, range(0, len(missing), step))
-        self._owners[taken], self._slots[missing] = missing, taken
-        return np.asarray(self._slots[sources])
+    def rough_for(self, problem: DualProblem) -> RoughSource:
+        """An intercept makes a linear kernel ignore an offset, which would swamp single precision."""
+        if not (problem.fit_intercept and self.source.form == DENSE and len(self.source.coefficients) == 2):
+            return self.rough
+        centre = _centre(self.X)
+        return self.rough._replace(centre=centre, diagonal=self.kernel.diagonal(self.X - centre))  # type: ignore[no-any-return]
 
 
-@compiled
-def _add_columns(columns: Any, slots: Indices, weights: Floats, out: Floats) -> None:
-    for k in range(len(slots)):
-        column, weight = columns[slots[k]], weights[k]
-        for i in range(len(out)):
-            out[i] += weight * column[i]
+def symmetric_matrix(X: Matrix, kernel: ScaledKernel, budget: Budget) -> Floats:
+    """K(X, X) from its upper half, in the precision of X."""
+    matrix = np.empty((X.shape[0], X.shape[0]), X.dtype)
+
+    def fill(top: int) -> None:
+        strip = slice(top, top + _STRIP)
+        matrix[strip, top:] = kernel.against(X[top:])(X[strip])
+        for left in range(
+            top + _STRIP, len(matrix), _STRIP
+        ):  # in squares, which stay in the processor's cache
+            matrix[left : left + _STRIP, strip] = matrix[strip, left : left + _STRIP].T
+
+    budget.each(fill, range(0, len(matrix), _STRIP))
+    return matrix
+
+
+def _centre(X: Floats) -> Floats:
+    """The median of a sample, which outliers do not move."""
+    sample = X[:: len(X) // 32 + 1]
+    return np.sort(sample, axis=0)[len(sample) // 2].copy()  # type: ignore[no-any-return]
+
+
+def _matrix_fields(matrix: Floats, places: Indices, unit: float) -> dict[str, Any]:
+    return {"form": MATRIX, "cost": 1.5, "matrix": read_only(matrix), "places": places, "unit": unit}

@@ -2,26 +2,18 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats
-from svmcurves._solver.jit import compiled
 from svmcurves._solver.monomials import TILE_CELLS
 
-Each = Callable[[Callable[[int], object], Sequence[int]], None]  # runs tiles, and raises when the time is up
 Tiler = Callable[[Matrix], Floats]
 _SOURCES_AT_ONCE = 1024
-
-
-def in_turn(work: Callable[[int], object], items: Sequence[int]) -> None:
-    for item in items:
-        work(item)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,13 +21,13 @@ class ScaledKernel(ABC):
     """K / 2^exponent, on rows in standard form. A power of two rounds nothing."""
 
     exponent: int
+    is_definite: bool = True  # positive semidefinite, as far as is known
 
     rounding: ClassVar[float] = 2 * float(np.finfo(float).eps)  # of a value, relative to the diagonal
-    is_costly: ClassVar[bool] = False  # a value takes longer to compute than to fetch from memory
 
     @abstractmethod
-    def against(self, sources: Matrix, *, single: bool = False) -> Tiler:
-        """A function from rows to their values with each source. `single` allows single precision."""
+    def against(self, sources: Matrix) -> Tiler:
+        """A function from rows to their values with each source."""
 
     @abstractmethod
     def diagonal(self, X: Matrix) -> Floats: ...
@@ -56,56 +48,20 @@ class ScaledKernel(ABC):
         """What a fitted model keeps."""
         return self
 
-    def for_single_precision(self, X: Matrix) -> Matrix:
-        """The rows to pass with `single`."""
-        return X
-
-    def reduced(self, bits: int) -> Self:
-        """The same kernel with values smaller by 2^bits, where `bits` is even."""
-        return replace(self, exponent=self.exponent + bits)
+    def intercept_shifts(self, X: Matrix) -> Floats | None:
+        """If training uses a centred kernel: what each row's weight takes from the intercept."""
+        return None
 
     def dimension(self, width: int) -> float:
         """Of feature space."""
         return math.inf
 
-    @property
-    def ridge(self) -> float:
-        """The share of the diagonal that was added to it, to make up for rounding in a given matrix."""
-        return 0.0
-
-    def weighted_sum(
-        self, targets: Matrix, sources: Matrix, weights: Floats, each: Each, *, single: bool = False
-    ) -> Floats:
+    def weighted_sum(self, targets: Matrix, sources: Matrix, weights: Floats) -> Floats:
         """Σ_r weights[r] K(sources[r], target) for each target."""
         values = np.zeros(targets.shape[0])
-
-        def add(tile: Tiler, part: Floats, step: int, at: int) -> None:
-            values[at : at + step] += tile(targets[at : at + step]) @ part
-
         for first in range(0, len(weights), _SOURCES_AT_ONCE):
             chunk = slice(first, first + _SOURCES_AT_ONCE)
-            tile, step = self.against(sources[chunk], single=single), 2 * TILE_CELLS // len(weights[chunk])
-            each(partial(add, tile, weights[chunk], step), range(0, len(values), step))
+            tile, step = self.against(sources[chunk]), 2 * TILE_CELLS // len(weights[chunk])
+            for at in range(0, len(values), step):
+                values[at : at + step] += tile(targets[at : at + step]) @ weights[chunk]
         return values
-
-    def fill_square(self, X: Matrix, out: Floats, each: Each) -> None:
-        """out ← K(X, X) in single precision, from its upper half."""
-        step = 192
-
-        def fill(at: int) -> None:
-            out[at : at + step, at:] = self.against(X[at:], single=True)(X[at : at + step])
-            _mirror(out, at, step)
-
-        each(fill, range(0, X.shape[0], step))
-
-
-@compiled
-def _mirror(square: Floats, top: int, step: int) -> None:
-    """Copy the strip right of one diagonal block to its place below."""
-    size = len(square)
-    for first in range(top + step, size, 16):
-        for column in range(top, top + step, 16):
-            for i in range(first, min(first + 16, size)):
-                row = square[i, column : column + 16]
-                for j in range(16):
-                    row[j] = square[column + j, i]

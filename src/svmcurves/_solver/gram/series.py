@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,12 +14,10 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense, scale_rows, squared_norms
 from svmcurves._core.types import Floats
 from svmcurves._solver import strategy
-from svmcurves._solver.gram.loops import horner
-from svmcurves._solver.gram.scaled import Each, ScaledKernel, Tiler
+from svmcurves._solver.gram.loops import apply_series
+from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
 from svmcurves._solver.monomials import Polynomial, count_up_to
 from svmcurves.kernels._scales import times_power_of_four
-
-_CACHED_SQUARE = 640  # rows whose matrix fits in the processor's cache, where computing beats mirroring
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,41 +59,27 @@ class ScaledSeries(ScaledKernel):
     def standard_form(self, X: Matrix) -> Matrix:
         return scale_rows(X, self.input_exponent)
 
-    def for_single_precision(self, X: Matrix) -> Matrix:
-        return X.astype(np.float32)
-
-    def reduced(self, bits: int) -> Self:
-        amplitudes = tuple(math.ldexp(amplitude, -bits // 2) for amplitude in self.amplitudes)
-        return replace(self, amplitudes=amplitudes, exponent=self.exponent + bits)
-
     def dimension(self, width: int) -> float:
         degrees = np.flatnonzero(self.coefficients).tolist()
         return min(sum(count_up_to(width - 1, k) for k in degrees), 10**300)
 
     def diagonal(self, X: Matrix) -> Floats:
-        return self._of_products(squared_norms(X))
+        return self.of_products(squared_norms(X))
 
-    def against(self, sources: Matrix, *, single: bool = False) -> Tiler:
+    def against(self, sources: Matrix) -> Tiler:
         columns = sources.T.tocsr() if sparse.issparse(sources) else sources.T
-        return lambda X: self._of_products(np.ascontiguousarray(dense(X @ columns)))
+        return lambda X: self.of_products(np.ascontiguousarray(dense(X @ columns)))
 
-    def weighted_sum(
-        self, targets: Matrix, sources: Matrix, weights: Floats, each: Each, *, single: bool = False
-    ) -> Floats:
+    def weighted_sum(self, targets: Matrix, sources: Matrix, weights: Floats) -> Floats:
+        """In the precision of the rows."""
         if strategy.prefers_moments(sources, self.degree, targets.shape[0]):
             coefficients = self.coefficients.astype(sources.dtype)
             return Polynomial.from_kernel_sum(sources, weights, coefficients)(targets)
-        return super().weighted_sum(targets, sources, weights, each, single=single)
+        return super().weighted_sum(targets, sources, weights)
 
-    def fill_square(self, X: Matrix, out: Floats, each: Each) -> None:
-        if X.shape[0] > _CACHED_SQUARE or sparse.issparse(X):
-            super().fill_square(X, out, each)
-        else:
-            self._of_products(np.matmul(X, X.T.copy(), out=out))
-
-    def _of_products(self, products: Floats) -> Floats:
+    def of_products(self, products: Floats) -> Floats:
         """In place."""
-        horner(products.reshape(-1), self.coefficients.astype(products.dtype, copy=False))
+        apply_series(products.reshape(-1), self.coefficients.astype(products.dtype, copy=False))
         return products
 
 

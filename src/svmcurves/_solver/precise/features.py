@@ -53,6 +53,12 @@ class PreciseFunction:
     def __call__(self, X: Matrix) -> Floats:
         return np.asarray(self.in_double_double(X)[0])
 
+    def scaled(self, bits: int, offset: float) -> "PreciseFunction":
+        """2^bits times this function, plus the offset."""
+        high, low = np.ldexp(self.intercept, bits)
+        intercept = np.array(add(high, low, offset, 0.0))
+        return PreciseFunction(self.kernel, np.ldexp(self.weights, bits), intercept, self.rows)
+
     def monomial_weights(self) -> Floats:
         if self.rows is None:
             weights = self.weights.copy()

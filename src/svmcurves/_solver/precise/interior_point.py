@@ -1,6 +1,6 @@
 """Mehrotra's primal-dual interior-point method, with residuals in double-double.
 
-    minimize ‖ρ ∘ u‖²/2 + cᵀξ   subject to   Z u + ξ − s = 1,  ξ, s ≥ 0
+    minimize ‖ρ ∘ u‖²/2 + cᵀξ   subject to   Z u + ξ − s = t,  ξ, s ≥ 0
 
 The duals of s and ξ are a and ν = c − a.
 """
@@ -13,10 +13,11 @@ from scipy.linalg import cho_solve, lapack, qr, solve_triangular
 
 from svmcurves._core.types import Floats
 from svmcurves._solver.budget import Budget
-from svmcurves._solver.dual.certificate import primal_objective, relative_gap
+from svmcurves._solver.certificate import objective_of, relative_gap
 from svmcurves._solver.precise.double_double import accumulate, add_combination, widen
+from svmcurves._solver.problem import DualProblem
 
-_ITERATIONS = 400
+_ITERATIONS = 400  # thin margins take up to half of these, and others under fifty
 _DEPTH = 1e-21  # where the optimum is degenerate, decision values are right to the root of this
 _NewtonSolver = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
@@ -30,10 +31,11 @@ class Iterate:
 
 
 class InteriorPoint:
-    def __init__(self, columns: Floats, penalty_roots: Floats, costs: Floats) -> None:
-        """`columns` is Zᵀ in double-double."""
+    def __init__(self, columns: Floats, penalty_roots: Floats, levels: Floats, costs: Floats) -> None:
+        """`columns` is Zᵀ in double-double, and `levels` is t."""
         self.columns, self.rows = columns, np.ascontiguousarray(columns.transpose(0, 2, 1))
-        self.roots, self.costs = penalty_roots, costs
+        self.roots, self.levels, self.costs = penalty_roots, levels, costs
+        self.problem = DualProblem(np.arange(len(costs)), levels, np.zeros(len(costs)), costs, 0.0, False)
         self.best = Iterate(np.zeros((2, len(penalty_roots))), np.zeros(len(costs)), 0.0, np.inf)
 
     def run(self, budget: Budget) -> None:
@@ -52,11 +54,11 @@ class InteriorPoint:
         for _ in range(_ITERATIONS):
             budget.count_iteration()
             surplus, slack, dual, room = point
-            excess = widen(np.full(len(costs), -1.0))
+            excess = widen(-self.levels)
             add_combination(weights, self.columns, excess)
             squared_norm = float(np.sum((self.roots * weights[0]) ** 2))
             lowest = 1 + float(excess[0].min())
-            if lowest > 0 and 0 < squared_norm / lowest**2 < 1e-8 * costs.max():
+            if lowest > 0 and np.all(self.levels == 1) and 0 < squared_norm / lowest**2 < 1e-8 * costs.max():
                 # The rows are separated, and no dual can pass this bound. Lower costs save many steps.
                 costs = np.minimum(costs, 4 * squared_norm / lowest**2)
                 weights, point = self._start(costs, first_slack)
@@ -65,7 +67,8 @@ class InteriorPoint:
             gradient = widen(self.roots * (self.roots * weights[0]))
             add_combination(np.where(room < dual, [-costs, room], [-dual, 0 * dual]), self.rows, gradient)
             solve = self._factorize(1 / (surplus / dual + slack / room))
-            objective = primal_objective(squared_norm, 1 + excess[0], self.costs, room > 1e-9 * dual)
+            rounded = np.where(room > 1e-9 * dual, 0, self.costs)
+            objective = objective_of(self.problem, rounded, self.levels + excess[0], squared_norm)
             complementarity = float(surplus @ dual + slack @ room)
             stalls += not self._record(weights, point, objective, solve(gradient[0], 0 * dual))
             # Where the loss dwarfs the penalty, the penalty still decides between equal losses.
@@ -91,7 +94,9 @@ class InteriorPoint:
         step, dual_step = repair
         if np.any(dual_step < -dual) or np.any(dual_step > room):
             return self.best.gap > 1e-10
-        bound = float(np.sum(dual + dual_step) - np.sum((self.roots * (weights[0] + step)) ** 2) / 2)
+        bound = float(
+            np.sum(self.levels * (dual + dual_step)) - np.sum((self.roots * (weights[0] + step)) ** 2) / 2
+        )
         gap = relative_gap(objective, bound)
         if not gap <= max(self.best.gap, 1e-13):
             return self.best.gap > 1e-10

@@ -5,83 +5,75 @@ occur in one row only. They are left out, and act through that row's diagonal al
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
 
 from svmcurves._core.rows import Matrix
-from svmcurves._core.types import Floats, Indices
-from svmcurves._solver.budget import Budget
-from svmcurves._solver.dual.certificate import Certificate, certify
-from svmcurves._solver.dual.problem import Problem
-from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._solver import strategy
+from svmcurves._solver.budget import Budget, LimitReachedError
+from svmcurves._solver.certificate import Certificate
+from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.jit import compiled
+from svmcurves._solver.problem import DualProblem
 
 _BYTES_A_MONOMIAL = 16
 _STIFFNESS = 0.2  # of the constraint Σ β = 0, relative to the diagonal
-_WORK_PER_CALL = 5e7
+_WORK_PER_CALL = 5e7  # monomials, so that Ctrl-C and the time limit get their turn
 _PATIENCE = 8  # rounds in which the gap must halve
 
 
-def monomial_count(problem: Problem) -> int:
-    """Over all rows, with repeats."""
-    X, kernel = problem.gram.X, problem.gram.kernel
-    assert isinstance(kernel, ScaledSeries)
-    lengths = np.diff(X.indptr).astype(np.int64)
-    return int(X.nnz + (kernel.degree == 2) * (lengths @ (lengths + 1) // 2))
+def monomials_a_row(gram: Gram) -> float:
+    lengths = np.diff(gram.X.indptr).astype(np.int64)
+    return float((gram.X.nnz + (gram.series.degree == 2) * (lengths @ (lengths + 1) // 2)) / gram.size)
 
 
-def applies_to(problem: Problem, memory: float) -> bool:
-    """It requires sparse rows, a polynomial kernel of degree 1 or 2, and room for each row's monomials."""
-    X, kernel = problem.gram.X, problem.gram.kernel
-    if not (sparse.issparse(X) and isinstance(kernel, ScaledSeries) and kernel.degree <= 2):
-        return False
-    count = monomial_count(problem)
-    return _BYTES_A_MONOMIAL * count < 0.8 * memory and count < 2**31
+def applies_to(gram: Gram, sizes: Indices, memory: float) -> Mask:
+    """Beside a polynomial on sparse rows, it requires degree 1 or 2, and room for each row's monomials."""
+    fits = monomials_a_row(gram) * sizes < min(0.8 * memory / _BYTES_A_MONOMIAL, 2**30)
+    return np.asarray(fits & (gram.series.degree <= 2))
 
 
-def descend(problem: Problem, dual: Floats, budget: Budget) -> Certificate:
-    """Improve `dual` in place until the gap is met, or falls too slowly."""
-    gram, kernel = problem.gram, problem.gram.kernel
-    assert isinstance(kernel, ScaledSeries)
-    shared, constant = _shared_monomials(gram.X, kernel.coefficients), kernel.coefficients[0]
+def descend(gram: Gram, problem: DualProblem, dual: Floats, budget: Budget) -> Certificate:
+    """Improve `dual` in place until the gap is met, or falls too slowly, or a limit is reached."""
+    shared, constant = _shared_monomials(gram.X, gram.series.coefficients), gram.series.coefficients[0]
     private = np.maximum(gram.diagonal - constant - _squared_lengths(shared.indptr, shared.data), 0)
 
-    def fields(dual: Floats) -> Floats:
-        return np.asarray(shared @ (shared.T @ dual) + private * dual + constant * dual.sum())
+    def judged(dual: Floats) -> tuple[Certificate, Floats]:
+        problem.balance(dual)
+        fields = shared @ (shared.T @ dual) + private * dual + constant * dual.sum()
+        return gram.certify(problem, dual, fields), fields
 
-    gram.shortcut = fields  # also for a time limit's certificate
     # An intercept is the multiplier of an augmented Lagrangian, whose penalty is one more constant feature.
-    stiffness = constant + _STIFFNESS * problem.typical_diagonal * problem.fit_intercept
-    random, state, gaps = np.random.default_rng(0), np.zeros(2), [math.inf]
+    stiffness = constant + _STIFFNESS * gram.typical_diagonal * problem.fit_intercept
+    random, intercept, gaps = np.random.default_rng(0), 0.0, [math.inf]
     active, weights = np.arange(problem.size), shared.T @ dual
-    while True:
-        budget.count_iteration()
-        state[1] = dual.sum()
-        passes = int(np.clip(3 * problem.size / len(active), 4, 12))
-        for _ in range(passes):
-            order = random.permutation(active)
-            for part in np.array_split(order, int(shared.nnz / _WORK_PER_CALL) + 1):
-                budget.check()
-                arrays = shared.indptr, shared.indices, shared.data, private, gram.diagonal - constant
-                _sweep(
-                    *arrays, part, problem.labels, problem.low, problem.high, dual, weights, state, stiffness
-                )
-            state[0] += (stiffness - constant) * state[1]
-        feasible = dual.copy()
-        problem.balance(feasible)
-        found = fields(feasible)
-        certificate = certify(problem, feasible, found)
-        gaps.append(min(certificate.gap, gaps[-1]))
-        if certificate.gap <= budget.tolerance or (
-            len(gaps) > _PATIENCE and not gaps[-1] < gaps[-_PATIENCE] / 2
-        ):
-            dual[:] = feasible
-            return certificate
-        # Variables that their gradient holds firmly at a bound sit out the next round.
-        pull = problem.violations(dual, found + certificate.intercept - problem.labels)
-        active = np.flatnonzero(pull > -min(3 * math.sqrt(certificate.gap), 1))
-        active = active if len(active) else np.arange(problem.size)
+    arrays = shared.indptr, shared.indices, shared.data, private, gram.diagonal - constant
+    passes_left = strategy.most_sparse_passes(problem.size, monomials_a_row(gram))
+    with suppress(LimitReachedError):
+        while budget.iterations < budget.max_iterations:
+            budget.iterations += 1
+            passes = int(np.clip(3 * problem.size / len(active), 4, 12))
+            passes_left -= 2 + passes * len(active) / problem.size  # judging takes two
+            for _ in range(passes):
+                for part in np.array_split(random.permutation(active), int(shared.nnz / _WORK_PER_CALL) + 1):
+                    _sweep(*arrays, part, problem, dual, weights, intercept, dual.sum(), stiffness)
+                    budget.check()
+                intercept += (stiffness - constant) * dual.sum()
+            feasible = dual.copy()
+            found, fields = judged(feasible)
+            gaps.append(min(found.gap, gaps[-1]))
+            is_slow = len(gaps) > _PATIENCE and not gaps[-1] < gaps[-_PATIENCE] / 2
+            if found.gap <= budget.tolerance or is_slow or passes_left < 0:
+                dual[:] = feasible
+                return found
+            # Variables that their gradient holds firmly at a bound sit out the next round.
+            pulls = problem.pulls(dual, problem.targets - fields - found.intercept)
+            active = np.flatnonzero(pulls > -min(3 * math.sqrt(found.gap), 1))
+            active = active if len(active) else np.arange(problem.size)
+    return judged(dual)[0]
 
 
 def _shared_monomials(X: Matrix, coefficients: Floats) -> Matrix:
@@ -170,25 +162,24 @@ def _sweep(
     private: Floats,
     diagonal: Floats,
     order: Indices,
-    labels: Floats,
-    low: Floats,
-    high: Floats,
+    problem: DualProblem,
     dual: Floats,
     weights: Floats,
-    state: Floats,
+    intercept: float,
+    imbalance: float,
     stiffness: float,
 ) -> None:
-    """`state` holds the intercept and Σ β."""
     for row in order:
         own, own_values = numbers[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]]
-        field = private[row] * dual[row] + state[0] + stiffness * state[1]
+        field = private[row] * dual[row] + intercept + stiffness * imbalance
         for k in range(len(own)):
             field += weights[np.uint32(own[k])] * own_values[k]
-        moved = min(
-            max(dual[row] + (labels[row] - field) / (diagonal[row] + stiffness + 1e-300), low[row]), high[row]
-        )
+        curvature = diagonal[row] + stiffness + 1e-300
+        residual = problem.targets[row] - field + curvature * dual[row]  # without this row's own part
+        beyond = residual - min(max(residual, -problem.tube), problem.tube)
+        moved = min(max(beyond / curvature, problem.low[row]), problem.high[row])
         if moved != dual[row]:
             step, dual[row] = moved - dual[row], moved
-            state[1] += step
+            imbalance += step
             for k in range(len(own)):
                 weights[np.uint32(own[k])] += step * own_values[k]

@@ -1,4 +1,4 @@
-"""A starter for soft margins with many more rows than monomials: ADMM on listed features.
+"""A start for soft margins with many more rows than monomials: ADMM on listed features.
 
 It splits the primal as fit = Z w. Its cost does not depend on C. Each stage freezes the rows that lie
 far from the margin, which shrinks the work and improves the conditioning. With very many rows the first
@@ -6,73 +6,60 @@ stage takes only a sample, and no stage lists the features of more rows than tha
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy.linalg import lapack
 
-from svmcurves._core.types import Floats, Indices
-from svmcurves._solver import blas
+from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.dual.factor import back_substitute, forward_substitute
-from svmcurves._solver.dual.problem import Problem
-from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.jit import compiled
 from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
+from svmcurves._solver.problem import DualProblem
 
 _FIRST_STIFFNESS = 0.3  # ρ, in units of C
-_RELAXATION = 1.8
-_ITERATIONS = 35
-_SHRINK = 0.35
-_MAX_FEATURES = 3000
+_RELAXATION = 1.8  # the top of the usual range for ADMM
+_ITERATIONS = 35  # in a stage: enough to tell which rows lie far from the margin
+_SHRINK = 0.35  # the share of a stage's rows that the next one keeps
+_FEWEST_ROWS = 200  # in the last stage; fewer would save less than Python's overhead
+_MAX_FEATURES = 3000  # beyond, each stage's factor costs more than SMO's whole start
 _SAMPLE_ROWS, _SAMPLE_ROWS_A_FEATURE = 40_000, 100  # enough to place every row to a fraction of the margin
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS = 1 << 23  # of one BLAS call, so that Ctrl-C and the time limit get their turn
 
 
-def applies_to(problem: Problem, memory: float) -> bool:
-    """It requires a polynomial kernel, dense rows, finite costs, and few enough monomials to list."""
-    kernel, X = problem.gram.kernel, problem.gram.X
-    if not isinstance(kernel, ScaledSeries) or sparse.issparse(X) or problem.is_hard:
-        return False
-    listed = count_up_to(X.shape[1], kernel.degree)
-    return (
-        listed <= _MAX_FEATURES
-        and 2 * listed < problem.size
-        and _room(problem, memory) >= min(problem.size, 20 * listed)
-    )
+def applies_to(gram: Gram, sizes: Indices, memory: float) -> Mask:
+    """Beside finite costs and a polynomial on dense rows, it requires few enough monomials to list."""
+    if (listed := monomial_count(gram)) > _MAX_FEATURES:
+        return np.zeros(len(sizes), bool)
+    return np.asarray((2 * listed < sizes) & (_room(listed, sizes, memory) >= np.minimum(sizes, 20 * listed)))
 
 
-def _room(problem: Problem, memory: float) -> int:
+def monomial_count(gram: Gram) -> int:
+    return count_up_to(gram.X.shape[1], gram.series.degree)
+
+
+def _room(listed: int, sizes: Any, memory: float) -> Any:
     """The most rows whose monomials are listed at once."""
-    listed = count_up_to(problem.gram.X.shape[1], _series(problem).degree)
-    return int(
-        min(
-            memory / 8 / listed - 2.5 * listed,
-            max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_FEATURE * listed, problem.size / 8),
-        )
-    )
+    sample = np.maximum(max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_FEATURE * listed), sizes / 8)
+    return np.minimum(memory / 8 / listed - 2.5 * listed, sample)
 
 
-def _series(problem: Problem) -> ScaledSeries:
-    assert isinstance(problem.gram.kernel, ScaledSeries)
-    return problem.gram.kernel
-
-
-def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
-    """Overwrite `dual` with a rough optimum, within its bounds. True if few rows still violate."""
-    room = _room(problem, budget.memory)
-    features = _Features(problem, stores_all=room >= problem.size)
+def start(gram: Gram, problem: DualProblem, dual: Floats, budget: Budget) -> bool:
+    """Overwrite `dual` with a rough optimum, within its bounds. False if rounding defeats it."""
+    room = int(_room(monomial_count(gram), problem.size, budget.memory))
+    features = _Features(gram, problem.fit_intercept, stores_all=room >= problem.size)
     penalty, damping = features.penalty, features.damping
     unit = float(np.median(problem.costs))
-    targets = (problem.labels * damping).astype(np.float32)
+    targets, tubes = (np.asarray(one * damping, np.float32) for one in (problem.targets, problem.tube))
     low, high = (
         np.clip(bound / unit / damping, -1e20, 1e20).astype(np.float32)
         for bound in (problem.low, problem.high)
     )
     scaled, fit = np.zeros((2, problem.size), np.float32)
-    active, smallest = (
-        np.arange(min(problem.size, room)),
-        min(problem.size, max(int(2.5 * len(penalty)), 200)),
-    )
+    active = np.arange(min(problem.size, room))
+    smallest = min(problem.size, max(int(2.5 * len(penalty)), _FEWEST_ROWS))
 
     for stage in range(14 if room >= problem.size else 20):
         budget.count_iteration()
@@ -86,7 +73,17 @@ def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
         part, part_fit = scaled[active], fit[active]
         scaled[active] = 0
         frozen = features.pulled_by(scaled)
-        arrays = block, upper, frozen, targets[active], low[active], high[active], part, part_fit
+        arrays = (
+            block,
+            upper,
+            frozen,
+            targets[active],
+            tubes[active],
+            low[active],
+            high[active],
+            part,
+            part_fit,
+        )
         at_once = max(200 * _BLOCK_CELLS // (block.size + upper.size), 1)
         for done in range(0, _ITERATIONS, at_once):
             budget.check()
@@ -94,9 +91,14 @@ def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
         if not np.isfinite(weights).all():
             return False
         fit, scaled[active] = features.fields(weights), part
+        residuals = targets - fit
         if weight > 1:
-            scaled[len(active) :] = np.where(targets > fit, high, low)[len(active) :]
-        pull = np.where(scaled == low, targets - fit, np.where(scaled == high, fit - targets, np.inf))
+            guesses = np.where(residuals > tubes, high, np.where(residuals < -tubes, low, 0))
+            scaled[len(active) :] = guesses[len(active) :]
+        rising = np.where(scaled == high, -np.inf, residuals - np.where(scaled < 0, -tubes, tubes))
+        falling = np.where(scaled == low, -np.inf, -residuals - np.where(scaled > 0, -tubes, tubes))
+        is_free = (scaled != 0) & (scaled > low) & (scaled < high)
+        pull = np.where(is_free, np.inf, np.maximum(rising, falling))
         fit[active] = part_fit
         unsettled = int(np.count_nonzero(pull > 0))
         finished = weight == 1 and len(active) <= 1.3 * smallest and unsettled < 0.6 * smallest
@@ -107,7 +109,7 @@ def start(problem: Problem, dual: Floats, budget: Budget) -> bool:
 
     inside = np.clip(scaled * damping * unit, problem.low, problem.high)
     dual[:] = np.where(scaled == low, problem.low, np.where(scaled == high, problem.high, inside))
-    return bool(finished)
+    return True
 
 
 class _Features:
@@ -117,16 +119,16 @@ class _Features:
     otherwise.
     """
 
-    def __init__(self, problem: Problem, *, stores_all: bool) -> None:
-        kernel, self.X = _series(problem), problem.gram.single
+    def __init__(self, gram: Gram, fit_intercept: bool, *, stores_all: bool) -> None:
+        kernel, self.X = gram.series, gram.X.astype(np.float32)
         self.degree, self.listed = kernel.degree, monomials(self.X.shape[1], kernel.degree)
         weights = self.listed.orderings * kernel.coefficients[self.listed.degrees]
-        if problem.fit_intercept:
+        if fit_intercept:
             weights[0] = np.inf
         self.used = weights > 1e-80
         self.penalty = 1 / weights[self.used]
-        self.damping = np.sqrt(1 / np.maximum(problem.gram.diagonal / (10 * problem.typical_diagonal), 1))
-        self.stored = self._listed(np.arange(problem.size)) if stores_all else None
+        self.damping = np.sqrt(1 / np.maximum(gram.diagonal / (10 * gram.typical_diagonal), 1))
+        self.stored = self._listed(np.arange(gram.size)) if stores_all else None
 
     def of(self, rows: Indices) -> Floats:
         if self.stored is None:
@@ -171,7 +173,7 @@ def _factorize(block: Floats, stiffness: float, penalty: Floats, budget: Budget)
     for shift in (3e-7, 1e-5, 1e-3):  # covers single precision's rounding of the product
         upper = normal.copy()
         np.einsum("ii->i", upper)[:] += penalty + shift * normal.diagonal()
-        if blas.cholesky(upper):
+        if lapack.dpotrf(upper.T, lower=True, overwrite_a=True)[1] == 0:
             return upper
     return None
 
@@ -182,6 +184,7 @@ def _iterate(
     upper: Floats,
     frozen: Floats,
     targets: Floats,
+    tubes: Floats,
     low: Floats,
     high: Floats,
     dual: Floats,
@@ -192,13 +195,13 @@ def _iterate(
     """Each iteration is one solve, and one pass that reads every row once. Returns the weights."""
     size, width = features.shape
     pushed, weights, solved = np.zeros(width, np.float32), np.zeros(width, np.float32), np.zeros(width)
-    slots, relaxation = np.arange(width), np.float32(_RELAXATION)
+    relaxation = np.float32(_RELAXATION)
     for iteration in range(iterations + 1):
         if iteration:
             for j in range(width):
                 solved[j], pushed[j] = pushed[j] + frozen[j], 0
-            forward_substitute(upper, slots, solved)
-            back_substitute(upper, width, 0, solved)
+            forward_substitute(upper, solved)
+            back_substitute(upper, solved, 0)
             for j in range(width):
                 weights[j] = solved[j]
         for i in range(size):
@@ -208,7 +211,9 @@ def _iterate(
                 for j in range(width):
                     field += row[j] * weights[j]
                 loose = fit[i] + relaxation * (field - fit[i]) - dual[i] / stiffness
-                dual[i] = min(max(stiffness * (targets[i] - loose), low[i]), high[i])
+                residual = targets[i] - loose
+                beyond = residual - min(max(residual, -tubes[i]), tubes[i])
+                dual[i] = min(max(stiffness * beyond, low[i]), high[i])
                 fit[i] = loose + dual[i] / stiffness
             push = stiffness * fit[i] + dual[i]
             for j in range(width):

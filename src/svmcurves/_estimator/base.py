@@ -1,0 +1,220 @@
+"""What every estimator shares: its checked options, budget, inputs, kernel and record of the fit."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.rows import Matrix, canonical
+from svmcurves._core.types import Floats, Indices
+from svmcurves._estimator import inputs
+from svmcurves._estimator.machines import Machines
+from svmcurves._estimator.threads import threads
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.gram.geometric import GeometricKernel, scale_kernel
+from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.progress import Progress
+from svmcurves._solver.training import Fits
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._scales import RowScales
+
+
+@dataclass(frozen=True)
+class Options:
+    """An estimator's arguments, checked. Those that `Budget` has too mean the same."""
+
+    kernel: Kernel | None  # None for a precomputed matrix
+    C: float | None  # None for 1/E‖x‖²
+    tolerance: float
+    memory: float
+    cache: float = math.inf
+    fair_gap: float = 0.0
+    fair_violation: float = math.inf
+    fewest_iterations: int = 1
+    takes_indefinite: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The training rows that have weight, as the solver takes them."""
+
+    X: Matrix  # all of the user's rows
+    kept: Indices
+    rows: Matrix  # the kept ones, in the kernel's standard form
+    columns: Indices | None  # in use, if sparse rows leave some empty
+    kernel: ScaledKernel
+    C: Fraction | None  # None for an infinite one
+
+    @classmethod
+    def of(cls, X: Matrix, kept: Indices, weights: Floats, options: Options, fit_intercept: bool) -> "Design":
+        """`weights` are the kept rows' sample weights, which count in settings such as gamma="scale"."""
+        C = None if options.C is None or math.isinf(options.C) else Fraction(options.C)
+        if options.kernel is None:
+            matrix = PrecomputedKernel.of(X, fit_intercept=fit_intercept)
+            return cls(X, kept, places(len(X))[kept], None, matrix, C)
+        X = canonical(X)
+        rows, columns = inputs.compact(X if len(kept) == X.shape[0] else X[kept], options.memory)
+        scales = RowScales(rows, weights, X.shape[1])
+        kernel = scale_kernel(options.kernel, scales, fit_intercept=fit_intercept)
+        if not (kernel.is_definite or options.takes_indefinite):
+            raise DataError(
+                "A negative coef0 gives an indefinite kernel, for which no weights or margin exist. Use "
+                "coef0 >= 0, or SVC."
+            )
+        if columns is not None and isinstance(kernel, GeometricKernel):
+            rows = inputs.with_empty_column(rows)
+        C = 1 / scales.mean_square if options.C is None else C
+        return cls(X, kept, kernel.standard_form(rows), columns, kernel, C)
+
+    def machines(self, fits: Fits, support: Indices, counts: Indices) -> Machines:
+        """`support` counts among the kept rows, and `counts` are its rows in each class."""
+        is_matrix = isinstance(self.kernel, PrecomputedKernel)
+        return Machines(
+            kernel=self.kernel.without_data(),
+            support=self.rows[support] if is_matrix else self.X[self.kept[support]],
+            counts=counts,
+            weights=fits.weights,
+            intercepts=fits.intercepts,
+            precise=fits.precise,
+            columns=self.columns,
+            stays_sparse=sparse.issparse(self.rows),
+        )
+
+
+class Estimator(BaseEstimator):
+    """A subclass translates its arguments in `_options`, and its `fit` names the formulation."""
+
+    fit_intercept: bool
+    max_iter: int | None
+    max_time: float | None
+    tol: float
+    n_jobs: int | None
+    verbose: bool | int
+    _machines: Machines
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_machines")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _options(self) -> Options:
+        raise NotImplementedError
+
+    @contextmanager
+    def _fitting(self, options: Options) -> Iterator[Budget]:
+        """The budget of one fit, whose clock starts now."""
+        checks.flag("fit_intercept", self.fit_intercept)
+        if not isinstance(self.verbose, bool | np.bool_):
+            checks.integer("verbose", self.verbose, 0)
+        rounds = seconds = math.inf
+        if self.max_iter is not None and self.max_iter != -1:
+            rounds = checks.integer("max_iter", self.max_iter, options.fewest_iterations)
+        if self.max_time is not None:
+            seconds = checks.positive("max_time", self.max_time, allow_inf=True)
+        progress = Progress(verbose=bool(self.verbose))
+        budget = Budget(
+            tolerance=options.tolerance,
+            fair_gap=options.fair_gap,
+            fair_violation=options.fair_violation,
+            memory=options.memory,
+            cache=options.cache,
+            max_iterations=rounds,
+            deadline=time.monotonic() + seconds,
+            progress=progress,
+        )
+        self.__dict__.pop("_machines", None)  # a fit that fails must not leave the last one's model
+        with threads(self.n_jobs, budget) as shared:
+            yield shared
+        if self.verbose:
+            gap = np.max(self.duality_gap_)
+            progress.say(f"Fitted {len(self.support_):,} support vectors, with a gap of {gap:.0e}")
+
+    def _training_input(self, X: Any, y: Any) -> Any:
+        return self._validate(X, y, reset=True)
+
+    def _new_input(self, X: Any) -> Matrix:
+        return self._validate(X, reset=False)
+
+    def _validate(self, *data: Any, reset: bool) -> Any:
+        has_classes = is_classifier(self)
+        # scikit-learn's checks take a fifth of a small fit, and plain arrays need none of them.
+        if inputs.is_plain(*data, has_classes=has_classes) and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = data[0].shape[1]
+            if data[0].shape[1] == self.n_features_in_:
+                return data if reset else data[0]
+        if reset:
+            inputs.refuse_missing_outcomes(data[1], "labels" if has_classes else "targets")
+        try:
+            checked = validate_data(
+                self, *data, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
+            )
+            if reset and has_classes and checked[1].dtype.kind not in "biu":
+                check_classification_targets(checked[1])
+        except ValueError as error:
+            raise DataError(str(error)) from None
+        return checked
+
+    def _record(self, design: Design, machines: Machines, fits: Fits) -> None:
+        """Set the attributes that every estimator has."""
+        self.support_, self.support_vectors_ = design.kept[fits.support], machines.support
+        self.objective_, self.duality_gap_ = self._by_machine(fits.objectives), self._by_machine(fits.gaps)
+        self._machines = machines
+
+    def _by_machine(self, values: Floats) -> Any:
+        """A number, or with more than two classes an array over the pairs."""
+        return float(values[0]) if len(getattr(self, "classes_", ())) <= 2 else values
+
+    def _warn_unless_certified(self, fits: Fits, stacklevel: int) -> None:
+        short = (fits.outcomes > Outcome.SETTLED.value).nonzero()[0]
+        if not len(short):
+            return
+        worst = max(
+            short.tolist(), key=lambda one: (Outcome(int(fits.outcomes[one])).is_limit, fits.gaps[one])
+        )
+        gap, outcome = fits.gaps[worst], Outcome(int(fits.outcomes[worst]))
+        if math.isnan(gap):
+            message = "No duality gap can be certified."
+        elif gap > self.tol:
+            message = f"The duality gap reached is {gap:.1e}, above tol={self.tol:g}."
+        elif outcome.is_limit:
+            message = f"The duality gap reached is {gap:.1e}."
+        else:
+            return
+        warnings.warn(f"{message} {outcome.advice}", ConvergenceWarning, stacklevel=stacklevel + 1)
+
+    def _require_fit(self) -> None:
+        """As scikit-learn's `check_is_fitted`, which takes as long as predicting a row."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call fit first.")
+
+    def _collect(self, X: Any, reduce: Callable[[Floats], Floats]) -> Floats:
+        """`reduce` of each block's decision values, so that those of all rows are never held at once."""
+        self._require_fit()
+        X, result = self._new_input(X), None
+        for part, decisions in self._machines.decide(X, self._options().memory):
+            found = reduce(decisions)
+            if result is None:
+                result = np.empty((X.shape[0], *found.shape[1:]), found.dtype)
+            result[part] = found
+        if result is None:
+            raise DataError("X has no rows.")
+        return result

@@ -1,0 +1,130 @@
+"""Many problems on one Gram operator, under one budget: in groups, on threads, and sharing the time."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.dual.workspace import workspace_bytes
+from svmcurves._solver.gram.operator import Gram
+from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.problem import DualProblem
+from svmcurves._solver.solution import Solution
+from svmcurves._solver.solve import solve
+
+_GROUPS_A_THREAD = 12  # enough to share work and time evenly
+_LEAST_GROUP = 1e7  # squared variables: tens of milliseconds, beside which Python's share of a group is small
+_BYTES_A_VARIABLE = 800  # a group's own arrays then take a tenth of the memory at most
+_WORTH_RESUMING = 0.25  # of the last pass's time; with less left, new certificates would use it all up
+
+Warm = Callable[[Indices, Indices], Floats]  # the dual value to start from, by problem and row
+
+
+@dataclass(frozen=True, eq=False)
+class Problems:
+    """They are built a group at a time, since all pairs of many classes would not fit in memory."""
+
+    sizes: Indices
+    build: Callable[[Indices], DualProblem]  # the chosen ones, side by side
+
+
+@dataclass(frozen=True, eq=False)
+class Solutions:
+    """The `found` dual values are only the nonzero ones, each with its problem and its row."""
+
+    found: Solution
+    owners: Indices
+    rows: Indices
+
+    def dual_at(self, owners: Indices, rows: Indices) -> Floats:
+        keys, asked = self.owners << 32 | self.rows, owners << 32 | rows
+        if not len(keys):
+            return np.zeros(len(asked))
+        order = np.argsort(keys)
+        places = order[np.minimum(np.searchsorted(keys, asked, sorter=order), len(keys) - 1)]
+        return np.where(keys[places] == asked, self.found.dual[places], 0.0)
+
+
+def solve_all(gram: Gram, problems: Problems, budget: Budget, warm: Warm | None = None) -> Solutions:
+    """Each group gets its share of the time. Those that run out go on with what the others leave."""
+    sizes = problems.sizes
+    each_bytes = workspace_bytes(gram, int(sizes.max()), budget)
+    # A result must not depend on the threads, so each keeps the whole budget, and fewer may run at once.
+    threads = min(budget.threads, int((budget.memory - gram.held_bytes) // each_bytes) or 1)
+    works = (sizes + 50.0) ** 2
+    wanted = _GROUPS_A_THREAD * threads if threads > 1 or math.isfinite(budget.deadline) else 0
+    loads = np.maximum(
+        works * min(wanted / works.sum(), 1 / _LEAST_GROUP), sizes * _BYTES_A_VARIABLE / budget.memory
+    )
+    if len(sizes) == 1 or loads.sum() < 1:
+        return _solve_group(gram, problems, np.arange(len(sizes)), budget, warm)
+    groups = np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(np.cumsum(loads) // 1)) + 1)
+    is_parallel = threads > 1 and len(sizes) > 2
+    stopped, done = threading.Event(), dict[int, Solutions]()
+
+    def work(place: int) -> None:
+        number = waiting[place]
+        group, earlier = groups[number], done.get(number)
+        if earlier is not None and budget.is_late():
+            return
+        if budget.progress is not None:
+            budget.progress.stage = f"Fitting pair {group[0] + 1:,} of {len(sizes):,}"
+        own = replace(budget.share(shares[place]), stopped=stopped, pool=None if is_parallel else budget.pool)
+        try:
+            with suppress(CancelledError):
+                done[number] = _solve_group(
+                    gram, problems, group, own, warm if earlier is None else earlier.dual_at
+                )
+        except BaseException:
+            stopped.set()
+            raise
+
+    waiting = list(range(len(groups)))
+    while waiting:
+        began, due = time.monotonic(), np.array([works[groups[number]].sum() for number in waiting])
+        shares = np.minimum(due / np.cumsum(due[::-1])[::-1] * (threads if is_parallel else 1), 1)
+        runner = replace(budget, threads=threads) if is_parallel else replace(budget, pool=None)
+        runner.each(work, range(len(waiting)), timed=False)
+        if math.isinf(budget.deadline) or budget.is_late(0, _WORTH_RESUMING * (time.monotonic() - began)):
+            break
+        late = [number for number in waiting if Outcome.TIME_LIMIT in done[number].found.outcomes]
+        waiting = late if late != waiting else []
+    return _joined([done[number] for number in range(len(groups))])
+
+
+def _solve_group(
+    gram: Gram, problems: Problems, group: Indices, budget: Budget, warm: Warm | None
+) -> Solutions:
+    problem, sizes = problems.build(group), problems.sizes[group]
+    owners, starts = group.repeat(sizes), np.concatenate([[0], sizes.cumsum()])
+    found = solve(
+        gram,
+        problem,
+        budget,
+        None if warm is None else warm(owners, problem.rows),
+        starts=starts,
+        largest=int(problems.sizes.max()),
+    )
+    used = found.dual.nonzero()[0]
+    found.dual, found.precise = found.dual[used], {int(group[k]): one for k, one in found.precise.items()}
+    return Solutions(found, owners[used], problem.rows[used])
+
+
+def _joined(parts: list[Solutions]) -> Solutions:
+    if len(parts) == 1:
+        return parts[0]
+    names = [one.name for one in fields(Solution) if one.name != "precise"]
+    arrays = {name: np.concatenate([getattr(part.found, name) for part in parts]) for name in names}
+    precise = {number: one for part in parts for number, one in part.found.precise.items()}
+    owners, rows = (
+        np.concatenate([part.owners for part in parts]),
+        np.concatenate([part.rows for part in parts]),
+    )
+    return Solutions(Solution(**arrays, precise=precise), owners, rows)

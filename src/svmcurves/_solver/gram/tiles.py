@@ -1,0 +1,218 @@
+"""Exact kernel values for compiled code, one tile at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from svmcurves._core.types import Floats, Indices
+from svmcurves._solver import blas
+from svmcurves._solver.blas import copy
+from svmcurves._solver.gram.loops import decay, horner
+from svmcurves._solver.intrinsics import Struct, call_python
+from svmcurves._solver.jit import inner, inner_view
+from svmcurves._solver.meter import Meter, spend
+
+# Where kernel values come from. The first two are for polynomials and the RBF kernel. An enum in a struct
+# would cost numba milliseconds in each call.
+DENSE, SPARSE, MATRIX, PYTHON = range(4)
+LINK = np.dtype([("place", np.uint32), ("value", np.float64)], align=True)
+# As in `RowPairs`: a distance that cancels between two rows far from the centre is computed again.
+_FAR, _CANCELLED = 4, 16
+
+
+def read_only(matrix: Floats) -> Floats:
+    """A user's matrix may be read-only, and numba would compile everything again for that type."""
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
+class Source(Struct):
+    """The Gram operator as compiled code sees it. Arrays that its form does not use are empty."""
+
+    form: int
+    cost: float  # the work of one exact value
+    lengths: Floats  # √K(x, x)
+    rounding: float  # of a value, relative to its two rows' lengths
+    dimension: float  # of feature space
+    X: Floats = np.empty((0, 0))
+    entries: Floats = np.empty(0)  # of sparse rows, as CSR lists them
+    columns: Indices = np.empty(0, np.uint32)
+    starts: Indices = np.empty(0, np.int64)
+    matrix: Floats = read_only(np.empty((0, 0)))  # K[i, j] is unit × matrix[places[i], places[j]]
+    places: Indices = np.empty(0, np.int64)
+    unit: float = 1.0
+    coefficients: Floats = np.empty(0)  # of a polynomial; none for the RBF kernel
+    moment_count: float = np.inf  # the products that a row adds to a sum through moments, if there is one
+    gamma: float = 1.0  # of the RBF kernel
+    centre: Floats = np.empty(0)  # of dense rows for the RBF kernel, or zeros
+    squares: Floats = np.empty(0)  # gamma times each row's squared distance from there
+
+
+class RoughSource(Struct):
+    """How dense rows give kernel values in single precision. Without a `centre`, exact ones are rounded."""
+
+    centre: Floats
+    coefficients: Floats
+    diagonal: Floats  # for each row of the Gram operator
+    errors: Floats  # likewise: a bound on the error of its values, over the other row's length
+    matrix: Floats  # all values, if they are held
+    batch: int  # the most rows that are computed at once
+
+
+class Tiles(Struct):
+    """One thread's means of computing kernel values."""
+
+    source: Source
+    meter: Meter
+    side: int  # the most rows or columns of a tile
+    values: Floats  # the last tile, flat
+    left: Floats  # its rows' inputs
+    right: Floats  # its columns' inputs
+    spread: Floats  # a sparse row made dense, and zeros between uses
+    spans: Indices  # for each column of sparse rows, where its `links` start and end; zeros between uses
+    links: Any  # a tile's sparse entries sorted by column, as records of `LINK`
+    asked: Indices  # [rows or columns, place]: what Python is asked for
+
+
+@inner_view
+def tile(tiles: Tiles, rows: Indices, columns: Indices) -> Floats:
+    """K[rows, columns], which lasts until the next tile."""
+    source = tiles.source
+    flat = tiles.values[: len(rows) * len(columns)]
+    out = flat.reshape(len(rows), len(columns))
+    spend(tiles.meter, source.cost * len(flat))
+    if source.form == MATRIX:
+        _look_up(source, rows, columns, tiles.asked[1], out)
+        return out
+    if source.form == PYTHON:
+        copy(rows, tiles.asked[0])
+        copy(columns, tiles.asked[1])
+        call_python(tiles.meter.host, "fill_tile", (len(rows), len(columns)))
+        return out
+    if source.form == DENSE:
+        width = len(source.centre)
+        _gather(source, rows, tiles.left)
+        _gather(source, columns, tiles.right)
+        blas.inner_products(tiles.left, len(rows), tiles.right, len(columns), width, flat)
+    else:
+        _sparse_products(tiles, rows, columns, out)
+    if len(source.coefficients):
+        horner(flat, source.coefficients)
+    else:
+        _to_distances(tiles, rows, columns, out)
+        decay(flat)
+    return out
+
+
+@inner
+def _look_up(source: Source, rows: Indices, columns: Indices, places: Indices, out: Floats) -> None:
+    unit = source.unit
+    for j in range(len(columns)):
+        places[j] = source.places[columns[j]]
+    for i in range(len(rows)):
+        known, values = source.matrix[source.places[rows[i]]], out[i]
+        for j in range(len(values)):
+            values[j] = unit * known[np.uint64(places[j])]
+
+
+@inner
+def _gather(source: Source, rows: Indices, out: Floats) -> None:
+    centre = source.centre
+    for i in range(len(rows)):
+        own, gathered = source.X[rows[i]], out[i * len(centre) :]
+        for k in range(len(centre)):
+            gathered[k] = own[k] - centre[k]
+
+
+@inner
+def add_sparse_row(source: Source, row: int, factor: float, dense: Floats) -> None:
+    for at in range(source.starts[row], source.starts[row + 1]):
+        dense[source.columns[at]] += factor * source.entries[at]
+
+
+@inner
+def clear_sparse_row(source: Source, row: int, dense: Floats) -> float:
+    """Zero the row's columns, and return the sum of their squares."""
+    total = 0.0
+    for at in range(source.starts[row], source.starts[row + 1]):
+        total += dense[source.columns[at]] * dense[source.columns[at]]
+        dense[source.columns[at]] = 0
+    return total
+
+
+@inner
+def _sparse_products(tiles: Tiles, rows: Indices, others: Indices, out: Floats) -> None:
+    """The `others`' entries are first sorted by column, so that only entries that meet cost anything."""
+    source, spans, links, taken = tiles.source, tiles.spans, tiles.links, 1
+    entries, columns, starts = source.entries, source.columns, source.starts
+    for row in others:
+        for column in columns[starts[row] : starts[row + 1]]:
+            spans[column, 1] += 1
+    for j in range(len(others)):
+        for at in range(starts[others[j]], starts[others[j] + 1]):
+            column = columns[at]
+            if not spans[column, 0]:  # its first entry, so the end still holds the count
+                spans[column, 0] = taken
+                taken += spans[column, 1]
+                spans[column, 1] = spans[column, 0]
+            link = links[spans[column, 1]]
+            link.place, link.value = j, entries[at]
+            spans[column, 1] += 1
+    for i in range(len(rows)):
+        products = out[i]
+        for j in range(len(products)):
+            products[j] = 0
+        for at in range(starts[rows[i]], starts[rows[i] + 1]):
+            entry, met = entries[at], links[spans[columns[at], 0] : spans[columns[at], 1]]
+            for k in range(len(met)):
+                products[met[k].place] += entry * met[k].value
+    for row in others:
+        for column in columns[starts[row] : starts[row + 1]]:
+            spans[column, 0] = spans[column, 1] = 0
+
+
+@inner
+def fill_rows(tiles: Tiles, rows: Indices, columns: Indices, out: Floats, is_symmetric: bool) -> bool:
+    """out ← K[rows, columns]. If it `is_symmetric`, the columns begin with the rows. False if late."""
+    side = min(tiles.side, len(rows) // 4 + 32) if is_symmetric else tiles.side
+    for top in range(0, len(rows), side):
+        if top and tiles.meter.is_late:
+            return False
+        for left in range(top if is_symmetric else 0, len(columns), side):
+            block = tile(tiles, rows[top : top + side], columns[left : left + side])
+            for i in range(len(block)):
+                copy(block[i], out[top + i, left:])
+            for j in range(min(side, len(rows) - left) if is_symmetric and left > top else 0):
+                mirrored = out[left + j, top:]
+                for i in range(len(block)):
+                    mirrored[i] = block[i, j]
+    return True
+
+
+@inner
+def _to_distances(tiles: Tiles, rows: Indices, columns: Indices, out: Floats) -> None:
+    """Replace each product of centred rows with gamma times their squared distance."""
+    source, squares = tiles.source, tiles.right
+    gamma = source.gamma
+    for j in range(len(columns)):
+        squares[j] = source.squares[columns[j]]
+    for i in range(len(rows)):
+        values, own = out[i], source.squares[rows[i]]
+        for j in range(len(values)):
+            values[j] = own + squares[j] - 2 * gamma * values[j]
+        for j in range(len(values) if own > _FAR else 0):
+            if not _CANCELLED * values[j] > own + squares[j]:
+                values[j] = gamma * _squared_distance(source, rows[i], columns[j], tiles.spread)
+
+
+@inner
+def _squared_distance(source: Source, first: int, second: int, spread: Floats) -> float:
+    if source.form == SPARSE:
+        add_sparse_row(source, first, 1.0, spread)
+        add_sparse_row(source, second, -1.0, spread)
+        return clear_sparse_row(source, first, spread) + clear_sparse_row(source, second, spread)
+    x, y, total = source.X[first], source.X[second], 0.0
+    for k in range(len(x)):
+        total += (x[k] - y[k]) * (x[k] - y[k])
+    return total

@@ -1,1 +1,0 @@
-"""Small problems with an intercept, such as the pairs of many classes, solved without returning to Python."""

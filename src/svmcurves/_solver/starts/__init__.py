@@ -1,0 +1,1 @@
+"""Methods that bring a large problem of a special kind near its optimum sooner than SMO would."""
