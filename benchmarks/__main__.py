@@ -8,6 +8,8 @@ from benchmarks.chart import draw_chart
 from benchmarks.public_tables import build
 
 PARTS = (
+    "random_fits",
+    "hard_cases",
     "hard_margin",
     "classifier",
     "everyday",

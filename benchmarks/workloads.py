@@ -33,9 +33,15 @@ def noisy_problem(size, inputs=20, seed=0):
     return X, np.where(rng.random(size) < 0.03, -labels, labels)
 
 
+def table_paths(folders, *, has_classes=True):
+    """The .csv.gz files that have a column `label` or, for regression, those that do not."""
+    paths = sorted(path for folder in folders for path in Path(folder).glob("*.csv.gz"))
+    return [path for path in paths if ("label" in pd.read_csv(path, nrows=0)) == has_classes]
+
+
 def tables(folders, *, many_classes=False):
     """Name, features and labels of each two-class table, or of each other one, in folders of .csv.gz."""
-    for path in (path for folder in folders for path in sorted(Path(folder).glob("*.csv.gz"))):
+    for path in (path for folder in folders for path in table_paths([folder])):
         frame = pd.read_csv(path)
         if (frame["label"].nunique() > 2) == many_classes:
             yield (
