@@ -14,6 +14,7 @@ from svmcurves._core.types import Indices
 from svmcurves._model.trainer import Trainer
 
 _FOLDS = 5  # scikit-learn's meaning of cv=None
+_MOST_COPIES = 5  # of a row, on average; past that, new rows will probably repeat old ones too
 _STRATA = 10  # of a numeric outcome, so that each fold gets its share of the extremes
 
 
@@ -43,6 +44,13 @@ def drawn_splits(count: Any, trainer: Trainer, groups: Indices | None, seed: int
     if folds.distinct < count:
         message = (
             f"There are only {folds.distinct} distinct rows, so the search uses as many folds, not {count}."
+        )
+        warnings.warn(message, stacklevel=4)
+    if groups is None and len(strata) > _MOST_COPIES * folds.distinct:
+        message = (
+            f"There are only {folds.distinct} distinct rows among {len(strata):,}, and equal rows share a "
+            "fold. So the settings suit rows unlike any in training. If new rows will repeat these, choose "
+            "them in Python with cv=StratifiedKFold(5, shuffle=True), or with KFold for numbers."
         )
         warnings.warn(message, stacklevel=4)
     partition = folds.partition(count, np.random.default_rng(seed))
