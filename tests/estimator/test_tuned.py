@@ -115,6 +115,20 @@ def test_the_edge_of_a_users_grid_is_named_and_a_default_one_is_passed():
     assert model.best_score_ > 0.9
 
 
+def test_a_table_of_a_few_repeated_rows_is_told_of_the_folds_that_suit_it():
+    X = np.random.default_rng(0).integers(2, size=(400, 3))
+    parity = X.sum(axis=1) % 2  # no row can be told from the others
+    with pytest.warns(UserWarning, match="8 distinct rows among 400.*StratifiedKFold"):
+        SVCCV().fit(X, parity)
+    assert SVCCV(cv=StratifiedKFold(5, shuffle=True, random_state=0)).fit(X, parity).score(X, parity) == 1
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "average_precision"])
+def test_a_regression_refuses_a_score_of_probabilities(scoring):
+    with pytest.raises(DataError, match="It is for classes"):
+        SVRCV(scoring=scoring).fit(*FRIEDMAN)
+
+
 @pytest.mark.parametrize("search", ["walk", "all"])
 def test_threads_give_the_same_bits(search):
     X, y = load_wine(return_X_y=True)

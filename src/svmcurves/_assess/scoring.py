@@ -53,16 +53,18 @@ class Scoring:
         if self.measure is not None:
             return self.measure(found)
         X = rows()
-        if self.classes is None:
-            return self._ask(_HeldOutRegressor(found, X), found.truth)
         try:
+            if self.classes is None:
+                return self._ask(_HeldOutRegressor(found, X), found.truth)
             return self._ask(_HeldOutClassifier(found, X, self.classes), self.classes[found.truth])
         except AttributeError as error:
             if "predict_proba" not in str(error):
                 raise
+            advice = "Use 'roc_auc', and probability=True for the final model."
+            if self.classes is None:
+                advice = "It is for classes; for numbers, use one such as 'r2'."
             raise DataError(
-                "This scoring needs probabilities, which the search does not fit. Use 'roc_auc', and "
-                "probability=True for the final model."
+                f"This scoring needs probabilities, which the search does not fit. {advice}"
             ) from None
 
     def _ask(self, model: "_HeldOut", y: Any) -> float:
