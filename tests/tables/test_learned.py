@@ -199,6 +199,13 @@ def test_negative_durations_are_read():
     assert np.corrcoef(learned(table, days).transform(table)["delay"], days)[0, 1] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("form", ["%I:%M %p", "%I:%M:%S%p"])
+def test_a_twelve_hour_clock_gives_the_same_columns(form):
+    times, y = pd.date_range("2024-01-01", periods=96, freq="15min"), np.arange(96) % 2
+    twelve, plain = (pd.DataFrame({"at": times.strftime(one)}) for one in (form, "%H:%M"))
+    pd.testing.assert_frame_equal(learned(twelve, y).transform(twelve), learned(plain, y).transform(plain))
+
+
 def test_the_learned_preparation_does_not_recommend_itself():
     table, field = orders()
     with pytest.warns(TableWarning):

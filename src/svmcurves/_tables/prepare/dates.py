@@ -18,7 +18,9 @@ _DATE = re.compile(
     r"($|,? \d\d?:|t\d\d?:)",
     re.IGNORECASE,
 )
-_TIME = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?")  # of day, or a duration
+_TIME = re.compile(  # of day, or a duration
+    r"(?:(-?\d+) days?,? \+?)?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?(?: ?([ap])\.?m\.?)?", re.IGNORECASE
+)
 _TWO_NUMBERS = re.compile(r"(\d\d?)([-/. ])+(\d\d?)[-/. ]+(?=\d\d)")  # a day and a month, in either order
 _LEAST_SHARE = 0.8  # of a column's distinct texts; the others may be remarks such as "unknown"
 _JUDGED_TEXTS = 1000
@@ -63,5 +65,12 @@ def days_of(texts: Sequence[str], order: Order | None) -> Floats:
     days = np.array((moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 86_400, float)
     for place in np.flatnonzero(np.isnan(days)).tolist():
         if time := _TIME.fullmatch(texts[place]):
-            days[place] = np.array(time.groups("0"), float) @ [1, 1 / 24, 1 / 1440, 1 / 86_400]
+            days[place] = _days_in(time)
     return days
+
+
+def _days_in(time: re.Match[str]) -> float:
+    days, hours, minutes, seconds = map(float, time.groups("0")[:4])
+    if half := time[5]:  # on a 12-hour clock, 12 comes before 1
+        hours = hours % 12 + (12 if half.lower() == "p" else 0)
+    return days + hours / 24 + minutes / 1440 + seconds / 86_400
