@@ -22,6 +22,12 @@ def test_a_curve_is_drawn_in_order_on_the_given_axes(ax):
         plot.curve(theory, quantity="speed", ax=ax)
 
 
+def test_a_quantity_that_the_task_lacks_is_named(ax):
+    curve = learning_curve(Task.mixture([0.1], [1], [10]), [1, 2], learner="hinge", C=1)
+    with pytest.warns(UserWarning, match="no 'overlap'"):
+        plot.curve(curve, quantity="overlap", ax=ax)
+
+
 def test_a_forecast_shows_its_points_and_its_target(ax, noisy):
     result = forecast(*noisy(60), [500], target_error=0.1)
     drawn = {line.get_label(): list(line.get_ydata()) for line in plot.forecast(result, ax=ax).lines}

@@ -1,5 +1,6 @@
 """Plots of results. Each function draws on the axes given, or on new ones, and returns them."""
 
+import warnings
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -113,6 +114,8 @@ def _line_and_means(theory: Any, simulation: Any, x: str, quantity: str) -> tupl
     if line is not None and f"{quantity}_se" in line:
         simulation = line if simulation is None else simulation
         line = line.assign(**{quantity: line[f"{quantity}_theory"]}) if f"{quantity}_theory" in line else None
+    if simulation is None and line[quantity].isna().all():
+        warnings.warn(f"Nothing is drawn: this curve has no {quantity!r} at any size.", stacklevel=3)
     return line, None if simulation is None else _table(simulation, x, quantity, f"{quantity}_se")
 
 
