@@ -1,7 +1,11 @@
 """Run the benchmarks, and print each result beside its target as a Markdown table."""
 
 import argparse
-import importlib
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.chart import draw_chart
@@ -11,29 +15,32 @@ PARTS = (
     "tuning",
     "raw_tables",
     "random_fits",
+    "first_fit",
     "hard_cases",
     "hard_margin",
     "classifier",
     "everyday",
+    "reading",
+    "sweeps",
     "theory_speed",
     "theory_robustness",
     "agreement",
     "silent_failures",
     "kernel_curves",
-    "sweeps",
-    "reading",
     "forecast_accuracy",
 )
 
 
-def main():
+def parsed_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; the default is all")
     parser.add_argument(
         "--tables", type=Path, action="append", help="a folder of tables to use instead of the public ones"
     )
     parser.add_argument("--raw-tables", type=Path, help="likewise for the raw tables")
-    parser.add_argument("--figures", type=Path, help="a folder for the manual's plots")
+    parser.add_argument(
+        "--figures", type=Path, default="build/figures", help="a folder for the manual's plots"
+    )
     parser.add_argument("--quick", action="store_true", help="only the small problems")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -42,15 +49,31 @@ def main():
         if not any(folder.glob("*.csv.gz")):
             parser.error(f"--tables: {folder} holds no .csv.gz files")
     options.tables = options.tables or [build("build/tables")]
-    rows = []
-    for part in options.parts or PARTS:
-        print(f"\n## {part}\n\n| Measure | Result | Target | | Note |\n|---|---|---|---|---|", flush=True)
-        for row in importlib.import_module(f"benchmarks.{part}").run(options):
-            print(row, flush=True)
-            rows.append(row)
+    return options
+
+
+def rows_of(part, options):
+    """None if it fails. It gets a process of its own, so no part meets another's workers or memory."""
+    print(f"\n## {part}\n\n| Measure | Result | Target | | Note |\n|---|---|---|---|---|", flush=True)
+    start = time.perf_counter()
+    with tempfile.NamedTemporaryFile() as results:
+        command = [sys.executable, "-m", "benchmarks.part", part, results.name]
+        status = subprocess.run(command, input=pickle.dumps(options)).returncode
+        print(f"\nThat took {(time.perf_counter() - start) / 60:.1f} minutes.", flush=True)
+        return None if status else pickle.load(results)
+
+
+def main():
+    options = parsed_options()
+    options.figures.mkdir(parents=True, exist_ok=True)
+    subprocess.run([sys.executable, "-m", "svmcurves", "compile"], check=True)
+    found = {part: rows_of(part, options) for part in options.parts or PARTS}
+    rows = [row for own in found.values() for row in own or ()]
     print(f"\nTargets missed: {sum(not row.met for row in rows)}")
-    if options.figures and any(row.chart for row in rows):
+    if any(row.chart for row in rows):
         draw_chart(rows, options.figures / "speed.png")
+    if failed := [part for part, own in found.items() if own is None]:
+        sys.exit(f"These parts failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

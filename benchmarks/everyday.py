@@ -1,9 +1,5 @@
 """Many classes, small fits, the RBF kernel, sparse rows and a million rows, against the fastest peer."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import warnings
 
 import numpy as np
@@ -20,15 +16,6 @@ from benchmarks.workloads import fashion_mnist, noisy_problem, one_hot_problem, 
 from svmcurves import SVC, PolynomialSVC
 
 CUBIC = {"degree": 3, "gamma": "scale", "coef0": 1, "C": 1}
-FIRST_FIT = """
-import time
-from sklearn.datasets import load_iris
-from svmcurves import PolynomialSVC
-X, y = load_iris(return_X_y=True)
-start = time.perf_counter()
-PolynomialSVC().fit(X, y)
-print(time.perf_counter() - start)
-"""
 
 
 def peers(options):
@@ -168,20 +155,10 @@ def second_core_rows(folders):
         yield Row(f"The second core on {name}: speed-up", one / two, 1.7)
 
 
-def first_fit_rows():
-    with tempfile.TemporaryDirectory() as cache:
-        for name, target in (("after installation", 15), ("in a later process", 0.7)):
-            seconds = subprocess.check_output(
-                [sys.executable, "-c", FIRST_FIT], env=os.environ | {"NUMBA_CACHE_DIR": cache}
-            )
-            yield Row(f"The first fit {name}: seconds", float(seconds), None, target)
-
-
 def run(options):
     warnings.simplefilter("error", category=ConvergenceWarning)
     with threadpool_limits(1):
         yield from many_class_rows(options.tables)
-        yield from first_fit_rows()
         if options.quick:
             return
         yield from second_core_rows(options.tables)
