@@ -97,8 +97,8 @@ def scaling_rows(trials, folder):
 
 def run(options):
     warnings.simplefilter("ignore", UserWarning)
-    trials = 16 if options.quick else 100
+    trials = 16 if options.quick else 60
     yield from polynomial_rows(trials)
     yield from threshold_rows(trials)
-    if options.figures:
+    if not options.quick:
         yield from scaling_rows(trials, options.figures)

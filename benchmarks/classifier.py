@@ -20,9 +20,10 @@ except ImportError:
     IntelSVC = None
 
 CACHE_MB = 1000
+# By degree, rows and C. With 10,000 rows at C = 100, the peers would take minutes.
 NOISY_TARGETS = {
-    (2, 2000, 1): 10, (2, 2000, 100): 80, (2, 10_000, 1): 10, (2, 10_000, 100): 80,
-    (3, 2000, 1): 3, (3, 2000, 100): 3, (3, 10_000, 1): 5, (3, 10_000, 100): 25,
+    (2, 2000, 1): 10, (2, 2000, 100): 80, (2, 10_000, 1): 10,
+    (3, 2000, 1): 3, (3, 2000, 100): 3, (3, 10_000, 1): 5,
 }  # fmt: skip
 
 
@@ -100,9 +101,8 @@ def table_rows(folders):
     ratios = {}
     for name, X, y in tables(folders):
         X, y = standardized(X[:4000]), 2.0 * y[:4000] - 1
-        for degree in (2, 3):
-            for C in (1, 100):
-                ratios[f"{name}, degree {degree}, C = {C}"] = speed_up(X, y, options_for(X, degree, C))[0]
+        for degree, C in ((2, 1), (3, 100)):
+            ratios[f"{name}, degree {degree}, C = {C}"] = speed_up(X, y, options_for(X, degree, C))[0]
     worst, values = min(ratios, key=ratios.get), list(ratios.values())
     yield Row(
         "Real tables: speed-up, geometric mean",

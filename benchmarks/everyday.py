@@ -70,7 +70,7 @@ def many_class_rows(folders):
 def rbf_rows(folders):
     ratios = {
         f"{name}, C = {C}": speed_up(
-            SVC(C=C, cache_size=CACHE_MB), standardized(X), y, {"kernel": "rbf", "C": C}
+            SVC(C=C, cache_size=CACHE_MB), standardized(X[:4000]), y[:4000], {"kernel": "rbf", "C": C}
         )
         for name, X, y in tables(folders)
         for C in (1, 100)
@@ -78,17 +78,11 @@ def rbf_rows(folders):
     yield from summary_rows("Two-class tables, RBF", ratios, 3, 1)
 
 
-def fashion_rows(whole):
+def fashion_rows():
     if (images := fashion_mnist()) is None:
         return
-    ((X, y), (fresh, truth)), options = images, CUBIC | {"degree": 4}
+    ((X, y), (fresh, _)), options = images, CUBIC | {"degree": 4}
     ours, theirs = PolynomialSVC(**options), list(peers(options | {"kernel": "poly"}))
-    if whole:
-        seconds = best_time(lambda: ours.fit(X, y))[0]
-        yield Row(
-            "Fashion-MNIST, 60,000 rows: seconds", seconds, note=f"accuracy {ours.score(fresh, truth):.4f}"
-        )
-        return
     fitting = [
         best_time(lambda model=model: model.fit(X[:10_000], y[:10_000]), 4)[0] for model in (ours, *theirs)
     ]
@@ -164,6 +158,5 @@ def run(options):
         yield from second_core_rows(options.tables)
         yield from sparse_rows()
         yield million_row()
-        yield from fashion_rows(whole=False)
+        yield from fashion_rows()
         yield from rbf_rows(options.tables)
-        yield from fashion_rows(whole=True)

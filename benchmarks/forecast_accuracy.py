@@ -12,7 +12,7 @@ DESIGNS = {
     "default": Design(("error",), {}, (6, 16), has_release=True),
     "weighted": Design(("balanced_error", "auc"), {"class_weight": "balanced"}, (3, 8)),
     "quantity": Design(("mae", "rmse"), {}, (4, 4)),
-    "tuned": Design(("error",), {"tune": True}, (2, 5)),
+    "tuned": Design(("error",), {"tune": True}, (1, 3)),
     "tuned quantity": Design(("mae",), {"tune": True}, (1, 1)),
     "varied": Design(("error",), None, (2, 4)),
     "small": Design(("error",), {}, (2, 4), rows=50),

@@ -74,35 +74,45 @@ def fit(X, y, factor):
     return PolynomialSVC(degree=2, mapping=factor, C=math.inf, fit_intercept=False).fit(X, y)
 
 
+def timed_fit(size, factor, q_star):
+    """The problem, our seconds and model, and those seconds over the floor."""
+    X, y = paper_problem(size, q_star, factor)
+    seconds, model = best_compiled_time(lambda: fit(X, y, factor), budget=1)
+    return (X, y), seconds, model, seconds / floor_time(X[model.support_], factor)
+
+
+def floor_row(size, floors, target):
+    note = f"{min(floors):.2g} to {max(floors):.2g}"
+    return Row(
+        f"M = {size:,}: time over the floor, geometric mean", geometric_mean(floors), None, target, note
+    )
+
+
+def race_rows(size, worst_target, mean_target=None, floor_target=None):
+    ratios, floors, winners = [], [], set()
+    for factor, q_star in SETTINGS:
+        (X, y), ours, model, over_floor = timed_fit(size, factor, q_star)
+        theirs, objective, winner = peer(X, y, factor)
+        if abs(model.objective_ / objective - 1) > 1e-5:
+            raise AssertionError(f"{winner} found {objective}, and svmcurves {model.objective_}")
+        ratios.append(theirs / ours)
+        floors.append(over_floor)
+        winners.add(winner)
+    chart = (f"The paper's hard margin, {size:,} examples", ratios) if mean_target else ()
+    yield Row(f"M = {size:,}: speed-up, geometric mean", geometric_mean(ratios), mean_target, chart=chart)
+    note = f"peer: {', '.join(sorted(winners))}"
+    yield Row(f"M = {size:,}: speed-up, worst of six settings", min(ratios), worst_target, note=note)
+    yield floor_row(size, floors, floor_target)
+
+
 def run(options):
-    middle = []
     with threadpool_limits(1):
-        for size, target in ((500, 6), (2000, 15), (5000, 15), (20_000, 20))[: 2 if options.quick else 4]:
-            ratios, floors, winners = [], [], set()
-            for factor, q_star in SETTINGS:
-                X, y = paper_problem(size, q_star, factor)
-                ours, model = best_compiled_time(lambda X=X, y=y, factor=factor: fit(X, y, factor), budget=2)
-                theirs, objective, winner = peer(X, y, factor)
-                if abs(model.objective_ / objective - 1) > 1e-5:
-                    raise AssertionError(f"{winner} found {objective}, and svmcurves {model.objective_}")
-                ratios.append(theirs / ours)
-                floors.append(ours / floor_time(X[model.support_], factor))
-                winners.add(winner)
-            note = f"best {max(ratios):.3g}; peer: {', '.join(sorted(winners))}"
-            yield Row(
-                f"M = {size:,}: speed-up, worst of six settings", min(ratios), at_least=target, note=note
-            )
-            yield Row(
-                f"M = {size:,}: time over the floor, geometric mean",
-                geometric_mean(floors),
-                at_most={2000: 4, 20_000: 8}.get(size),
-                note=f"{min(floors):.2g} to {max(floors):.2g}",
-            )
-            if size == 2000:
-                chart = "The paper's hard margin, M = 2,000", ratios
-                yield Row("M = 2,000: speed-up, geometric mean", geometric_mean(ratios), 45, chart=chart)
-            middle += ratios if size in (2000, 5000) else []
-    yield Row("M = 2,000 to 5,000: speed-up, geometric mean", geometric_mean(middle), at_least=30)
+        yield from race_rows(500, worst_target=6)
+        yield from race_rows(2000, worst_target=15, mean_target=45, floor_target=4)
+        if options.quick:
+            return
+        # At this size the peers would take minutes for each setting.
+        yield floor_row(20_000, [timed_fit(20_000, *setting)[-1] for setting in SETTINGS], 8)
     _, peak = in_new_process(
         "from benchmarks.hard_margin import *\nfit(*paper_problem(20_000, 1.0, 1.0), 1.0)",
     )

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.agreement import gap_rows, measure
 from benchmarks.harness import Row
-from benchmarks.workloads import known_errors, standardized, tables
+from benchmarks.workloads import standardized, tables
 from svmcurves import Task, compare, kernels, learning_curve, simulate
 
 SIZES = [200, 800, 3200]
@@ -62,40 +62,33 @@ def miss_rows(title, table, targets):
     )
 
 
-def table_rows(folders):
-    found, costs, truth = [], [], known_errors(folders)
-    for name, X, y in tables(folders):
-        task, known = Task.from_data(standardized(X), y), truth[truth["table"] == name]
-        for c in sorted({1.0, *known["c_times_features"]}):
-            options = {"learner": "hinge", "C": c / X.shape[1], "fit_intercept": True}
-            rows = known[known["c_times_features"] == c]
-            if rows.empty:
-                rows = simulate(task, n_samples=SIZES, trials=30, n_jobs=1, **options).summary()
-                rows = rows.assign(table=name, se=rows["error_se"])
-            start = time.process_time()
-            found.append(
-                rows.assign(theory=learning_curve(task, n_samples=rows["n_samples"], **options)["error"])
-            )
-            if c == 1:
-                costs.append(
-                    (X.shape[1], time.process_time() - start, timed_simulation(task, SIZES, 0.002, **options))
-                )
+def table_rows(chosen):
+    found, costs = [], []
+    for name, X, y in chosen:
+        task = Task.from_data(standardized(X), y)
+        options = {"learner": "hinge", "C": 1 / X.shape[1], "fit_intercept": True}
+        rows = simulate(task, n_samples=SIZES, trials=30, n_jobs=1, **options).summary()
+        start = time.process_time()
+        theory = learning_curve(task, n_samples=SIZES, **options)["error"]
+        seconds = time.process_time() - start
+        found.append(rows.assign(table=name, se=rows["error_se"], theory=theory))
+        costs.append((X.shape[1], seconds, timed_simulation(task, SIZES, 0.002, **options)))
     yield from miss_rows("Tables, hinge loss", pd.concat(found, ignore_index=True), (0.3, 1.0))
     width, ours, theirs = np.transpose(costs)
-    for label, chosen in (("up to 20 columns", width <= 20), ("more columns", width > 20)):
-        note = f"{np.median(ours[chosen]):.1f} s against {np.median(theirs[chosen]):.1f} s"
+    for label, is_counted in (("up to 20 columns", width <= 20), ("more columns", width > 20)):
+        note = f"{np.median(ours[is_counted]):.1f} s against {np.median(theirs[is_counted]):.1f} s"
         yield Row(
             f"Tables of {label}: theory over simulation, median",
-            np.median((ours / theirs)[chosen]),
+            np.median((ours / theirs)[is_counted]),
             note=note,
         )
 
 
-def other_learner_rows(folders):
+def other_learner_rows(chosen):
     """On the first 1,200 rows of each table."""
     cases = {"RBF, hinge": (kernels.RBF(), "hinge")}
     cases |= {loss: (kernels.Polynomial(2), loss) for loss in ("squared_hinge", "logistic", "square")}
-    parts = [(name, X[:1200], y[:1200]) for name, X, y in tables(folders)]
+    parts = [(name, X[:1200], y[:1200]) for name, X, y in chosen]
     for title, (kernel, loss) in cases.items():
         found = []
         for name, X, y in parts:
@@ -115,7 +108,8 @@ def run(options):
     warnings.simplefilter("ignore", UserWarning)
     with threadpool_limits(1):
         yield speed_row()
-        yield from kernel_rows(16 if options.quick else 60)
+        yield from kernel_rows(16 if options.quick else 40)
         if not options.quick:
-            yield from other_learner_rows(options.tables)
-            yield from table_rows(options.tables)
+            chosen = list(tables(options.tables))[::2]  # a wide table takes the theory a minute
+            yield from other_learner_rows(chosen)
+            yield from table_rows(chosen)

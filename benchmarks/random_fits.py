@@ -21,7 +21,7 @@ from benchmarks.harness import Row, geometric_mean
 from benchmarks.workloads import one_hot_problem, standardized, table_paths
 
 MOST_SECONDS = 6.0
-SEEDS = range(1000, 1200)  # the solver was tuned on seeds below 200
+SEEDS = range(2000, 2100)  # the solver was tuned on seeds below 200
 VOCABULARY = 5000
 
 

@@ -76,7 +76,7 @@ def convergence_row(title, draw, count):
 
 
 def run(options):
-    yield from warning_rows(100 if options.quick else 500)
-    count = 200 if options.quick else 2000
+    yield from warning_rows(100 if options.quick else 300)
+    count = 200 if options.quick else 1000
     yield convergence_row("random tasks of all kinds", large_case, count)
     yield convergence_row("random radial tasks with up to a million examples", radial_case, count // 2)

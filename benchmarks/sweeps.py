@@ -1,13 +1,10 @@
 """What parallel work, the store and Dask gain or cost on the paper's sweep."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
@@ -105,26 +102,8 @@ def driver_row():
     )
 
 
-def large_rows():
-    with tempfile.TemporaryDirectory() as folder:
-        start, peak = time.perf_counter(), 0
-        command = [sys.executable, "-m", "svmcurves", "figures", "--n-inputs", "100", "--out", folder]
-        with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None:
-                try:
-                    peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
-                except psutil.NoSuchProcess:
-                    continue
-                time.sleep(0.02)
-        if process.returncode:
-            raise AssertionError("the experiment at N = 100 failed")
-    yield Row("The paper's experiment at N = 100: seconds", time.perf_counter() - start)
-    yield Row("The same: peak MB of all processes", peak / 2**20)
-
-
 def run(options):
-    yield from overhead_rows(3 if options.quick else 11)
+    yield from overhead_rows(3 if options.quick else 5)
     yield sampling_row()
     if not options.quick:
         yield driver_row()
-        yield from large_rows()

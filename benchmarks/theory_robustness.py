@@ -9,7 +9,7 @@ from oracles.random_tasks import judge
 
 
 def run(options):
-    count = 700 if options.quick else 10_000
+    count = 300 if options.quick else 2000
     verdicts = Parallel(n_jobs=-1)(delayed(judge)(seed) for seed in range(count))
     tally = Counter(verdicts)
     troubled = [

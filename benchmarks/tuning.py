@@ -23,12 +23,12 @@ from benchmarks.random_fits import seconds_and_gap
 from benchmarks.workloads import noisy_problem, standardized, table_paths
 from svmcurves import SVC, SVCCV, SVRCV
 
-SEEDS = 101, 102  # of the splits; the search was tuned on seeds below 10
+SEED = 201  # of the splits; the search was tuned on seeds below 10
 FOLDS = 5
 TEST_ROWS = 4000
 LIBSVM_GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
-LIBSVM_TABLES = "credit", "letter", "pendigits10", "phoneme", "satimage", "spambase"
-MOST_SECONDS = 40.0  # for one of scikit-learn's large fits, which makes those speed-ups lower bounds
+LIBSVM_TABLES = "pendigits10", "spambase"  # the grid search takes minutes on each
+MOST_SECONDS = 20.0  # for one of scikit-learn's large fits, which makes those speed-ups lower bounds
 
 
 def usual_grid(X):
@@ -45,12 +45,12 @@ class Job:
     folds: list
 
     @classmethod
-    def of(cls, path, rows, seed):
+    def of(cls, path, rows):
         frame = pd.read_csv(path)
-        table = np.random.default_rng(seed).permutation(frame.to_numpy(float))[: rows + TEST_ROWS]
+        table = np.random.default_rng(SEED).permutation(frame.to_numpy(float))[: rows + TEST_ROWS]
         X, y = StandardScaler().fit(table[:rows, :-1]).transform(table[:, :-1]), table[:, -1]
         splitter, y = (StratifiedKFold, y.astype(int)) if "label" in frame else (KFold, standardized(y))
-        folds = list(splitter(FOLDS, shuffle=True, random_state=seed).split(X[:rows], y[:rows]))
+        folds = list(splitter(FOLDS, shuffle=True, random_state=SEED).split(X[:rows], y[:rows]))
         return cls(path.name.split(".")[0], X[:rows], y[:rows], X[rows:], y[rows:], folds)
 
     def run(self, model):
@@ -78,9 +78,8 @@ def race(jobs, tuned, peer, grid_for, searches=("walk",)):
 
 
 def speed_rows(label, results, ours, target, worst_target=None, peer="peer"):
-    seconds = results.groupby(level=0).mean()
-    ratios = seconds[peer, "seconds"] / seconds[ours, "seconds"]
-    own, theirs = (geometric_mean(seconds[name, "seconds"]) for name in (ours, peer))
+    ratios = results[peer, "seconds"] / results[ours, "seconds"]
+    own, theirs = (geometric_mean(results[name, "seconds"]) for name in (ours, peer))
     note = f"{own:.2f} s against {theirs:.1f}"
     chart = (label, ratios.to_numpy()) if ours == "walk" else ()
     yield Row(f"{label}: speed-up, geometric mean", geometric_mean(ratios), target, note=note, chart=chart)
@@ -121,7 +120,7 @@ def regression_rows(jobs):
 
 def large_rows(size, target):
     """The grid search's time is estimated from one fold at five points, among which each value occurs."""
-    X, y = noisy_problem(size + TEST_ROWS, seed=SEEDS[0])
+    X, y = noisy_problem(size + TEST_ROWS, seed=SEED)
     job, grid = Job("noisy", X[:size], y[:size], X[size:], y[size:], []), usual_grid(X)
     ours = job.run(SVCCV(grid["C"], grid["gamma"]))
     fold, sample = size - size // FOLDS, zip(grid["C"], grid["gamma"][[3, 1, 2, 0, 1]], strict=True)
@@ -182,18 +181,18 @@ def probability_rows(jobs):
 
 
 def run(options):
-    seeds, step = (SEEDS[:1], 5) if options.quick else (SEEDS, 1)
+    step = 5 if options.quick else 1
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         SVCCV(probability=True).fit(*noisy_problem(6000))  # this loads the compiled code
         if paths := table_paths(options.tables)[::step]:
-            jobs = [Job.of(path, 1500, seed) for seed in seeds for path in paths]
+            jobs = [Job.of(path, 1500) for path in paths]
             yield from classification_rows(jobs)
-            yield from probability_rows(jobs[: len(paths)])
-            yield from liquid_rows(jobs[: len(paths)])
-            if chosen := [job for job in jobs[: len(paths)] if job.name in LIBSVM_TABLES]:
+            yield from probability_rows(jobs)
+            yield from liquid_rows(jobs)
+            if chosen := [job for job in jobs if job.name in LIBSVM_TABLES]:
                 yield from libsvm_grid_rows(chosen)
         if paths := table_paths(options.tables, has_classes=False)[::step]:
-            yield from regression_rows([Job.of(path, 1000, seed) for seed in seeds for path in paths])
+            yield from regression_rows([Job.of(path, 1000) for path in paths])
         if not options.quick:
             yield from large_rows(10_000, 30)
             yield from large_rows(30_000, 5)

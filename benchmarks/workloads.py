@@ -51,13 +51,6 @@ def tables(folders, *, many_classes=False):
             )
 
 
-def known_errors(folders):
-    """The mean test errors that any of the folders has in a truth.csv."""
-    found = [pd.read_csv(path) for folder in folders for path in Path(folder).glob("truth.csv")]
-    columns = ["table", "c_times_features", "n_samples", "error", "se"]
-    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=columns)
-
-
 def standardized(X):
     spread = X.std(axis=0)
     return (X - X.mean(axis=0)) / np.where(spread > 0, spread, 1)
