@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 # Names load on first use, so that the theory never pays for numba or scikit-learn.
 _HOMES = {
