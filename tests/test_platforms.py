@@ -10,9 +10,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from svmcurves import DataError, Task, simulate
+from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._simulate.memory import available_bytes
 from svmcurves._simulate.plan import Plan
-from svmcurves._solver.blas import one_blas_thread
 
 
 def test_output_to_a_descriptor_is_added_to_its_log(run):

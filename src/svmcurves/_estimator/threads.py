@@ -8,8 +8,8 @@ from dataclasses import replace
 from joblib import effective_n_jobs
 
 from svmcurves._core import checks
+from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import DataError
-from svmcurves._solver.blas import one_blas_thread
 from svmcurves._solver.budget import Budget
 
 

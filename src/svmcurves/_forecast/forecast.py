@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
+from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import DataError
 from svmcurves._core.progress import progress_bar
 from svmcurves._core.types import Floats
@@ -23,7 +24,6 @@ from svmcurves._forecast.pilot import Pilot, checked_frame
 from svmcurves._forecast.report import report_page
 from svmcurves._forecast.result import Forecast, Sentences
 from svmcurves._forecast.setting import DEGREE, Setting
-from svmcurves._solver.blas import one_blas_thread
 
 _SMALLEST_BACKTEST = 12
 _BACKTEST_REPEATS = 1  # it only illustrates, and with all repeats it would take nearly half of the time

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._simulate.memory import factor_bytes
 from svmcurves._simulate.samplers import draw_sampler
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.students.train import train
-from svmcurves._solver.blas import one_blas_thread
 from svmcurves._storage.store import Row
 from svmcurves._tasks.learner import Rule
 from svmcurves._tasks.task import is_regression

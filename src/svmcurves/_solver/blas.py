@@ -1,16 +1,11 @@
-"""BLAS and LAPACK for compiled code, and the limit on their threads.
+"""BLAS and LAPACK for compiled code.
 
 The matrices here have contiguous rows, so Fortran sees them transposed.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from svmcurves._core.types import Floats
 from svmcurves._solver.intrinsics import fortran
@@ -20,8 +15,6 @@ _dgemm, _sgemm, _sgemv = (fortran("blas", name) for name in ("dgemm", "sgemm", "
 _dtrsm, _dsyrk, _dpotrf = fortran("blas", "dtrsm"), fortran("blas", "dsyrk"), fortran("lapack", "dpotrf")
 _PLAIN, _TRANSPOSED, _LOWER, _RIGHT = map(ord, "NTLR")
 _WORTH_A_CALL = 1000  # products; a loop takes fewer sooner than BLAS would start
-_holders: list[list[int]] = []  # for each thread that wants the limit, the counts from before it
-_holders_lock = threading.Lock()
 
 
 @inner
@@ -82,32 +75,3 @@ def extend_cholesky(upper: Floats, old: int, new: int) -> bool:
         _dtrsm((_RIGHT, _LOWER, _TRANSPOSED, _PLAIN, count, old, 1.0, upper, stride, strip, stride))
         _dsyrk((_LOWER, _PLAIN, count, old, -1.0, strip, stride, 1.0, corner, stride))
     return bool(_dpotrf((_LOWER, count, corner, stride, 0)) == 0)
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so it is lifted only when the last thread that wants it is done."""
-    with _holders_lock:
-        _holders.append(_holders[0] if _holders else [pool.get_num_threads() for pool in _thread_pools()])
-        _set_threads([1] * len(_thread_pools()))
-    try:
-        yield
-    finally:
-        with _holders_lock:
-            before = _holders.pop()
-            if not _holders:
-                _set_threads(before)
-
-
-def _set_threads(counts: list[int]) -> None:
-    for pool, count in zip(_thread_pools(), counts, strict=True):
-        # From version 3.8, threadpoolctl obeys only the thread that first set OpenBLAS's limit.
-        release = getattr(pool, "clear_controlling_thread", lambda force: None)
-        release(force=True)
-        pool.set_num_threads(count)
-        release(force=True)
-
-
-@cache
-def _thread_pools() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
