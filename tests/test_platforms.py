@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from svmcurves import DataError, Task, simulate
@@ -21,6 +22,15 @@ def test_output_to_a_descriptor_is_added_to_its_log(run):
         os.symlink(f"/dev/fd/{log.fileno()}", "link")
         assert run("theory --alpha 1 --out link").status == 0
     assert Path("log").read_text().startswith("earlier\nalpha,")
+
+
+def test_the_number_of_cores_does_not_change_a_tuned_model(run):
+    load_digits(as_frame=True).frame[:600].to_csv("digits.csv", index=False)
+    found = []
+    for cores in (1, 2):
+        with threadpool_limits(cores):
+            found.append(run("fit digits.csv --tune --cv 2").table[["C", "gamma", "cv_error"]])
+    assert found[0].equals(found[1])
 
 
 def test_another_name_of_the_input_is_not_overwritten(run):

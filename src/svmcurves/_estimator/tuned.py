@@ -17,6 +17,7 @@ from svmcurves._assess.search import EQUAL, Search
 from svmcurves._assess.seeded import SeededFolds
 from svmcurves._assess.tuning import Tuner, target_spread
 from svmcurves._core import checks
+from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
 from svmcurves._estimator import inputs
@@ -84,6 +85,7 @@ class Tuned(LibsvmFace):
         checks.choice("search", self.search, ("walk", "all"))
         return self._options_at(1.0, "scale")
 
+    @one_blas_thread()  # loose folds magnify the last bits, which otherwise depend on the number of cores
     def _tune(
         self, trainer: Trainer, y: ArrayLike, groups: Any, budget: Budget
     ) -> tuple[Trainer, Warm | None, Indices | None]:

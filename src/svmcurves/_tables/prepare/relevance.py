@@ -8,6 +8,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.stats import rankdata
 from sklearn.metrics.pairwise import rbf_kernel
 
+from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.types import Floats, Indices
 
 MOST_ROWS = 2000  # the ridge fit takes cubic time, and more rows hardly change the weights
@@ -33,6 +34,7 @@ def targets_of(y: Any) -> Floats:
     return np.asarray(targets - targets.mean(axis=0))
 
 
+@one_blas_thread()  # a search would magnify the last bits, which otherwise depend on the number of cores
 def relevance(X: Floats, targets: Floats, blocks: Indices) -> Floats:
     """Each block's root mean square gradient in a kernel ridge regression, over the largest.
 
