@@ -20,6 +20,7 @@ from svmcurves._fitting.study import Study
 from svmcurves._tables.messages import amount, excerpt, some
 
 _WIDEST_CONFUSION = 30  # classes
+_WORDY_CONFUSION = 4  # classes; with more, long headings would not fit a terminal
 _RARE = 0.25  # a baseline error below which the other classes count as rare
 
 
@@ -65,6 +66,10 @@ class Result:
         if self.study is None:
             return
         found, judged = self.numbers, len(self.study.groups)
+        luck = self.study.predictions.standard_error(self.study.groups, has_classes=self.has_classes)
+        if luck:  # without a single miss, the scatter says nothing
+            size = f"{100 * luck:.2g} percentage points" if self.has_classes else amount(float(f"{luck:.2g}"))
+            yield f"The {'error' if self.has_classes else 'MAE'} is uncertain by {size} (one standard error)."
         if self.has_classes:
             balanced, auc = found["cv_balanced_error"], found["cv_auc"]
             yield f"The balanced error is {balanced:.1%}, and the AUC {auc:.3f}."
@@ -123,7 +128,8 @@ class Result:
         ]
         table = {"class": names, "rows": rows, "recall": recalls}
         if len(names) <= _WIDEST_CONFUSION:
-            table |= {f"predicted {name}": column for name, column in zip(names, confusion.T, strict=True)}
+            word = "predicted" if len(names) <= _WORDY_CONFUSION else "as"
+            table |= {f"{word} {name}": column for name, column in zip(names, confusion.T, strict=True)}
         return pd.DataFrame(table)
 
     def _class_scores(self, fitted: Predictions) -> dict[str, Any]:
