@@ -39,3 +39,18 @@ def test_free_text_is_named_as_the_cause_and_read_by_a_tuned_model():
         forecast(X, is_spam)
     assert "'message' holds free text" in str(forecast(X.assign(hour=rng.random(80)), is_spam))
     assert forecast(X, is_spam, tune=True).pilot_error < 0.1
+
+
+@pytest.mark.parametrize(("rows", "is_certain"), [(60, False), (400, True)])
+def test_a_gain_is_called_uncertain_if_the_interval_includes_the_present_error(rows, is_certain):
+    X = np.random.default_rng(0).standard_normal((rows, rows // 10))
+    result = forecast(X, X.sum(axis=1) > 0, sizes=[8 * rows])
+    assert (result.to_frame()["high"][0] < result.measured()["error"].iloc[-1]) == is_certain
+    assert ("not certain" not in " ".join(str(result).split())) == is_certain
+
+
+def test_the_command_takes_regression_as_fit_does(run):
+    X = np.random.default_rng(0).standard_normal((60, 2))
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "size": X.sum(axis=1)}).to_csv("t.csv", index=False)
+    assert run("forecast t.csv --regression").out == run("forecast t.csv --metric mae").out != ""
+    assert "use mae or rmse" in run("forecast t.csv --regression --metric error").err

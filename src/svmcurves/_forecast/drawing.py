@@ -42,5 +42,5 @@ def draw_forecast(result: Forecast, ax: Axes, **style: Any) -> Axes:
     ticks = ticks[:: len(ticks) // 8 + 1]
     ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     ax.minorticks_off()
-    ax.legend(edgecolor="none", fontsize="small")
+    ax.legend(edgecolor="none", fontsize="small", framealpha=0.5)
     return ax

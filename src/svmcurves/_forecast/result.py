@@ -22,7 +22,7 @@ class Sentences:
         if self.fit_flags is None:
             return *self.findings, "No `svmcurves fit` command trains this model."
         command = shlex.join(["svmcurves", "fit", *self.table, *self.fit_flags])
-        return *self.findings, f"To train this model, run:\n  {command}"
+        return *self.findings, f"To train this model, run this, and add --model FILE to keep it:\n  {command}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,12 +27,14 @@ def verdict(pilot: Pilot, evidence: Evidence, table: pd.DataFrame) -> str:
             f"about {expected} ({interval})."
         )
     if metric.to_error(last[metric]) >= (1 - _SLIGHT_GAIN) * now:
-        change = f"should change little: the {metric.noun}, now {present}, should be about"
-    else:
-        change = (
-            f"should {'raise' if metric is Metric.AUC else 'cut'} the {metric.noun} from {present} to about"
+        return (
+            f"{more} should change little: the {metric.noun}, now {present}, should be about {expected} "
+            f"({interval})."
         )
-    return f"{more} {change} {expected} ({interval})."
+    verb = "raise" if metric is Metric.AUC else "cut"
+    worst = max(metric.to_error(last[end]) for end in ("low", "high"))
+    doubt = f" The interval includes {present}, so the gain is not certain." if worst >= now else ""
+    return f"{more} should {verb} the {metric.noun} from {present} to about {expected} ({interval}).{doubt}"
 
 
 def describe_pilot(pilot: Pilot, evidence: Evidence) -> str:
@@ -55,8 +57,8 @@ def describe_target(pilot: Pilot, evidence: Evidence, target: float, needed: Nee
     if expected is None:
         hope = ""
         if fewest is not None:
-            start = f" from {fewest:,} rows on" if fewest > have else ""
-            hope = f" The target is still within the 90% interval{start}."
+            start = f", from {fewest:,} rows on" if fewest > have else ""
+            hope = f" Only the hopeful end of the 90% interval reaches the target{start}."
         return (
             f"This model is unlikely to reach {goal}: even with {limit} rows, far past what was "
             f"validated, the forecast is {metric.show(farthest[metric])}.{hope}"
@@ -66,10 +68,9 @@ def describe_target(pilot: Pilot, evidence: Evidence, target: float, needed: Nee
     upper = f"more than {limit}" if most is None else f"{most:,}"
     if expected <= have:
         return f"The rows that you have are probably enough for {goal}, though it could take {upper}."
-    lower = f"{fewest:,}" if fewest is not None and fewest > have else f"the {have:,} that you have"
-    return (
-        f"Reaching {goal} should take about {_rows(pilot, expected)} in all (90% range: {lower} to {upper})."
-    )
+    lower = f"{fewest:,}" if fewest is not None and fewest > have else f"your present {have:,}"
+    span = f"90% range: from {lower} to {upper}"
+    return f"Reaching {goal} should take about {_rows(pilot, expected)} in all ({span})."
 
 
 def describe_backtest(metric: Metric, backtest: pd.DataFrame) -> str:
@@ -77,10 +78,12 @@ def describe_backtest(metric: Metric, backtest: pd.DataFrame) -> str:
         return "A quarter of the pilot is too small for a backtest."
     row = backtest.iloc[0]
     expected, low, high, measured = (metric.show(row[name]) for name in (metric, "low", "high", "measured"))
+    is_inside = row["low"] <= row["measured"] <= row["high"]
+    remark = "" if is_inside else " From so few rows, a forecast is much rougher than from all of them."
     return (
         f"Backtest: from {row['from_samples']:,.0f} of the rows, the forecast for {row['n_samples']:,.0f} "
         f"(as many as cross-validation trains on) was {expected} ({low} to {high}); the measured "
-        f"{metric.noun} is {measured}."
+        f"{metric.noun} is {measured}.{remark}"
     )
 
 

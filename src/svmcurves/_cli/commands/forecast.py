@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _EXAMPLE_PILOT = 200
 _KERNEL: Any = UntypedWord("polynomial")
+_METRIC: Any = UntypedWord("error")
 _DEGREE = UntypedNumber(2)
 
 
@@ -25,7 +26,8 @@ def forecast(
     /,
     *,
     sizes: str | None = None,
-    metric: str = "error",
+    metric: str = _METRIC,
+    regression: bool = False,
     target_error: float | None = None,
     tune: bool = False,
     balanced: bool = False,
@@ -48,6 +50,7 @@ def forecast(
         table: A table as for `fit`. Rows with an empty label are left out.
         sizes: Numbers of labelled rows, such as 800,3200. The default is 2 to 16 times the pilot.
         metric: `error`, `balanced_error` or `auc`. For a label that is a quantity, `mae` or `rmse`.
+        regression: The label is a quantity, as in `fit`. The default metric is then `mae`.
         target_error: Also say how many labels this value of the metric needs; 0.05 means 5%.
         tune: Forecast the model of `fit --tune`.
         balanced: Weight each class by the inverse of its share.
@@ -76,7 +79,11 @@ def forecast(
     from svmcurves._forecast.setting import DEGREE
     from svmcurves._tables.labelled import read_labelled
 
+    if metric is _METRIC:
+        metric = "mae" if regression else "error"
     is_quantity = not Metric.of(metric).has_classes
+    if regression and not is_quantity:
+        raise DataError(f"--metric {metric} is for classes. With --regression, use mae or rmse.")
     if table is None and is_quantity:
         raise DataError(f"--metric {metric} is for a quantity, and the example has classes.")
     model: dict[str, Any] = {"tune": tune, "kernel": None if kernel is _KERNEL else kernel}
