@@ -123,6 +123,12 @@ def test_a_table_of_a_few_repeated_rows_is_told_of_the_folds_that_suit_it():
     assert SVCCV(cv=StratifiedKFold(5, shuffle=True, random_state=0)).fit(X, parity).score(X, parity) == 1
 
 
+def test_a_raw_table_is_pointed_to_the_preparer():
+    table = load_wine(as_frame=True).frame.assign(cellar="north")
+    with pytest.raises(DataError, match=r"'cellar' does not hold numbers.*TablePreparer"):
+        SVCCV().fit(table, table["target"])
+
+
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "average_precision"])
 def test_a_regression_refuses_a_score_of_probabilities(scoring):
     with pytest.raises(DataError, match="It is for classes"):

@@ -126,7 +126,7 @@ class Estimator(BaseEstimator):
             if reset and has_classes and checked[1].dtype.kind not in "biu":
                 check_classification_targets(checked[1])
         except ValueError as error:
-            raise DataError(str(error)) from None
+            raise DataError(f"{error}{inputs.advice_on_text(data[0])}") from None
         return checked
 
     def _record(self, design: Design, machines: Machines, fits: Fits) -> None:

@@ -43,6 +43,17 @@ def refuse_missing_outcomes(y: Any, noun: str) -> None:
         )
 
 
+def advice_on_text(X: Any) -> str:
+    """For the message about rows that were refused. It is empty unless they are a raw table."""
+    columns = list(X.select_dtypes(exclude=["number", "bool"])) if isinstance(X, pd.DataFrame) else []
+    if not columns:
+        return ""
+    return (
+        f"\nColumn {columns[0]!r} does not hold numbers. For a raw table, use "
+        "make_pipeline(TablePreparer(), model)."
+    )
+
+
 def sample_weights(sample_weight: ArrayLike | None, size: int) -> Floats:
     if sample_weight is None:
         return np.ones(size)
