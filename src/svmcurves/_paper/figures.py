@@ -31,7 +31,7 @@ _ORDER_PARAMETERS = {"overlap_1": "$R_u$", "overlap_2": r"$R_\sigma$", "norm_2":
 _ABSENT = {"linear": "overlap_2", "quadratic": "overlap_1"}  # zero, as the teacher has no weight there
 _SYMBOLS = (
     "Symbols are trained SVMs, with standard errors: full for the normalized mapping, open for the "
-    "unnormalized. Lines, solid and dashed likewise, solve equations 10-14."
+    "unnormalized. Lines, solid and dashed likewise, are the paper's theory (its equations 10-14)."
 )
 
 
