@@ -1,6 +1,7 @@
 """Each page's examples run in order, in one empty folder. A comment above a block can excuse it.
 
-A text block right below an example is its output.
+A text block right below an example is its output. It must match to the digits shown. On another kind of
+processor, only the words of a tuned model's output are compared.
 """
 
 import doctest
@@ -13,6 +14,8 @@ from unittest.mock import Mock
 
 import matplotlib.pyplot as plt
 import pytest
+from llvmlite.binding import get_host_cpu_name
+from threadpoolctl import threadpool_info
 
 import svmcurves
 from svmcurves._cli import main
@@ -22,6 +25,9 @@ BLOCK = re.compile(
     r"^(<!-- not run: .*? -->\n)?```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?",
     re.MULTILINE | re.DOTALL,
 )
+NUMBER = re.compile(r"-?\d[\d,.]*(e[-+]\d+)?")
+# The processor and the BLAS routines that printed the pages. Tuning magnifies the rounding of any others.
+PRINTED_ON = "znver1", {"Haswell"}
 MAIN_NAMES = [
     "Task",
     "learning_curve",
@@ -73,12 +79,19 @@ def is_part_of(shown, printed):
     return bool(re.search(f" {pattern} ", f" {' '.join(printed.split())} ")) or not shown
 
 
+def rounds_as_the_pages_did():
+    routines = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return (get_host_cpu_name(), routines) == PRINTED_ON
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for language, code, shown in examples(page):
         printed = printed_by(language, code, namespace)
+        if re.search(r"--tune|CV\(|predictions.csv", code) and not rounds_as_the_pages_did():
+            shown, printed = NUMBER.sub("#", shown), NUMBER.sub("#", printed)
         assert is_part_of(shown, printed), f"The page shows:\n{shown}\nThe example prints:\n{printed}"
     plt.close("all")
 

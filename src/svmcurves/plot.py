@@ -114,7 +114,7 @@ def _line_and_means(theory: Any, simulation: Any, x: str, quantity: str) -> tupl
     if line is not None and f"{quantity}_se" in line:
         simulation = line if simulation is None else simulation
         line = line.assign(**{quantity: line[f"{quantity}_theory"]}) if f"{quantity}_theory" in line else None
-    if simulation is None and line[quantity].isna().all():
+    if simulation is None and line is not None and line[quantity].isna().all():
         warnings.warn(f"Nothing is drawn: this curve has no {quantity!r} at any size.", stacklevel=3)
     return line, None if simulation is None else _table(simulation, x, quantity, f"{quantity}_se")
 

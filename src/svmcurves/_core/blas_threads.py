@@ -38,4 +38,6 @@ def _set_threads(counts: list[int]) -> None:
 
 @cache
 def _thread_pools() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which is found only once it is loaded)
+
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
