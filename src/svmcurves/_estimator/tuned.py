@@ -85,7 +85,6 @@ class Tuned(LibsvmFace):
         checks.choice("search", self.search, ("walk", "all"))
         return self._options_at(1.0, "scale")
 
-    @one_blas_thread()  # loose folds magnify the last bits, which otherwise depend on the number of cores
     def _tune(
         self, trainer: Trainer, y: ArrayLike, groups: Any, budget: Budget
     ) -> tuple[Trainer, Warm | None, Indices | None]:
@@ -101,7 +100,8 @@ class Tuned(LibsvmFace):
         own_budget.max_iterations = math.inf
         search = Search(tuner.axes, tuner.evaluate, own_budget)
         try:
-            tuner.run(search, tries_all=self.search == "all")
+            with one_blas_thread():  # loose folds magnify last bits, which depend on the number of threads
+                tuner.run(search, tries_all=self.search == "all")
         except LimitReachedError:
             message = f"The search scored only {len(search.trials)} settings. {Outcome.TIME_LIMIT.advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
