@@ -1,3 +1,4 @@
+import gc
 import io
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from svmcurves._cli import main
 
 matplotlib.use("Agg")
+gc.set_threshold(50_000)  # with numba and pandas loaded, frequent collections slow every test
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # Unless told, pandas 2 can parse a number's last digit wrongly.

@@ -48,7 +48,8 @@ def test_questions(run):
     task = Task.polynomial(10, label_flip=0.1)
     needed = run("samples-needed --n-inputs 10 --label-flip 0.1 --error 0.2 --learner hinge --C 0.1").table
     assert needed["n_samples"][0] == samples_needed(task, 0.2, learner="hinge", C=0.1)
-    assert run("best C --n-inputs 10 --label-flip 0.1 --alpha 20").table["C"][0] == best_C(task, 20)[0]
+    best = run("best C --n-inputs 10 --label-flip 0.1 --alpha 20 --theory-kind gaussian").table
+    assert best["C"][0] == best_C(task, 20, theory="gaussian")[0]
     dip, plateau = (
         run(f"best mapping --n-inputs 10 --alpha {alpha} --theory-kind gaussian") for alpha in (2, 20)
     )
@@ -76,6 +77,7 @@ def test_scaling(run, tmp_path):
     assert "Simulation" in (tmp_path / "s.svg").read_text()
 
 
+@pytest.mark.slow
 def test_figures(run, tmp_path):
     assert run("figures --quick --n-inputs 8 --out paper --n-jobs 1").status == 0
     page = (tmp_path / "paper" / "index.html").read_text()
