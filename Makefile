@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
+# Python compiles the modules that are used, once. That is quicker than letting pip compile them all.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs wheel bench
 
 demo: $(VENV)/.base  ## reproduce the paper's figures in figures/
 	$(BIN)/svmcurves figures --quick --out figures
 
-test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n 2
+test: $(VENV)/.test  ## SLOW=1 adds the tests that start clusters, kill processes or train thousands of models
+	$(BIN)/python -m pytest -q -n 2 $(if $(SLOW),,-m "not slow")
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -31,5 +34,5 @@ $(BIN)/python:
 
 # One stamp for each extra in pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e '.$(if $(filter base,$*),,[$*])'
+	$(BIN)/python -m pip install -q --no-compile -e '.$(if $(filter base,$*),,[$*])'
 	@touch $@

@@ -10,6 +10,7 @@ import pytest
 
 import svmcurves
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 # It prints a hash, and whether its small function was compiled or loaded.
 HASH = """

@@ -33,6 +33,7 @@ def assert_agrees(table, allowances):
         assert np.all(gaps <= 3 * table[f"{name}_se"] + allowance), (name, gaps.tolist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("condition", CONDITIONS)
 @pytest.mark.parametrize("learner", ["hard_margin", "hinge", "squared_hinge", "logistic", "square", "gibbs"])
 def test_each_learner_on_gaussian_features(learner, condition):

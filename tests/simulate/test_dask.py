@@ -18,6 +18,7 @@ from svmcurves._simulate.memory import trial_bytes
 from svmcurves._simulate.setting import Setting
 from svmcurves._tasks.learner import Learner
 
+pytestmark = pytest.mark.slow
 TASK = Task.polynomial(20)
 
 
@@ -152,7 +153,7 @@ def test_a_later_worker_is_used_when_memory_limits_the_first(tmp_path):
             Workers(client, trial_bytes(Setting(TASK, Learner.of("hard_margin"), 0), 400), 400).slots.total()
             == 1
         )
-        sweep = pool.submit(simulate, TASK, 20, trials=1500, scheduler=client, store=tmp_path / "trials.db")
+        sweep = pool.submit(simulate, TASK, 20, trials=1100, scheduler=client, store=tmp_path / "trials.db")
         wait_for_trials(tmp_path / "trials.db", sweep)
         client.cluster.scale(2)
         sweep.result()

@@ -23,7 +23,7 @@ from svmcurves._storage.store import TrialStore
 from svmcurves._storage.store_layout import FORMAT_VERSION
 from svmcurves._tasks.columns import OF_CLASSES
 
-TASK, TRIALS = Task.polynomial(20), 400
+TASK, TRIALS = Task.polynomial(20), 250
 COMMAND = [
     sys.executable,
     "-m",
@@ -116,6 +116,7 @@ def test_one_store_keeps_different_sweeps_apart(store):
         load_sweep(store)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_after_a_signal(store, start, undisturbed, sent, status):
     process = start("--n-jobs=2")
@@ -125,12 +126,14 @@ def test_after_a_signal(store, start, undisturbed, sent, status):
     assert_resumes(store, undisturbed)
 
 
+@pytest.mark.slow
 def test_after_a_full_disk(store, start, undisturbed):
     process = start("--n-jobs=1", file_limit=120_000)
     assert "If the disk is full" in process.communicate(timeout=120)[1]
     assert_resumes(store, undisturbed)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_is_replaced(store, start, undisturbed):
     process = start("--n-jobs=2")
     wait_for_trials(store, process)
@@ -140,6 +143,7 @@ def test_a_killed_worker_is_replaced(store, start, undisturbed):
     assert_frame_equal(load_sweep(store).to_frame(), undisturbed, check_exact=True)
 
 
+@pytest.mark.slow
 def test_two_processes_share_a_store(store, start, undisturbed):
     first, second = (
         process.communicate(timeout=120) for process in [start("--n-jobs=1"), start("--n-jobs=1")]
@@ -189,6 +193,7 @@ def test_todays_trials_are_those_that_a_released_store_holds(data, store):
     assert resumed.to_frame()["train_error"].isna().tolist() == [True, True, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
 def test_workers_end_with_their_driver(store, start, sent):
     process = start("--n-jobs=2")

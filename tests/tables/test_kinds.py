@@ -181,6 +181,7 @@ def test_another_unit_is_refused(run, clean):
     assert re.search("line 2: .*lb' .* is not a number in 'kg'", run("predict m lb.csv").err)
 
 
+@pytest.mark.slow
 def test_a_wide_libsvm_file_stays_sparse(run):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=3000)
