@@ -100,8 +100,8 @@ def column_lines(X, y):
         svmcurves.PolynomialSVC().fit(X, y),
         svmcurves.SVC(kernel="linear").fit(X, y),
         svmcurves.SVR(kernel="linear").fit(X, y),
-        svmcurves.SVCCV().fit(X, y),
-        svmcurves.SVRCV().fit(X, y),
+        svmcurves.SVCCV(kernel="linear").fit(X, y),
+        svmcurves.SVRCV(kernel="linear").fit(X, y),
     ):
         yield from (f"{type(model).__name__}.{name}" for name in dir(model) if name[-1] == "_" != name[0])
 
