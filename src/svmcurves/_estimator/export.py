@@ -74,8 +74,9 @@ def _kernel_arguments(model: Any) -> dict[str, Any]:
             return {"kernel": "sigmoid", "gamma": model.gamma_, "coef0": coef0}
         case kernel:
             raise DataError(
-                f"scikit-learn has no kernel like {kernel!r}. These can leave: 'rbf', 'linear', 'poly', "
-                "'sigmoid', 'precomputed' and a function. For 'poly' from PolynomialSVC, give it a gamma."
+                f"scikit-learn has no kernel like {kernel!r}. These can be converted: 'rbf', 'linear', "
+                "'poly', 'sigmoid', 'precomputed' and a function. For 'poly' from PolynomialSVC, give it a "
+                "gamma."
             )
 
 
