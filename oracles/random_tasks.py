@@ -1,6 +1,7 @@
 """Solve seeded random tasks, and check every answer with independent adaptive quadrature."""
 
 import math
+import warnings
 
 import numpy as np
 
@@ -43,7 +44,8 @@ def judge(seed, check=True):
     rule = make_learner(task, **options)
     size = alpha * task.n_inputs
     try:
-        error = learning_curve(task, alpha, **options)["error"][0]
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # only the equations are judged
+            error = learning_curve(task, alpha, **options)["error"][0]
     except ConvergenceError:
         return "did not converge"
     except NotSeparableError:
