@@ -14,8 +14,9 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import blocks_of
+from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, check_task, kind_of, labels_of
-from svmcurves._theory.curve import learning_curve
+from svmcurves._theory.choice import make_predictor
 from svmcurves.labels._sign import Sign
 
 __all__ = [
@@ -134,7 +135,9 @@ def thermodynamic_limit(alpha: ArrayLike, regime: str, *, teacher_ratio: float =
         delta /= min(ratio, 1)
         alphas *= 1 + delta
     task = Task.from_spectrum([1, 1 / delta], [1, math.sqrt(ratio)], [1, delta])
-    return smaller * learning_curve(task, n_samples=alphas)["error"]
+    # The one linear mode stands for infinitely many, so `learning_curve` would warn for nothing.
+    predictor = make_predictor(task, Learner.of("hard_margin"), "gaussian")
+    return smaller * predictor.predict(alphas, nan_past_capacity=False)["error"]
 
 
 def _check_clean(task: Task) -> Task:

@@ -45,6 +45,7 @@ def test_share_of_teachers_below_the_isotropic_one():
     assert asymptotics.q_star_distribution(50).cdf(25.5 / 26.5) == pytest.approx(0.474924, abs=1e-6)
 
 
+@pytest.mark.filterwarnings("error")  # nothing is small in a limit
 def test_the_limits_of_figure_7():
     linear = asymptotics.thermodynamic_limit([1, 5, 20, 1e6], "linear")
     assert linear == pytest.approx([0.384195, 0.303841, 0.265880, 0.25], abs=1e-6)

@@ -1,7 +1,6 @@
 """The paper's eight settings (section III), simulated and solved."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,11 +92,9 @@ def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> 
     for (name, q_star, mapping), sweep in zip(settings, sweeps, strict=True):
         # The lines are the paper's own model, equations 10-14, not the exact spectrum.
         model, summary = sweep.task.as_blocks(), sweep.summary()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the figures show the gaps
-            beside = learning_curve(model, summary["alpha"]).to_frame().add_suffix("_theory")
-            line = learning_curve(model, THEORY_ALPHAS).to_frame()
+        beside = learning_curve(model, summary["alpha"]).to_frame().add_suffix("_theory")
         tags = {"teacher": name, "q_star": q_star, "mapping": mapping}
-        theories.append(line.assign(**tags))
+        theories.append(learning_curve(model, THEORY_ALPHAS).to_frame().assign(**tags))
         simulations.append(pd.concat([summary, beside], axis=1).assign(**tags))
     return Experiment(
         n_inputs,
