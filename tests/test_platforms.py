@@ -93,3 +93,22 @@ def test_a_thread_that_ends_leaves_the_others_blas_limit():
             leave.set(), other.join()
             assert limits() == {1}
         assert limits() == {2}
+
+
+@pytest.mark.slow
+def test_a_forked_process_can_forecast_after_its_parent():
+    code = """
+import multiprocessing
+import numpy as np
+from svmcurves import forecast
+def ask():
+    X = np.random.default_rng(0).standard_normal((60, 20))
+    forecast(X, X[:, 0] > 0, [200])
+ask()
+child = multiprocessing.get_context("fork").Process(target=ask, daemon=True)
+child.start()
+child.join(20)
+print(child.exitcode)
+"""
+    two_threads = os.environ | {"OMP_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=two_threads, text=True).strip() == "0"

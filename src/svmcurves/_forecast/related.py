@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices
@@ -20,7 +21,8 @@ def related_warnings(X: Floats, content: Indices) -> list[str]:
     if len(rows) < 2 * _NEIGHBOURS or measured < 2:
         return []
     asked = np.arange(0, len(rows), len(rows) // _JUDGED_ROWS + 1)
-    distances, places = NearestNeighbors(n_neighbors=_NEIGHBOURS + 1).fit(rows).kneighbors(rows[asked])
+    with threadpool_limits(1, "openmp"):  # once GNU OpenMP has used threads, it hangs in a forked process
+        distances, places = NearestNeighbors(n_neighbors=_NEIGHBOURS + 1).fit(rows).kneighbors(rows[asked])
     share = np.mean((distances[:, 2:] > _GAP * distances[:, 1:-1]).any(axis=1))
     if measured >= _FEWEST_COLUMNS:
         by_chance = 4 * _NEARBY / len(rows)  # for a file that is sorted by two classes
