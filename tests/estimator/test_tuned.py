@@ -129,6 +129,14 @@ def test_a_raw_table_is_pointed_to_the_preparer():
         SVCCV().fit(table, table["target"])
 
 
+@pytest.mark.parametrize("dtype", [object, "category", str])
+def test_numbers_of_another_dtype_are_not_blamed_for_another_fault(dtype):
+    table = load_wine(as_frame=True).frame.astype({"alcohol": dtype})
+    with pytest.raises(DataError, match="inconsistent numbers of samples") as caught:
+        SVCCV().fit(table, table["target"][1:])
+    assert "TablePreparer" not in str(caught.value)
+
+
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "average_precision"])
 def test_a_regression_refuses_a_score_of_probabilities(scoring):
     with pytest.raises(DataError, match="It is for classes"):

@@ -45,13 +45,15 @@ def refuse_missing_outcomes(y: Any, noun: str) -> None:
 
 def advice_on_text(X: Any) -> str:
     """For the message about rows that were refused. It is empty unless they are a raw table."""
-    columns = list(X.select_dtypes(exclude=["number", "bool"])) if isinstance(X, pd.DataFrame) else []
-    if not columns:
-        return ""
-    return (
-        f"\nColumn {columns[0]!r} does not hold numbers. For a raw table, use "
-        "make_pipeline(TablePreparer(), model)."
-    )
+    for name, column in X.items() if isinstance(X, pd.DataFrame) else ():
+        try:
+            column.dropna().astype(np.float64)
+        except (TypeError, ValueError):
+            return (
+                f"\nColumn {name!r} does not hold numbers. For a raw table, use "
+                "make_pipeline(TablePreparer(), model)."
+            )
+    return ""
 
 
 def sample_weights(sample_weight: ArrayLike | None, size: int) -> Floats:
