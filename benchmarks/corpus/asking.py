@@ -9,6 +9,8 @@ import time
 import warnings
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from svmcurves import DataError, forecast
 
 RELEASE = "fb8e87d"
@@ -27,10 +29,11 @@ def ask(X, y, options):
 
 def ask_all(questions):
     """A few are asked before the workers are forked, so that no loading of machine code is timed."""
-    for question in questions[:: len(questions) // 4 + 1]:
-        ask(*question)
-    with multiprocessing.get_context("fork").Pool() as pool:
-        return pool.starmap(ask, questions, chunksize=1)
+    with threadpool_limits(1):  # each worker has one core, and OpenMP's threads do not survive a fork
+        for question in questions[:: len(questions) // 4 + 1]:
+            ask(*question)
+        with multiprocessing.get_context("fork").Pool() as pool:
+            return pool.starmap(ask, questions, chunksize=1)
 
 
 def ask_the_release(questions):
