@@ -4,6 +4,8 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import geometric_mean
 
+TICKS = (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500)
+
 
 def draw_chart(rows, path):
     groups = [row.chart for row in rows if row.chart]
@@ -20,7 +22,7 @@ def draw_chart(rows, path):
     )
     ax.set_yticks(range(len(groups)), [label for label, _ in groups])
     low, high = ax.get_xlim()
-    ticks = [tick for tick in (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200) if low <= tick <= 1.4 * high]
+    ticks = [tick for tick in TICKS if low <= tick <= 1.4 * high]
     ax.set_xticks(ticks, map(str, ticks))
     ax.set_xticks([], minor=True)
     ax.set(xlim=(min(low, 0.9), 1.4 * high), ylim=(len(groups) - 0.5, -0.5))
