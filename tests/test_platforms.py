@@ -10,7 +10,7 @@ import pytest
 from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from svmcurves import DataError, Task, simulate
+from svmcurves import SVCCV, DataError, Task, simulate
 from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._simulate.memory import available_bytes
 from svmcurves._simulate.plan import Plan
@@ -31,6 +31,18 @@ def test_the_number_of_cores_does_not_change_a_tuned_model(run):
         with threadpool_limits(cores):
             found.append(run("fit digits.csv --tune --cv 2").table[["C", "gamma", "cv_error"]])
     assert found[0].equals(found[1])
+
+
+def test_a_search_scores_its_folds_with_one_blas_thread(noisy):
+    seen = set()
+
+    def score(model, X, y):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return model.score(X, y)
+
+    with threadpool_limits(2):
+        SVCCV(Cs=[1], gammas=[1], cv=2, scoring=score).fit(*noisy(40))
+    assert seen == {1}
 
 
 def test_another_name_of_the_input_is_not_overwritten(run):
