@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from benchmarks.agreement import gap_rows, measure
@@ -62,17 +63,30 @@ def miss_rows(title, table, targets):
     )
 
 
+def on_each_table(function, chosen, *more):
+    """In a process for each core, since a wide table takes the theory minutes."""
+
+    def quietly(table):
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
+            return function(*table, *more)
+
+    return Parallel(n_jobs=-1)(delayed(quietly)(table) for table in chosen)
+
+
+def hinge_curve(name, X, y):
+    """The errors. Then the table's width, and the CPU seconds of the theory and of a simulation."""
+    task = Task.from_data(standardized(X), y)
+    options = {"learner": "hinge", "C": 1 / X.shape[1], "fit_intercept": True}
+    rows = simulate(task, n_samples=SIZES, trials=30, n_jobs=1, **options).summary()
+    start = time.process_time()
+    theory = learning_curve(task, n_samples=SIZES, **options)["error"]
+    seconds = time.process_time() - start
+    cost = X.shape[1], seconds, timed_simulation(task, SIZES, 0.002, **options)
+    return rows.assign(table=name, se=rows["error_se"], theory=theory), cost
+
+
 def table_rows(chosen):
-    found, costs = [], []
-    for name, X, y in chosen:
-        task = Task.from_data(standardized(X), y)
-        options = {"learner": "hinge", "C": 1 / X.shape[1], "fit_intercept": True}
-        rows = simulate(task, n_samples=SIZES, trials=30, n_jobs=1, **options).summary()
-        start = time.process_time()
-        theory = learning_curve(task, n_samples=SIZES, **options)["error"]
-        seconds = time.process_time() - start
-        found.append(rows.assign(table=name, se=rows["error_se"], theory=theory))
-        costs.append((X.shape[1], seconds, timed_simulation(task, SIZES, 0.002, **options)))
+    found, costs = zip(*on_each_table(hinge_curve, chosen), strict=True)
     yield from miss_rows("Tables, hinge loss", pd.concat(found, ignore_index=True), (0.3, 1.0))
     width, ours, theirs = np.transpose(costs)
     for label, is_counted in (("up to 20 columns", width <= 20), ("more columns", width > 20)):
@@ -84,23 +98,19 @@ def table_rows(chosen):
         )
 
 
+def short_curve(name, X, y, kernel, loss):
+    """On the table's first 1,200 rows."""
+    task = Task.from_data(standardized(X[:1200]), y[:1200], kernel=kernel)
+    options = {"learner": loss, "C": 1 if loss == "hinge" else 1 / X.shape[1], "fit_intercept": True}
+    table = compare(task, n_samples=[200, 600], trials=20, n_jobs=1, **options)
+    return table.assign(table=name, theory=table["error_theory"], se=table["error_se"])
+
+
 def other_learner_rows(chosen):
-    """On the first 1,200 rows of each table."""
     cases = {"RBF, hinge": (kernels.RBF(), "hinge")}
     cases |= {loss: (kernels.Polynomial(2), loss) for loss in ("squared_hinge", "logistic", "square")}
-    parts = [(name, X[:1200], y[:1200]) for name, X, y in chosen]
     for title, (kernel, loss) in cases.items():
-        found = []
-        for name, X, y in parts:
-            options = {"learner": loss, "C": 1 if loss == "hinge" else 1 / X.shape[1], "fit_intercept": True}
-            table = compare(
-                Task.from_data(standardized(X), y, kernel=kernel),
-                n_samples=[200, 600],
-                trials=20,
-                n_jobs=1,
-                **options,
-            )
-            found.append(table.assign(table=name, theory=table["error_theory"], se=table["error_se"]))
+        found = on_each_table(short_curve, chosen, kernel, loss)
         yield from miss_rows(f"Tables, {title}", pd.concat(found, ignore_index=True), (None, None))
 
 
