@@ -120,6 +120,6 @@ def run(options):
         yield speed_row()
         yield from kernel_rows(16 if options.quick else 40)
         if not options.quick:
-            chosen = list(tables(options.tables))[::2]  # a wide table takes the theory a minute
+            chosen = list(tables(options.tables))[::2]  # half of them, to save time
             yield from other_learner_rows(chosen)
             yield from table_rows(chosen)
