@@ -18,6 +18,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # Unless told, pandas 2 can parse a number's last digit wrongly.
 EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith("2.") else {}
+WITHOUT_THE_SOLVER = ("test_asymptotics", "test_learners", "test_paper_equations", "test_questions")
+
+
+def pytest_collection_modifyitems(items):
+    """One worker starts with these, while the other, which starts halfway, compiles the solver."""
+    items.sort(key=lambda item: item.path.stem not in WITHOUT_THE_SOLVER)
 
 
 @pytest.fixture(scope="session", autouse=True)

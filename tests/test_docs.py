@@ -84,7 +84,11 @@ def rounds_as_the_pages_did():
     return (get_host_cpu_name(), routines) == PRINTED_ON
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.slow] * (page.stem == "researcher")) for page in PAGES],
+    ids=lambda page: page.stem,
+)
 def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

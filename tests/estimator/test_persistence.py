@@ -138,6 +138,7 @@ def test_a_model_of_version_1_keeps_its_rule_for_zeros(data, tmp_path):
     assert load_model(tmp_path / "model").predict([[0]]).tolist() == ["a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["model_v1/table.model", "model_v1/pipeline.model", "model_v2/polynomial.model"]
 )

@@ -28,6 +28,7 @@ def holds(result, truth):
     return row["low"] <= truth <= row["high"] + 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.85, 0.15), (0.5, 0.3, 0.2)], ids=str)
 def test_noise_is_called_chance_and_the_interval_holds_it(shares):
     results = [forecast(*blobs(120, seed, shares, 0), [2000]) for seed in range(5)]
@@ -35,6 +36,7 @@ def test_noise_is_called_chance_and_the_interval_holds_it(shares):
     assert sum(holds(result, 1 - shares[0]) for result in results) >= 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "weights", "truth"),
     [
@@ -67,6 +69,7 @@ def test_many_classes_beat_the_pilots_own_error():
     assert all(holds(result, truth) for result in results)
 
 
+@pytest.mark.slow
 def test_overlapping_classes_stay_inside_the_interval():
     def rows(size, seed):
         return blobs(size, seed, [1 / 8] * 8, 2.5)

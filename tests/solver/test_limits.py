@@ -47,6 +47,7 @@ def test_a_small_memory_budget_is_kept(noisy, size, width, degree):
     assert model.objective_ == pytest.approx(expected, rel=2e-8)
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_long_fit():
     code = """
 import signal, numpy as np

@@ -28,6 +28,7 @@ X, Y = scale(X[:600, 18:46:2]), DIGIT[:600] % 2
 HINGE = {"learner": "hinge", "C": 0.3, "fit_intercept": True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [kernels.Polynomial(2), kernels.RBF()], ids=str)
 def test_the_curve_is_that_of_scikit_learns_svms(kernel):
     rng, matrix, measured = np.random.default_rng(0), kernel(X), []
@@ -43,6 +44,7 @@ def test_the_curve_is_that_of_scikit_learns_svms(kernel):
     assert curve.theory == "table"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [{}, {"learner": "logistic", "C": 1}, {"learner": "square", "C": 0.05, "fit_intercept": True}, HINGE],

@@ -77,6 +77,7 @@ def setting(point):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("point", POINTS, ids=lambda point: str(point["id"]))
 def test_the_theory_and_our_simulations_match_independent_ones(point):
     task, options = setting(point)
@@ -162,6 +163,7 @@ def test_equal_weights_are_a_factor_on_c():
     assert both["error"] == pytest.approx(learning_curve(BLOCKS, 2, learner="logistic", C=0.3)["error"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task",
     [

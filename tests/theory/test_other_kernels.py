@@ -63,6 +63,7 @@ def test_simulated_svms(data, name, inputs):
             assert np.all((curve[column] - rows[column]).abs() - 2 * rows[f"{column}_se"] < most), column
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inputs", "kernel", "options"),
     [

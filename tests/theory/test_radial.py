@@ -93,6 +93,7 @@ def test_simulated_svms_of_degrees_two_to_four(data):
             assert (gaps / (rows[name] if name == "margin" else 1)).max() < most, (task, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fit_intercept", [False, True])
 @pytest.mark.parametrize(("name", "C"), TRAINED)
 def test_a_threshold_with_each_loss(name, C, fit_intercept):
@@ -119,6 +120,7 @@ def test_a_threshold_without_an_intercept():
             assert learning_curve(task, 10, **options)["error"][0] > 0.37
 
 
+@pytest.mark.slow
 def test_the_capacity_parts_separable_sets_from_inseparable_ones():
     task = Task.polynomial(20, threshold=1)
     found = capacity(task)
@@ -130,6 +132,7 @@ def test_the_capacity_parts_separable_sets_from_inseparable_ones():
     assert capacity(Task.polynomial(14, label_flip=0.5)) == pytest.approx(2 * 119, rel=1e-6)  # Cover's
 
 
+@pytest.mark.slow
 def test_the_hinge_gives_up_its_weights_as_real_svms_do():
     task = Task.polynomial(10, label_noise=0.85, threshold=1.3)
     row = compare(task, n_samples=3000, learner="hinge", C=1, fit_intercept=True, trials=3, n_jobs=1).iloc[0]

@@ -94,12 +94,14 @@ FAR_OFF = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "size", "options", "cause"), FAR_OFF.values(), ids=FAR_OFF)
 def test_a_prediction_that_is_far_off_names_the_cause(task, size, options, cause):
     with pytest.warns(UserWarning, match=cause):
         assert miss(task, size, options) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "size", "options"),
     [
