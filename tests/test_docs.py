@@ -21,6 +21,7 @@ import svmcurves
 from svmcurves._cli import main
 
 ROOT = Path(__file__).parent.parent
+LONG_PAGES = ("analyst", "commands", "researcher")
 BLOCK = re.compile(
     r"^(<!-- not run: .*? -->\n)?```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?",
     re.MULTILINE | re.DOTALL,
@@ -86,7 +87,7 @@ def rounds_as_the_pages_did():
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(page, marks=[pytest.mark.slow] * (page.stem == "researcher")) for page in PAGES],
+    [pytest.param(page, marks=[pytest.mark.slow] * (page.stem in LONG_PAGES)) for page in PAGES],
     ids=lambda page: page.stem,
 )
 def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):

@@ -127,6 +127,7 @@ def test_without_an_intercept_and_from_a_matrix(tight):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [0, 2, 6])
 def test_the_usual_tolerance_changes_few_predictions(count):
     X, y = classes(count, 1200) if count else make_friedman1(1200, noise=1, random_state=0)

@@ -44,6 +44,7 @@ def test_output_forms(run, tmp_path, monkeypatch):
     assert run(line).out.split()[:3] == ["alpha", "n_samples", "error"]
 
 
+@pytest.mark.slow
 def test_questions(run):
     task = Task.polynomial(10, label_flip=0.1)
     needed = run("samples-needed --n-inputs 10 --label-flip 0.1 --error 0.2 --learner hinge --C 0.1").table

@@ -51,6 +51,7 @@ def test_random_labels_on_a_wide_table_score_at_chance(run):
     assert "no better than the baseline" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "kernel"),
     [

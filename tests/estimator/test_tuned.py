@@ -57,6 +57,7 @@ def test_the_walk_ends_about_as_high_as_the_whole_grid(noisy, seed):
     assert tuned().fit(X, y).best_score_ > tuned(search="all").fit(X, y).best_score_ - 0.01
 
 
+@pytest.mark.slow
 def test_random_labels_beat_chance_by_no_more_than_in_a_grid_search():
     grid, folds, gains = {"C": [0.1, 10, 1000], "gamma": [0.002, 0.2, 2]}, StratifiedKFold(5), []
     for seed in range(8):

@@ -58,6 +58,7 @@ def test_each_metric_is_covered_on_a_rare_class(metric, weights, truth):
     assert ("will hide" in str(results[0])) == (metric == "error")
 
 
+@pytest.mark.slow
 def test_many_classes_beat_the_pilots_own_error():
     X, y = load_digits(return_X_y=True)
     orders = [np.random.default_rng(seed).permutation(len(y)) for seed in range(3)]
@@ -107,6 +108,7 @@ def test_a_setting_that_was_not_validated_is_named(noisy, options, words):
     assert any("not validated" in one and words in one for one in forecast(*noisy(40), **options).warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_any_options_give_an_ordered_band_that_does_not_worsen(seed):
     rng = np.random.default_rng(seed)

@@ -75,6 +75,7 @@ def test_a_tuned_forecast_follows_the_tuned_model_and_not_the_plain_one(noisy):
     assert truth < plain["low"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "options"),
     [

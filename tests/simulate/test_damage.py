@@ -23,6 +23,7 @@ def store(tmp_path):
     return tmp_path / "trials.db"
 
 
+@pytest.mark.slow
 def test_no_changed_byte_changes_a_trial(store):
     sweeps, whole, refused = [sweep(store), sweep(store, 1)], store.read_bytes(), 0
     random = np.random.default_rng(0)

@@ -138,6 +138,7 @@ def test_a_mixtures_capacity_is_that_of_gardners_argument(fit_intercept):
         learning_curve(MIXTURE, n_samples=1.01 * expected, fit_intercept=fit_intercept)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "build",
     [
