@@ -14,9 +14,9 @@ from benchmarks.corpus.cases import cases
 from benchmarks.corpus.fit import fit, fold_of
 from benchmarks.corpus.tasks import SYNTHETIC, plans
 from benchmarks.public_tables import download
-from svmcurves._forecast.caveats import has_validated_kernel
-from svmcurves._forecast.extrapolation import extrapolate
-from svmcurves._forecast.weights import FILE, outcome_of, scatter_group
+from svmcurves._analysis.forecast.caveats import has_validated_kernel
+from svmcurves._analysis.forecast.extrapolation import extrapolate
+from svmcurves._analysis.forecast.weights import FILE, outcome_of, scatter_group
 from svmcurves._storage.atomic import atomic_file
 
 USUAL_ROWS = range(150, 210)  # that cross-validation trains on in a pilot of about 200

@@ -11,7 +11,7 @@ import numpy as np
 from joblib import Memory, Parallel, delayed
 
 from benchmarks.corpus.tasks import Plan, Task, sample
-from svmcurves._forecast.evidence import Evidence, gather
+from svmcurves._analysis.forecast.evidence import Evidence, gather
 
 MEMORY = Memory("build/corpus", verbose=0)
 DRAWS, TUNED_DRAWS = {200: 8, 800: 4, 3200: 2}, {200: 2, 800: 2, 3200: 1}  # training sets for each true error

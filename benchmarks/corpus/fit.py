@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.optimize import minimize
 
 from benchmarks.corpus.tasks import SYNTHETIC
-from svmcurves._forecast.caveats import has_validated_kernel
-from svmcurves._forecast.extrapolation import progress
-from svmcurves._forecast.weights import NINETY, Weights, doubts, kinds, scatter_group, terms
+from svmcurves._analysis.forecast.caveats import has_validated_kernel
+from svmcurves._analysis.forecast.extrapolation import progress
+from svmcurves._analysis.forecast.weights import NINETY, Weights, doubts, kinds, scatter_group, terms
 
 FOLDS = 5
 RANGE = 0.005, 0.995  # the quantiles of a term, beyond which it is cut off

@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks.corpus import synthetic
 from benchmarks.corpus.derived import derive
 from benchmarks.corpus.sources import SOURCES
-from svmcurves._assess.refitted import train
-from svmcurves._forecast.measuring import mean_error
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.setting import DEGREE, Model, Setting
+from svmcurves._analysis.forecast.measuring import mean_error
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.setting import DEGREE, Model, Setting
+from svmcurves._analysis.refitted import train
 
 SYNTHETIC = "synthetic"
 TEST_ROWS = 3000

@@ -33,17 +33,22 @@ _HOMES = {
     "TableWarning": "_tables.messages",
     "TablePreparer": "_tables.prepare.preparer",
     "read_table": "_tables.frames",
-    "load_model": "_estimator.persistence",
-    "save_model": "_estimator.persistence",
-    "Forecast": "_forecast.result",
-    "forecast": "_forecast.forecast",
-    "compare_kernels": "_forecast.kernels",
+    "load_model": "_analysis.model_files",
+    "save_model": "_analysis.model_files",
+    "Forecast": "_analysis.forecast.result",
+    "forecast": "_analysis.forecast.forecast",
+    "compare_kernels": "_analysis.forecast.kernels",
 }
 _MODULES = ("asymptotics", "kernels", "labels", "losses", "plot")
 
 __all__ = [*_HOMES]
 
 if _TYPE_CHECKING:
+    from svmcurves._analysis.forecast.forecast import forecast as forecast
+    from svmcurves._analysis.forecast.kernels import compare_kernels as compare_kernels
+    from svmcurves._analysis.forecast.result import Forecast as Forecast
+    from svmcurves._analysis.model_files import load_model as load_model
+    from svmcurves._analysis.model_files import save_model as save_model
     from svmcurves._compare import Scaling as Scaling
     from svmcurves._compare import compare as compare
     from svmcurves._compare import finite_size_scaling as finite_size_scaling
@@ -51,16 +56,11 @@ if _TYPE_CHECKING:
     from svmcurves._core.errors import DataError as DataError
     from svmcurves._core.errors import NotSeparableError as NotSeparableError
     from svmcurves._core.errors import SVMCurvesError as SVMCurvesError
-    from svmcurves._estimator.persistence import load_model as load_model
-    from svmcurves._estimator.persistence import save_model as save_model
     from svmcurves._estimator.polynomial_svc import PolynomialSVC as PolynomialSVC
     from svmcurves._estimator.svc import SVC as SVC
     from svmcurves._estimator.svccv import SVCCV as SVCCV
     from svmcurves._estimator.svr import SVR as SVR
     from svmcurves._estimator.svrcv import SVRCV as SVRCV
-    from svmcurves._forecast.forecast import forecast as forecast
-    from svmcurves._forecast.kernels import compare_kernels as compare_kernels
-    from svmcurves._forecast.result import Forecast as Forecast
     from svmcurves._simulate.results import Sweep as Sweep
     from svmcurves._simulate.results import list_sweeps as list_sweeps
     from svmcurves._simulate.results import load_sweep as load_sweep

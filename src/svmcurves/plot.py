@@ -17,8 +17,8 @@ from svmcurves._core.errors import DataError
 from svmcurves._theory.curve import LearningCurve
 
 if TYPE_CHECKING:
+    from svmcurves._analysis.forecast.result import Forecast
     from svmcurves._compare import Scaling
-    from svmcurves._forecast.result import Forecast
 
 __all__ = ["curve", "forecast", "scaling", "search"]
 
@@ -214,7 +214,7 @@ def forecast(
 
     The options are those of `curve`, and `style` applies to the forecast's line.
     """
-    from svmcurves._forecast.drawing import draw_forecast
+    from svmcurves._analysis.forecast.drawing import draw_forecast
 
     return _scaled(
         draw_forecast(result, ax or _new_axes(), **normalize_kwargs(style, Line2D)), xscale, yscale

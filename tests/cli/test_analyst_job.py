@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from svmcurves import PolynomialSVC, load_model, save_model
-from svmcurves._assess.choice import chosen_fit, partition_of
-from svmcurves._assess.refitted import Examples, cross_validate
+from svmcurves._analysis.choice import chosen_fit, partition_of
+from svmcurves._analysis.refitted import Examples, cross_validate
 
 
 def assess(models, examples, count, *, balanced):

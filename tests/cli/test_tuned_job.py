@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svmcurves import load_model
-from svmcurves._fitting import study
+from svmcurves._analysis import study
 from svmcurves._solver import progress
 from svmcurves._tables.read import libsvm
 from tests.tables.test_learned import orders

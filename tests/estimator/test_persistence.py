@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from svmcurves import SVC, SVR, DataError, PolynomialSVC, kernels, load_model, save_model
-from svmcurves._storage import archive
+from svmcurves._analysis import archive
 from svmcurves.kernels._kernel import Kernel
 
 

@@ -12,17 +12,17 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import scale
 
+from svmcurves._analysis.forecast.committee import consult
+from svmcurves._analysis.forecast.evidence import Evidence, gather
+from svmcurves._analysis.forecast.extrapolation import extrapolate
+from svmcurves._analysis.forecast.measuring import draw_partitions
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.scale import Scale
+from svmcurves._analysis.forecast.setting import Setting
+from svmcurves._analysis.forecast.signs import Signs
+from svmcurves._analysis.forecast.weights import Weights, fitted_weights, terms
 from svmcurves._assess.predictions import Predictions
-from svmcurves._forecast.committee import consult
-from svmcurves._forecast.evidence import Evidence, gather
-from svmcurves._forecast.extrapolation import extrapolate
-from svmcurves._forecast.measuring import draw_partitions
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.scale import Scale
-from svmcurves._forecast.setting import Setting
-from svmcurves._forecast.signs import Signs
-from svmcurves._forecast.weights import Weights, fitted_weights, terms
 from svmcurves.kernels import RBF
 
 # On the steady scale its error is π/6, and its training error 0. So many effective rows leave no luck.

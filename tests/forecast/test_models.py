@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from svmcurves import SVCCV, DataError, TablePreparer, forecast, kernels, load_model
-from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.setting import DEGREE, Model, Setting
+from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.setting import DEGREE, Model, Setting
 
 
 def friedman(size, seed):

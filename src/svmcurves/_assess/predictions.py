@@ -106,3 +106,8 @@ def _is_beyond_luck(gains: Floats, groups: Indices) -> bool:
 
 def _scatter_of_sum(values: Floats, groups: Indices) -> float:
     return math.sqrt(np.sum(np.bincount(groups, values - values.mean()) ** 2))
+
+
+def class_scores(decisions: Floats) -> Floats:
+    """[row, class] from scikit-learn's decision values, of which two classes have one a row."""
+    return np.column_stack([-decisions, decisions]) if decisions.ndim == 1 else decisions

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from svmcurves._analysis.refitted import class_scores
 from svmcurves._assess.folds import Split
 from svmcurves._assess.grids import Axis
 from svmcurves._assess.predictions import Predictions
-from svmcurves._assess.refitted import class_scores
 from svmcurves._assess.scoring import Scoring
 from svmcurves._assess.search import Point, Search, Trial
 from svmcurves._assess.seeded import (

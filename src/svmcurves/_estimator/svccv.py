@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import unique_labels
 
-from svmcurves._assess.predictions import Predictions
-from svmcurves._assess.refitted import class_scores
+from svmcurves._assess.predictions import Predictions, class_scores
 from svmcurves._assess.scoring import Scoring
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices

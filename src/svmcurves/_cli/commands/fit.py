@@ -13,7 +13,7 @@ from svmcurves._storage.atomic import write_text
 from svmcurves._tables.messages import TableWarning
 
 if TYPE_CHECKING:
-    from svmcurves._fitting.result import Result
+    from svmcurves._analysis.result import Result
 
 
 def fit(
@@ -43,10 +43,10 @@ def fit(
             implies 5.
         missing: Fill missing cells (numbers with their column's mean), or refuse them.
     """
+    from svmcurves._analysis.job import Job
+    from svmcurves._analysis.model_files import save_model
+    from svmcurves._analysis.report import report_page
     from svmcurves._core import checks
-    from svmcurves._estimator.persistence import save_model
-    from svmcurves._fitting.job import Job
-    from svmcurves._fitting.report import report_page
     from svmcurves._tables.labelled import read_labelled
     from svmcurves._tables.prepare.preparer import TablePreparer
 

@@ -13,7 +13,7 @@ from svmcurves._storage.atomic import write_text
 from svmcurves._tables.writer import to_records
 
 if TYPE_CHECKING:
-    from svmcurves._forecast.result import Forecast
+    from svmcurves._analysis.forecast.result import Forecast
 
 _EXAMPLE_PILOT = 200
 _KERNEL: Any = UntypedWord("polynomial")
@@ -70,13 +70,13 @@ def forecast(
     output.check(table, report)
     asked = None if sizes is None else whole_numbers("--sizes", sizes)
 
-    from svmcurves._forecast import forecast as forecasting
-    from svmcurves._forecast import kernels as comparing
-    from svmcurves._forecast.metric import Metric
-    from svmcurves._forecast.pilot import FOR_QUANTITIES
-    from svmcurves._forecast.report import report_page
-    from svmcurves._forecast.result import of_table
-    from svmcurves._forecast.setting import DEGREE
+    from svmcurves._analysis.forecast import forecast as forecasting
+    from svmcurves._analysis.forecast import kernels as comparing
+    from svmcurves._analysis.forecast.metric import Metric
+    from svmcurves._analysis.forecast.pilot import FOR_QUANTITIES
+    from svmcurves._analysis.forecast.report import report_page
+    from svmcurves._analysis.forecast.result import of_table
+    from svmcurves._analysis.forecast.setting import DEGREE
     from svmcurves._tables.labelled import read_labelled
 
     if metric is _METRIC:
@@ -118,10 +118,10 @@ def forecast(
 
 
 def _show(result: "Forecast", kernels: Any, output: Output) -> None:
-    from svmcurves._forecast.kernels import describe_kernels
-    from svmcurves._forecast.metric import Metric
-    from svmcurves._forecast.report import forecast_table, kernel_table
-    from svmcurves._forecast.result import sentences_of
+    from svmcurves._analysis.forecast.kernels import describe_kernels
+    from svmcurves._analysis.forecast.metric import Metric
+    from svmcurves._analysis.forecast.report import forecast_table, kernel_table
+    from svmcurves._analysis.forecast.result import sentences_of
 
     said, tell = sentences_of(result), say if output.is_terminal else note
     tell(said.verdict)

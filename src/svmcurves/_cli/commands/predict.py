@@ -36,8 +36,8 @@ def predict(
         positive: That class. The default is the one that was rarer in training.
         label: The labels' column, if its name is not the training table's.
     """
-    from svmcurves._estimator.persistence import load_model
-    from svmcurves._fitting.scoring import score_classes, score_quantities
+    from svmcurves._analysis.model_files import load_model
+    from svmcurves._analysis.scoring import score_classes, score_quantities
     from svmcurves._tables.prepare.matching import Expected, match_columns, match_sparse
     from svmcurves._tables.read.libsvm import SparseRows
     from svmcurves._tables.read.reader import as_table, read_file
@@ -102,7 +102,7 @@ def _rule(model: Any, threshold: float | None, positive: str | None) -> Callable
 
 
 def _positive_place(model: Any, positive: str | None) -> int:
-    from svmcurves._fitting.scoring import class_finder
+    from svmcurves._analysis.scoring import class_finder
 
     svm = model[-1] if hasattr(model, "steps") else model
     names = [str(name) for name in svm.classes_]

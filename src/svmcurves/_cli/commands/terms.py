@@ -12,10 +12,10 @@ def terms(model: Path, /, *, top: int = 20, output: Output = Output()) -> None:
         model: A file from `svmcurves fit` or `save_model`.
         top: How many to list.
     """
+    from svmcurves._analysis.model_files import load_model
+    from svmcurves._analysis.ranking import is_standardized, ranked_terms
     from svmcurves._core import checks
     from svmcurves._core.errors import DataError
-    from svmcurves._estimator.persistence import load_model
-    from svmcurves._estimator.ranking import is_standardized, ranked_terms
 
     output.check(model)
     checks.integer("--top", top, 1)

@@ -8,9 +8,9 @@ from importlib.resources import files
 
 import numpy as np
 
+from svmcurves._analysis.forecast.evidence import Evidence
+from svmcurves._analysis.forecast.metric import Metric
 from svmcurves._core.types import Floats
-from svmcurves._forecast.evidence import Evidence
-from svmcurves._forecast.metric import Metric
 
 FILE = files(__package__) / "weights.json"
 NINETY = 1.645  # standard errors on each side of a 90% interval

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._assess.predictions import Predictions
+from svmcurves._assess.predictions import Predictions, class_scores
 from svmcurves._core.types import Floats, Indices, Mask
 
 
@@ -72,8 +72,3 @@ def cross_validate(
 def train(fit: Fit, known: Examples) -> Judge:
     present = np.unique(known.outcomes)
     return Judge(fit(known) if len(present) > 1 else None, present)
-
-
-def class_scores(decisions: Floats) -> Floats:
-    """[row, class] from scikit-learn's decision values, of which two classes have one a row."""
-    return np.column_stack([-decisions, decisions]) if decisions.ndim == 1 else decisions

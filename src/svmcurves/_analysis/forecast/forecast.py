@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from svmcurves._analysis.forecast import wording
+from svmcurves._analysis.forecast.caveats import caveats
+from svmcurves._analysis.forecast.evidence import Evidence, gather
+from svmcurves._analysis.forecast.extrapolation import extrapolate
+from svmcurves._analysis.forecast.measuring import Advance
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot, checked_frame
+from svmcurves._analysis.forecast.report import report_page
+from svmcurves._analysis.forecast.result import Forecast, Sentences
+from svmcurves._analysis.forecast.setting import DEGREE, Setting
 from svmcurves._core import checks
 from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import DataError
 from svmcurves._core.progress import progress_bar
 from svmcurves._core.types import Floats
-from svmcurves._forecast import wording
-from svmcurves._forecast.caveats import caveats
-from svmcurves._forecast.evidence import Evidence, gather
-from svmcurves._forecast.extrapolation import extrapolate
-from svmcurves._forecast.measuring import Advance
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot, checked_frame
-from svmcurves._forecast.report import report_page
-from svmcurves._forecast.result import Forecast, Sentences
-from svmcurves._forecast.setting import DEGREE, Setting
 
 _SMALLEST_BACKTEST = 12
 _BACKTEST_REPEATS = 1  # it only illustrates, and with all repeats it would take nearly half of the time

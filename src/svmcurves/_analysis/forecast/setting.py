@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._assess.refitted import Examples
+from svmcurves._analysis.recipe import fit_preparer, fit_svm
+from svmcurves._analysis.refitted import Examples
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import UntypedNumber, option
@@ -15,7 +16,6 @@ from svmcurves._estimator.svc import SVC
 from svmcurves._estimator.svccv import SVCCV
 from svmcurves._estimator.svr import SVR
 from svmcurves._estimator.svrcv import SVRCV
-from svmcurves._fitting.recipe import fit_preparer, fit_svm
 from svmcurves._tables.prepare.preparer import TablePreparer
 from svmcurves._tables.prepare.standardizer import Standardizer
 from svmcurves.kernels import RBF, Laplace, Polynomial

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svmcurves._analysis.forecast.measuring import Partition
+from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.ridge import held_out_values
+from svmcurves._analysis.forecast.setting import Setting
 from svmcurves._assess.metrics import balancing_weights
 from svmcurves._assess.predictions import Predictions
-from svmcurves._assess.ridge import held_out_values
 from svmcurves._core.types import Floats, Indices
-from svmcurves._forecast.measuring import Partition
-from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.setting import Setting
 from svmcurves._tables.prepare.standardizer import Standardizer
 
 _MOST_ROWS = 800  # sixteen inversions of this size take a third of a second

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
-from svmcurves._forecast.committee import Committee
-from svmcurves._forecast.measuring import Validation, mean_error
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot
+from svmcurves._analysis.forecast.committee import Committee
+from svmcurves._analysis.forecast.measuring import Validation, mean_error
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot
 
 Readings = Iterator[tuple[str, float]]
 

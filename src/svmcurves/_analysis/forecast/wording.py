@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from svmcurves._forecast.evidence import Evidence
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot
+from svmcurves._analysis.forecast.evidence import Evidence
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot
 
 Needed = tuple[int | None, int | None, int | None]
 _SLIGHT_GAIN = 0.05  # of the error

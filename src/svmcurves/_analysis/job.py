@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from svmcurves._assess.choice import choose
+from svmcurves._analysis.choice import choose
+from svmcurves._analysis.leaks import group_warnings, leak_warnings
+from svmcurves._analysis.recipe import Recipe
+from svmcurves._analysis.refitted import Examples
+from svmcurves._analysis.result import Result
+from svmcurves._analysis.study import FOLDS, Study
 from svmcurves._assess.folds import check_folds, equal_rows, fifths
-from svmcurves._assess.leaks import group_warnings, leak_warnings
-from svmcurves._assess.refitted import Examples
 from svmcurves._core.types import Indices
-from svmcurves._fitting.recipe import Recipe
-from svmcurves._fitting.result import Result
-from svmcurves._fitting.study import FOLDS, Study
 from svmcurves._tables.labelled import Labelled, quantity_warnings
 from svmcurves._tables.messages import excerpt
 from svmcurves._tables.prepare.preparer import TablePreparer, encoded

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from svmcurves._assess.choice import chosen_fit, partition_of
+from svmcurves._analysis.choice import chosen_fit, partition_of
+from svmcurves._analysis.importance import importances
+from svmcurves._analysis.recipe import Recipe
+from svmcurves._analysis.refitted import Examples, Judge, cross_validate
 from svmcurves._assess.predictions import Predictions
-from svmcurves._assess.refitted import Examples, Judge, cross_validate
 from svmcurves._core.types import Floats, Indices, Mask
-from svmcurves._fitting.importance import importances
-from svmcurves._fitting.recipe import Recipe
 from svmcurves._solver.progress import Progress
 from svmcurves._tables.messages import TableWarning
 

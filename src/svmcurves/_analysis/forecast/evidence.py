@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmcurves._core.types import Floats, Indices
-from svmcurves._forecast.committee import consult
-from svmcurves._forecast.measuring import (
+from svmcurves._analysis.forecast.committee import consult
+from svmcurves._analysis.forecast.measuring import (
     Advance,
     Validation,
     curve_sizes,
@@ -17,12 +16,13 @@ from svmcurves._forecast.measuring import (
     mean_error,
     validate,
 )
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.readings import Readings, committee_losses, svm_losses, table_traits
-from svmcurves._forecast.scale import Scale
-from svmcurves._forecast.setting import Setting
-from svmcurves._forecast.signs import Signs
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.readings import Readings, committee_losses, svm_losses, table_traits
+from svmcurves._analysis.forecast.scale import Scale
+from svmcurves._analysis.forecast.setting import Setting
+from svmcurves._analysis.forecast.signs import Signs
+from svmcurves._core.types import Floats, Indices
 
 _STIFFER = 8  # times C: with more rows an SVM fits as closely as it would now with a larger C
 _STIFFER_REPEATS = 2  # of the cross-validations

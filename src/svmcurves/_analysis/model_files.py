@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, write_archive
 from svmcurves._assess.splits import is_count
 from svmcurves._core.errors import DataError
 from svmcurves._estimator.base import Estimator
@@ -26,9 +27,7 @@ from svmcurves._model.stored_machines import (
     machines_to_record,
     require,
 )
-from svmcurves._storage.archive import damaged, read_archive, write_archive
 from svmcurves._storage.atomic import StrPath
-from svmcurves._storage.packing import pack, unpack
 from svmcurves._tables.prepare.preparer import (
     TablePreparer,
     feature_sources,

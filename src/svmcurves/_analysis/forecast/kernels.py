@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from svmcurves._analysis.forecast.measuring import draw_partitions, validate
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.setting import DEGREE, Setting
 from svmcurves._core import checks
 from svmcurves._core.progress import progress_bar
 from svmcurves._core.types import Floats
-from svmcurves._forecast.measuring import draw_partitions, validate
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.setting import DEGREE, Setting
 from svmcurves.kernels import RBF, Polynomial
 
 _POLYNOMIALS = (

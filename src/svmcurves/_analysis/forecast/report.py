@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from svmcurves._forecast.kernels import describe_kernels, kernel_names
-from svmcurves._forecast.metric import Metric, percent
-from svmcurves._forecast.result import Forecast, sentences_of
+from svmcurves._analysis.forecast.kernels import describe_kernels, kernel_names
+from svmcurves._analysis.forecast.metric import Metric, percent
+from svmcurves._analysis.forecast.result import Forecast, sentences_of
 from svmcurves._reports import picture, render
 
 
@@ -33,7 +33,7 @@ def report_page(
     subject: str, result: Forecast, kernels: pd.DataFrame | None, reword: Callable[[str], str] = str
 ) -> str:
     """`reword` lets a command name its flags where the warnings name options."""
-    from svmcurves._forecast.drawing import draw_forecast
+    from svmcurves._analysis.forecast.drawing import draw_forecast
 
     said, metric, counts = sentences_of(result), Metric(result.metric), result.class_counts
     return render(

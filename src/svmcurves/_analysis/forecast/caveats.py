@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from svmcurves._analysis.forecast.evidence import Evidence
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.setting import Setting
 from svmcurves._core.options import option
-from svmcurves._forecast.evidence import Evidence
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.pilot import Pilot
-from svmcurves._forecast.setting import Setting
 from svmcurves._tables.messages import excerpt, some
 from svmcurves.kernels import RBF, Polynomial
 

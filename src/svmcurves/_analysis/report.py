@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from svmcurves._analysis.result import Result
+from svmcurves._analysis.study import Study
 from svmcurves._assess.predictions import Predictions
-from svmcurves._fitting.result import Result
-from svmcurves._fitting.study import Study
 from svmcurves._reports import picture, render
 from svmcurves._tables.messages import amount
 from svmcurves._tables.prepare.preparer import TablePreparer

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from svmcurves._analysis.forecast.related import related_warnings
+from svmcurves._analysis.forecast.setting import Setting
+from svmcurves._analysis.leaks import group_warnings, leak_warnings
+from svmcurves._analysis.recipe import fit_preparer
+from svmcurves._analysis.refitted import Examples
 from svmcurves._assess.folds import Folds, equal_rows, fifths
-from svmcurves._assess.leaks import group_warnings, leak_warnings
-from svmcurves._assess.refitted import Examples
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
-from svmcurves._fitting.recipe import fit_preparer
-from svmcurves._forecast.related import related_warnings
-from svmcurves._forecast.setting import Setting
 from svmcurves._tables.cells import label_key
 from svmcurves._tables.labelled import as_classes, quantity_warnings
 from svmcurves._tables.messages import TableWarning, excerpt, some

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
+from svmcurves._analysis.forecast.committee import Committee
+from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._assess.metrics import class_aucs
 from svmcurves._assess.predictions import Predictions
 from svmcurves._core.types import Floats
-from svmcurves._forecast.committee import Committee
-from svmcurves._forecast.pilot import Pilot
 from svmcurves._tables.prepare.standardizer import Standardizer
 
 _SHUFFLES = 199  # labels without signal beat them all once in 200 pilots

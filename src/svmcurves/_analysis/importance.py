@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmcurves._assess.refitted import Examples, Judge
+from svmcurves._analysis.refitted import Examples, Judge
 from svmcurves._core.types import Floats
 from svmcurves._tables.prepare.preparer import feature_sources
 

@@ -12,11 +12,11 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
+from svmcurves._analysis.recipe import outcome_unit
+from svmcurves._analysis.study import Study
 from svmcurves._assess.predictions import Predictions
 from svmcurves._core.options import option
 from svmcurves._estimator.tuned import Tuned
-from svmcurves._fitting.recipe import outcome_unit
-from svmcurves._fitting.study import Study
 from svmcurves._tables.messages import amount, excerpt, some
 
 _WIDEST_CONFUSION = 30  # classes

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from svmcurves._analysis.forecast.evidence import Evidence
+from svmcurves._analysis.forecast.weights import NINETY, Weights, fitted_weights
 from svmcurves._core.types import Floats
-from svmcurves._forecast.evidence import Evidence
-from svmcurves._forecast.weights import NINETY, Weights, fitted_weights
 
 _FEWEST_ROWS = 2  # with which a model only guesses
 _TRAINING_SCATTER = (

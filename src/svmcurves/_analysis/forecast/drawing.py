@@ -4,8 +4,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from svmcurves._forecast.metric import Metric
-from svmcurves._forecast.result import Forecast
+from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.result import Forecast
 
 _FAR_BASELINE = 2  # times the largest error drawn; beyond that its line would flatten the curve
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
-from svmcurves._assess.refitted import Examples
+from svmcurves._analysis.refitted import Examples
 from svmcurves._estimator.classifier import Classifier
 from svmcurves._estimator.tuned import Tuned
 from svmcurves._tables.prepare.preparer import TablePreparer

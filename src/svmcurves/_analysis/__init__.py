@@ -1,0 +1,1 @@
+"""A table's model: judged, reported, forecast and stored."""
