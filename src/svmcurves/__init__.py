@@ -25,11 +25,11 @@ _HOMES = {
     "Scaling": "_compare",
     "compare": "_compare",
     "finite_size_scaling": "_compare",
-    "PolynomialSVC": "_estimator.polynomial_svc",
-    "SVC": "_estimator.svc",
-    "SVR": "_estimator.svr",
-    "SVCCV": "_estimator.svccv",
-    "SVRCV": "_estimator.svrcv",
+    "PolynomialSVC": "_svm.polynomial_svc",
+    "SVC": "_svm.svc",
+    "SVR": "_svm.svr",
+    "SVCCV": "_svm.svccv",
+    "SVRCV": "_svm.svrcv",
     "TableWarning": "_tables.messages",
     "TablePreparer": "_tables.prepare.preparer",
     "read_table": "_tables.frames",
@@ -56,15 +56,15 @@ if _TYPE_CHECKING:
     from svmcurves._core.errors import DataError as DataError
     from svmcurves._core.errors import NotSeparableError as NotSeparableError
     from svmcurves._core.errors import SVMCurvesError as SVMCurvesError
-    from svmcurves._estimator.polynomial_svc import PolynomialSVC as PolynomialSVC
-    from svmcurves._estimator.svc import SVC as SVC
-    from svmcurves._estimator.svccv import SVCCV as SVCCV
-    from svmcurves._estimator.svr import SVR as SVR
-    from svmcurves._estimator.svrcv import SVRCV as SVRCV
     from svmcurves._simulate.results import Sweep as Sweep
     from svmcurves._simulate.results import list_sweeps as list_sweeps
     from svmcurves._simulate.results import load_sweep as load_sweep
     from svmcurves._simulate.sweep import simulate as simulate
+    from svmcurves._svm.polynomial_svc import PolynomialSVC as PolynomialSVC
+    from svmcurves._svm.svc import SVC as SVC
+    from svmcurves._svm.svccv import SVCCV as SVCCV
+    from svmcurves._svm.svr import SVR as SVR
+    from svmcurves._svm.svrcv import SVRCV as SVRCV
     from svmcurves._tables.frames import read_table as read_table
     from svmcurves._tables.messages import TableWarning as TableWarning
     from svmcurves._tables.prepare.preparer import TablePreparer as TablePreparer

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from svmcurves._core.rows import Matrix
-from svmcurves._estimator.svc import SVC
 from svmcurves._simulate.students.gibbs import sample_version_space
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.gram.geometric import scale_kernel
@@ -16,6 +15,7 @@ from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.solve import Route, solve
 from svmcurves._solver.strategy import Finish, Start
+from svmcurves._svm.svc import SVC
 from svmcurves.kernels import RBF, Kernel, Polynomial
 from svmcurves.kernels._scales import RowScales
 

@@ -227,7 +227,7 @@ def search(model: Any, *, ax: Axes | None = None, cmap: Any = "viridis") -> Axes
     Points that the walk did not visit stay blank. Where several epsilons were tried, the best one counts.
     The model may be the last step of a pipeline.
     """
-    from svmcurves._assess.drawing import draw_search
+    from svmcurves._svm.drawing import draw_search
 
     model = model.steps[-1][1] if hasattr(model, "steps") else model
     if not hasattr(model, "cv_results_"):

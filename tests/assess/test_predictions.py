@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from svmcurves._assess.predictions import Predictions
+from svmcurves._svm.predictions import Predictions
 
 
 @pytest.mark.parametrize("copies", [1, 4])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from svmcurves._assess import grids
-from svmcurves._assess.search import Search, Trial
 from svmcurves._solver.budget import Budget
+from svmcurves._svm import grids
+from svmcurves._svm.search import Search, Trial
 
 
 def searched(score, Cs=None, gammas=None, *, threads=1, tries_all=False, noise=0.0):

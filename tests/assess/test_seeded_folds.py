@@ -20,7 +20,7 @@ from sklearn.model_selection import (
 )
 
 from svmcurves import SVC, SVCCV, SVR, SVRCV
-from svmcurves._assess import seeded, tuning
+from svmcurves._svm import seeded, tuning
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import SVC, DataError, PolynomialSVC, kernels
-from svmcurves._estimator import sigmoids
-from svmcurves._estimator.probabilities import couple
+from svmcurves._svm import sigmoids
+from svmcurves._svm.probabilities import couple
 
 X, Y = load_iris(return_X_y=True)
 X = X + 0.01 * np.random.default_rng(0).standard_normal(X.shape)  # twins share a dual value only here

@@ -18,7 +18,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import SVC, SVCCV, SVR, SVRCV, DataError, kernels, load_model, save_model
-from svmcurves._assess.tuning import Tuner
+from svmcurves._svm.tuning import Tuner
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best", "ignore:There are only")
 FRIEDMAN = make_friedman1(300, noise=1, random_state=0)

@@ -22,7 +22,7 @@ from svmcurves._analysis.forecast.scale import Scale
 from svmcurves._analysis.forecast.setting import Setting
 from svmcurves._analysis.forecast.signs import Signs
 from svmcurves._analysis.forecast.weights import Weights, fitted_weights, terms
-from svmcurves._assess.predictions import Predictions
+from svmcurves._svm.predictions import Predictions
 from svmcurves.kernels import RBF
 
 # On the steady scale its error is π/6, and its training error 0. So many effective rows leave no luck.

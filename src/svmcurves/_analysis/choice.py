@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from svmcurves._analysis.refitted import Examples, Fit, cross_validate
-from svmcurves._assess.folds import Folds
 from svmcurves._core.types import Mask
+from svmcurves._svm.folds import Folds
 from svmcurves._tables.messages import TableWarning
 
 Candidate = TypeVar("Candidate", bound=Fit)

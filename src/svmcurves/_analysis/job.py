@@ -15,8 +15,8 @@ from svmcurves._analysis.recipe import Recipe
 from svmcurves._analysis.refitted import Examples
 from svmcurves._analysis.result import Result
 from svmcurves._analysis.study import FOLDS, Study
-from svmcurves._assess.folds import check_folds, equal_rows, fifths
 from svmcurves._core.types import Indices
+from svmcurves._svm.folds import check_folds, equal_rows, fifths
 from svmcurves._tables.labelled import Labelled, quantity_warnings
 from svmcurves._tables.messages import excerpt
 from svmcurves._tables.prepare.preparer import TablePreparer, encoded

@@ -9,25 +9,25 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, write_archive
-from svmcurves._assess.splits import is_count
 from svmcurves._core.errors import DataError
-from svmcurves._estimator.base import Estimator
-from svmcurves._estimator.classifier import Classifier
-from svmcurves._estimator.libsvm_face import LibsvmFace
-from svmcurves._estimator.polynomial_svc import PolynomialSVC
-from svmcurves._estimator.svc import SVC
-from svmcurves._estimator.svccv import SVCCV
-from svmcurves._estimator.svr import SVR
-from svmcurves._estimator.svrcv import SVRCV
-from svmcurves._estimator.tuned import Tuned
-from svmcurves._model.stored_machines import (
+from svmcurves._storage.atomic import StrPath
+from svmcurves._svm.base import Estimator
+from svmcurves._svm.classifier import Classifier
+from svmcurves._svm.libsvm_face import LibsvmFace
+from svmcurves._svm.polynomial_svc import PolynomialSVC
+from svmcurves._svm.splits import is_count
+from svmcurves._svm.stored_machines import (
     check_floats,
     from_version_1,
     machines_from_record,
     machines_to_record,
     require,
 )
-from svmcurves._storage.atomic import StrPath
+from svmcurves._svm.svc import SVC
+from svmcurves._svm.svccv import SVCCV
+from svmcurves._svm.svr import SVR
+from svmcurves._svm.svrcv import SVRCV
+from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.prepare.preparer import (
     TablePreparer,
     feature_sources,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from svmcurves._model.terms import named_weights
+from svmcurves._svm.terms import named_weights
 from svmcurves._tables.prepare.preparer import TablePreparer
 
 

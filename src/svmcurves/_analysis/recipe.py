@@ -9,8 +9,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from svmcurves._analysis.refitted import Examples
-from svmcurves._estimator.classifier import Classifier
-from svmcurves._estimator.tuned import Tuned
+from svmcurves._svm.classifier import Classifier
+from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.prepare.preparer import TablePreparer
 
 

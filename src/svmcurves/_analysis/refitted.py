@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._assess.predictions import Predictions, class_scores
 from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._svm.predictions import Predictions, class_scores
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,9 +14,9 @@ from sklearn.pipeline import Pipeline
 
 from svmcurves._analysis.recipe import outcome_unit
 from svmcurves._analysis.study import Study
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.options import option
-from svmcurves._estimator.tuned import Tuned
+from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.messages import amount, excerpt, some
 
 _WIDEST_CONFUSION = 30  # classes

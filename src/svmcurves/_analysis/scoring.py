@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.errors import DataError
+from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.cells import as_known, label_key
 from svmcurves._tables.messages import amount, excerpt, some
 from svmcurves._tables.spellings import lookalikes

@@ -14,9 +14,9 @@ from svmcurves._analysis.choice import chosen_fit, partition_of
 from svmcurves._analysis.importance import importances
 from svmcurves._analysis.recipe import Recipe
 from svmcurves._analysis.refitted import Examples, Judge, cross_validate
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.progress import Progress
+from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import TableWarning
 
 FOLDS = 5

@@ -100,9 +100,9 @@ class ModelFlags:
         self._kernel(1, None)  # it refuses the flags of other kernels
 
     def _fixed(self, degree: int, gamma: float | str | None, C: Any) -> Any:
-        from svmcurves._estimator.polynomial_svc import PolynomialSVC
-        from svmcurves._estimator.svc import SVC
-        from svmcurves._estimator.svr import SVR
+        from svmcurves._svm.polynomial_svc import PolynomialSVC
+        from svmcurves._svm.svc import SVC
+        from svmcurves._svm.svr import SVR
 
         if self._is_polynomial and not self.regression:
             polynomial: dict[str, Any] = {
@@ -118,8 +118,8 @@ class ModelFlags:
         return (SVR if self.regression else SVC)(C=1.0 if C == "auto" else C, **options)
 
     def _tuned(self, degree: int, gamma: float | str | None, Cs: list[Any], gammas: list[Any] | None) -> Any:
-        from svmcurves._estimator.svccv import SVCCV
-        from svmcurves._estimator.svrcv import SVRCV
+        from svmcurves._svm.svccv import SVCCV
+        from svmcurves._svm.svrcv import SVRCV
 
         if Cs != ["auto"] and not all(isinstance(C, float) and math.inf > C for C in Cs):
             raise DataError(f"With --tune, --C takes finite numbers to choose from; got {self.C!r}.")

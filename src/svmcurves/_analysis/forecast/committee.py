@@ -9,9 +9,9 @@ from svmcurves._analysis.forecast.measuring import Partition
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.forecast.ridge import held_out_values
 from svmcurves._analysis.forecast.setting import Setting
-from svmcurves._assess.metrics import balancing_weights
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.types import Floats, Indices
+from svmcurves._svm.metrics import balancing_weights
+from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.prepare.standardizer import Standardizer
 
 _MOST_ROWS = 800  # sixteen inversions of this size take a third of a second

@@ -13,8 +13,8 @@ from svmcurves._analysis.forecast.metric import Metric
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.forecast.setting import Model, Setting
 from svmcurves._analysis.refitted import Judge, cross_validate, train
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import TableWarning
 
 Partition = Sequence[Mask]  # the held-out rows of each fold

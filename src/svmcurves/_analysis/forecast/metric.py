@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from svmcurves._assess.metrics import balancing_weights
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core import checks
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices
+from svmcurves._svm.metrics import balancing_weights
+from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import amount
 
 

@@ -15,10 +15,10 @@ from svmcurves._analysis.forecast.setting import Setting
 from svmcurves._analysis.leaks import group_warnings, leak_warnings
 from svmcurves._analysis.recipe import fit_preparer
 from svmcurves._analysis.refitted import Examples
-from svmcurves._assess.folds import Folds, equal_rows, fifths
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._svm.folds import Folds, equal_rows, fifths
 from svmcurves._tables.cells import label_key
 from svmcurves._tables.labelled import as_classes, quantity_warnings
 from svmcurves._tables.messages import TableWarning, excerpt, some

@@ -9,8 +9,8 @@ import numpy as np
 
 from svmcurves._analysis.forecast.metric import Metric
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.types import Floats
+from svmcurves._svm.predictions import Predictions
 
 _NEGLIGIBLE = 0.003  # of a quantity's baseline error; it gives an exact fit a logarithm
 

@@ -10,9 +10,9 @@ from scipy.stats import rankdata
 
 from svmcurves._analysis.forecast.committee import Committee
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._assess.metrics import class_aucs
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.types import Floats
+from svmcurves._svm.metrics import class_aucs
+from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.prepare.standardizer import Standardizer
 
 _SHUFFLES = 199  # labels without signal beat them all once in 200 pilots

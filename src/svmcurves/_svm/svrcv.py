@@ -4,17 +4,16 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from svmcurves._assess import grids
-from svmcurves._assess.grids import Axis
-from svmcurves._assess.predictions import Predictions
-from svmcurves._assess.scoring import Scoring
-from svmcurves._assess.tuning import target_spread
 from svmcurves._core.types import Floats
-from svmcurves._estimator import inputs
-from svmcurves._estimator.regressor import Regressor
-from svmcurves._estimator.svr import SVR
-from svmcurves._estimator.tuned import Tuned
-from svmcurves._model.trainer import Trainer
+from svmcurves._svm import grids, inputs
+from svmcurves._svm.grids import Axis
+from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.regressor import Regressor
+from svmcurves._svm.scoring import Scoring
+from svmcurves._svm.svr import SVR
+from svmcurves._svm.trainer import Trainer
+from svmcurves._svm.tuned import Tuned
+from svmcurves._svm.tuning import target_spread
 
 
 class SVRCV(Tuned, Regressor):

@@ -13,15 +13,15 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
-from svmcurves._estimator import inputs
-from svmcurves._estimator.base import Estimator
-from svmcurves._model.design import Design, Options
-from svmcurves._model.machines import Machines
-from svmcurves._model.terms import linear_weights
 from svmcurves._solver.gram.precomputed import check_size
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.training import Fits
+from svmcurves._svm import inputs
+from svmcurves._svm.base import Estimator
+from svmcurves._svm.design import Design, Options
+from svmcurves._svm.machines import Machines
+from svmcurves._svm.terms import linear_weights
 from svmcurves.kernels import RBF, Polynomial
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._polynomial import LibsvmPolynomial

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._assess.metrics import auc, balancing_weights
 from svmcurves._core.types import Floats, Indices
+from svmcurves._svm.metrics import auc, balancing_weights
 
 _LUCK = 1.645  # standard errors: a useless model gets this far ahead of the baseline once in twenty times
 

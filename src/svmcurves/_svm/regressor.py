@@ -7,14 +7,14 @@ from sklearn.base import RegressorMixin
 
 from svmcurves._core import checks
 from svmcurves._core.types import Floats
-from svmcurves._estimator import inputs
-from svmcurves._estimator.base import Estimator
-from svmcurves._model.design import Design, Options
-from svmcurves._model.machines import Machines
-from svmcurves._model.trainer import Trainer
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.training import Fits
+from svmcurves._svm import inputs
+from svmcurves._svm.base import Estimator
+from svmcurves._svm.design import Design, Options
+from svmcurves._svm.machines import Machines
+from svmcurves._svm.trainer import Trainer
 
 
 class Regressor(RegressorMixin, Estimator):

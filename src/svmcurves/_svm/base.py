@@ -19,15 +19,15 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats
-from svmcurves._estimator import inputs
-from svmcurves._estimator.export import to_sklearn
-from svmcurves._estimator.threads import threads
-from svmcurves._model.design import Design, Options
-from svmcurves._model.machines import Machines
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.progress import Progress
 from svmcurves._solver.training import Fits
+from svmcurves._svm import inputs
+from svmcurves._svm.design import Design, Options
+from svmcurves._svm.export import to_sklearn
+from svmcurves._svm.machines import Machines
+from svmcurves._svm.threads import threads
 
 
 class Estimator(BaseEstimator):

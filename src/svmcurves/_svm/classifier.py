@@ -15,14 +15,14 @@ from sklearn.utils.metaestimators import available_if
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
-from svmcurves._estimator import inputs, probabilities
-from svmcurves._estimator.base import Estimator
-from svmcurves._model.design import Design, Options
-from svmcurves._model.machines import Machines, least_margins, pairs_of
-from svmcurves._model.trainer import Trainer
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.training import Fits, warm_start
+from svmcurves._svm import inputs, probabilities
+from svmcurves._svm.base import Estimator
+from svmcurves._svm.design import Design, Options
+from svmcurves._svm.machines import Machines, least_margins, pairs_of
+from svmcurves._svm.trainer import Trainer
 
 MAX_CLASSES = 1000
 _FIT_SHARE = 0.5  # of max_time, where the folds for the probabilities follow

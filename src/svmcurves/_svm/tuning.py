@@ -9,12 +9,17 @@ from functools import cached_property
 import numpy as np
 
 from svmcurves._analysis.refitted import class_scores
-from svmcurves._assess.folds import Split
-from svmcurves._assess.grids import Axis
-from svmcurves._assess.predictions import Predictions
-from svmcurves._assess.scoring import Scoring
-from svmcurves._assess.search import Point, Search, Trial
-from svmcurves._assess.seeded import (
+from svmcurves._core.errors import DataError
+from svmcurves._core.types import Floats
+from svmcurves._solver.batch import Warm
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.dual.workspace import cache_cells
+from svmcurves._svm.folds import Split
+from svmcurves._svm.grids import Axis
+from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.scoring import Scoring
+from svmcurves._svm.search import Point, Search, Trial
+from svmcurves._svm.seeded import (
     TIGHTEST,
     Fold,
     SeededFolds,
@@ -22,12 +27,7 @@ from svmcurves._assess.seeded import (
     finer_tolerance,
     usual_tolerance,
 )
-from svmcurves._core.errors import DataError
-from svmcurves._core.types import Floats
-from svmcurves._model.trainer import Trainer
-from svmcurves._solver.batch import Warm
-from svmcurves._solver.budget import Budget
-from svmcurves._solver.dual.workspace import cache_cells
+from svmcurves._svm.trainer import Trainer
 from svmcurves.kernels._kernel import Kernel
 
 _SHARPNESS = 2.5  # of the tie-break's step, tanh(this × margin); a row on its margin counts as 99% right

@@ -10,12 +10,12 @@ from scipy import sparse
 from svmcurves._core.errors import NotSeparableError
 from svmcurves._core.rows import squared_norms
 from svmcurves._core.types import Floats
-from svmcurves._model.design import Design
-from svmcurves._model.machines import Machines
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.precise.path import InseparableError
 from svmcurves._solver.training import Fits, Posed, TrainingSet
+from svmcurves._svm.design import Design
+from svmcurves._svm.machines import Machines
 from svmcurves.kernels._kernel import Kernel
 
 _PAIRS = 128  # of rows; their median distance need only be right to a power of ten

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svmcurves._assess.folds import Folds, Split, check_folds
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Indices
-from svmcurves._model.trainer import Trainer
+from svmcurves._svm.folds import Folds, Split, check_folds
+from svmcurves._svm.trainer import Trainer
 
 _FOLDS = 5  # scikit-learn's meaning of cv=None
 _MOST_COPIES = 5  # of a row, on average; past that, new rows will probably repeat old ones too

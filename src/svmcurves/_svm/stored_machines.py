@@ -10,13 +10,13 @@ from scipy import sparse
 from svmcurves._core import checks
 from svmcurves._core.rows import Matrix, scale_rows
 from svmcurves._core.types import Indices
-from svmcurves._model.machines import Machines
 from svmcurves._solver.gram.geometric import GeometricKernel
 from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import ScaledKernel
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._solver.precise.features import PreciseFunction, has_precise_values
+from svmcurves._svm.machines import Machines
 from svmcurves.kernels._kernel import kernel_from_record
 
 _MOST_BITS = 100_000  # of an exponent; degree 20 on the longest rows gives about 60,000

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._assess.grids import Axis
 from svmcurves._core.types import Floats
 from svmcurves._solver.budget import Budget
+from svmcurves._svm.grids import Axis
 
 Point = tuple[int, ...]  # a place on each axis
 

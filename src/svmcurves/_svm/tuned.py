@@ -9,24 +9,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from svmcurves._assess import grids, splits
-from svmcurves._assess.grids import Axis
-from svmcurves._assess.predictions import Predictions
-from svmcurves._assess.scoring import Scoring
-from svmcurves._assess.search import EQUAL, Search
-from svmcurves._assess.seeded import SeededFolds
-from svmcurves._assess.tuning import Tuner, target_spread
 from svmcurves._core import checks
 from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
-from svmcurves._estimator import inputs
-from svmcurves._estimator.libsvm_face import LibsvmFace
-from svmcurves._model.design import Options
-from svmcurves._model.trainer import Trainer
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget, LimitReachedError
 from svmcurves._solver.outcome import Outcome
+from svmcurves._svm import grids, inputs, splits
+from svmcurves._svm.design import Options
+from svmcurves._svm.grids import Axis
+from svmcurves._svm.libsvm_face import LibsvmFace
+from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.scoring import Scoring
+from svmcurves._svm.search import EQUAL, Search
+from svmcurves._svm.seeded import SeededFolds
+from svmcurves._svm.trainer import Trainer
+from svmcurves._svm.tuning import Tuner, target_spread
 from svmcurves.kernels._scales import check_gamma
 
 _SEARCH_SHARE = 0.7  # of max_time; the refit takes about as long as two points of the search

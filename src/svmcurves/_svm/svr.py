@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from svmcurves._estimator.libsvm_face import LibsvmFace
-from svmcurves._estimator.regressor import Regressor
+from svmcurves._svm.libsvm_face import LibsvmFace
+from svmcurves._svm.regressor import Regressor
 
 
 class SVR(LibsvmFace, Regressor):

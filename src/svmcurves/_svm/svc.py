@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from svmcurves._estimator.classifier import Classifier
-from svmcurves._estimator.libsvm_face import LibsvmFace
+from svmcurves._svm.classifier import Classifier
+from svmcurves._svm.libsvm_face import LibsvmFace
 
 
 class SVC(LibsvmFace, Classifier):

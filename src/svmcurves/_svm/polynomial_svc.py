@@ -7,9 +7,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._estimator.classifier import Classifier
-from svmcurves._model.design import Options
-from svmcurves._model.terms import named_weights
+from svmcurves._svm.classifier import Classifier
+from svmcurves._svm.design import Options
+from svmcurves._svm.terms import named_weights
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._polynomial import LibsvmPolynomial, Polynomial
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats
-from svmcurves._model.machines import Machines
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to, monomials
+from svmcurves._svm.machines import Machines
 
 MAX_NAMED_MONOMIALS = 2_000_000
 

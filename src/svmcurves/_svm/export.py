@@ -16,7 +16,7 @@ from sklearn.base import is_classifier
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
-from svmcurves._model.machines import Machines
+from svmcurves._svm.machines import Machines
 from svmcurves.kernels import RBF, Polynomial
 from svmcurves.kernels._polynomial import LibsvmPolynomial
 from svmcurves.kernels._sigmoid import LibsvmSigmoid

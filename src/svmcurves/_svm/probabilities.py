@@ -6,8 +6,12 @@ import numpy as np
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
-from svmcurves._assess.folds import Folds, Split
-from svmcurves._assess.seeded import (
+from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.budget import Budget, LimitReachedError
+from svmcurves._solver.formulations import pair_classes
+from svmcurves._solver.training import Fits
+from svmcurves._svm.folds import Folds, Split
+from svmcurves._svm.seeded import (
     TIGHTEST,
     Fold,
     SeededFolds,
@@ -15,12 +19,8 @@ from svmcurves._assess.seeded import (
     finer_tolerance,
     usual_tolerance,
 )
-from svmcurves._core.types import Floats, Indices
-from svmcurves._estimator.sigmoids import fit_sigmoids
-from svmcurves._model.trainer import Trainer
-from svmcurves._solver.budget import Budget, LimitReachedError
-from svmcurves._solver.formulations import pair_classes
-from svmcurves._solver.training import Fits
+from svmcurves._svm.sigmoids import fit_sigmoids
+from svmcurves._svm.trainer import Trainer
 
 _FOLDS = 5
 # Further folds are left out once so many rows are held out, in all and of each class. Fitting a sigmoid's two

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 
-from svmcurves._assess.predictions import Predictions
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
+from svmcurves._svm.predictions import Predictions
 
 _RANKING = "roc_auc", "roc_auc_ovr"
 

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import unique_labels
 
-from svmcurves._assess.predictions import Predictions, class_scores
-from svmcurves._assess.scoring import Scoring
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
-from svmcurves._estimator import inputs
-from svmcurves._estimator.classifier import Classifier
-from svmcurves._estimator.svc import SVC
-from svmcurves._estimator.tuned import Tuned
-from svmcurves._model.trainer import Trainer
+from svmcurves._svm import inputs
+from svmcurves._svm.classifier import Classifier
+from svmcurves._svm.predictions import Predictions, class_scores
+from svmcurves._svm.scoring import Scoring
+from svmcurves._svm.svc import SVC
+from svmcurves._svm.trainer import Trainer
+from svmcurves._svm.tuned import Tuned
 
 
 class SVCCV(Tuned, Classifier):

@@ -1,1 +1,0 @@
-"""The scikit-learn classifier, its preparation of tables, and its model files."""

@@ -1,0 +1,1 @@
+"""Estimators on numeric rows, and their tuning."""
