@@ -132,7 +132,7 @@ def test_numbas_own_cache_serves_if_its_private_parts_move(tmp_path, change):
 def test_a_read_only_cache_serves_only_if_it_is_complete(tmp_path):
     """Permissions do not stop the superuser, so the test for them is made to fail."""
     refuse = f"""
-from svmcurves._core import folders
+from svmcurves._core import files as folders
 def probe(folder):
     if folder.is_relative_to({str(tmp_path / "shared")!r}): raise PermissionError
 folders.probe = probe

@@ -24,8 +24,8 @@ from svmcurves import (
     simulate,
 )
 from svmcurves._simulate.setting import Setting
+from svmcurves._simulate.store_layout import checksum
 from svmcurves._simulate.students.smooth import Objective, minimize
-from svmcurves._storage.store_layout import checksum
 from svmcurves._tasks.learner import Learner
 from svmcurves._theory import forces
 from svmcurves.losses._classic import Hinge, Logistic, SquaredHinge

@@ -17,7 +17,7 @@ from benchmarks.public_tables import download
 from svmcurves._analysis.forecast.caveats import has_validated_kernel
 from svmcurves._analysis.forecast.extrapolation import extrapolate
 from svmcurves._analysis.forecast.weights import FILE, outcome_of, scatter_group
-from svmcurves._storage.atomic import atomic_file
+from svmcurves._core.files import atomic_file
 
 USUAL_ROWS = range(150, 210)  # that cross-validation trains on in a pilot of about 200
 

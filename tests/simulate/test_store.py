@@ -19,8 +19,8 @@ from pandas.testing import assert_frame_equal
 
 from svmcurves import DataError, Task, list_sweeps, load_sweep, simulate
 from svmcurves._simulate import runners
-from svmcurves._storage.store import TrialStore
-from svmcurves._storage.store_layout import FORMAT_VERSION
+from svmcurves._simulate.store import TrialStore
+from svmcurves._simulate.store_layout import FORMAT_VERSION
 from svmcurves._tasks.columns import OF_CLASSES
 
 TASK, TRIALS = Task.polynomial(20), 250

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from svmcurves import DataError, read_table
-from svmcurves._storage.atomic import atomic_file
+from svmcurves._core.files import atomic_file
+from svmcurves._core.writer import to_csv
 from svmcurves._tables import limits
-from svmcurves._tables.writer import to_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmcurves._tables.messages.TableWarning")
 

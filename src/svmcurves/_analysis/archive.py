@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from svmcurves._core.errors import DataError
-from svmcurves._storage.atomic import StrPath, atomic_file
+from svmcurves._core.files import StrPath, atomic_file
 
 FORMAT = "svmcurves model"
 FORMAT_VERSION = 3

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, write_archive
 from svmcurves._core.errors import DataError
-from svmcurves._storage.atomic import StrPath
+from svmcurves._core.files import StrPath
 from svmcurves._svm.base import Estimator
 from svmcurves._svm.classifier import Classifier
 from svmcurves._svm.libsvm_face import LibsvmFace

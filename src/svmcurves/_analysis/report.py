@@ -8,7 +8,7 @@ import pandas as pd
 
 from svmcurves._analysis.result import Result
 from svmcurves._analysis.study import Study
-from svmcurves._reports import picture, render
+from svmcurves._core.pages import picture, render
 from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import amount
 from svmcurves._tables.prepare.preparer import TablePreparer

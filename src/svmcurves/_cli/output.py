@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 from cyclopts import Parameter
 
 from svmcurves._core.errors import DataError
+from svmcurves._core.files import atomic_file, check_writable, is_same_file, write_text
 from svmcurves._core.options import mentions
-from svmcurves._storage.atomic import atomic_file, check_writable, is_same_file, write_text
-from svmcurves._tables.writer import Columns, rows_of, to_csv, to_json, to_records
+from svmcurves._core.writer import Columns, rows_of, to_csv, to_json, to_records
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import matplotlib
 
+from svmcurves._core.files import atomic_file, write_text
+from svmcurves._core.pages import render
+from svmcurves._core.writer import to_csv
 from svmcurves._paper.claims import agreement, claims
 from svmcurves._paper.experiment import Experiment
 from svmcurves._paper.figures import STYLE, draw_figures
 from svmcurves._paper.finite_size_figures import draw_finite_size_figures
-from svmcurves._reports import render
-from svmcurves._storage.atomic import atomic_file, write_text
-from svmcurves._tables.writer import to_csv
 
 
 def write_report(experiment: Experiment, folder: Path, quick_remedy: str = "") -> Path:

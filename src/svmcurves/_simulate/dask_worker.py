@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from svmcurves._simulate.runners import Batch
+from svmcurves._simulate.store import Row
 from svmcurves._simulate.trial import run_batch
-from svmcurves._storage.store import Row
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 

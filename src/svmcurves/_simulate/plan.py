@@ -14,7 +14,7 @@ from svmcurves._simulate.memory import trial_bytes, trial_seconds
 from svmcurves._simulate.results import Sweep, make_sweep
 from svmcurves._simulate.runners import WORKER_DIED, Batch
 from svmcurves._simulate.setting import Setting
-from svmcurves._storage.store import Row, TrialStore
+from svmcurves._simulate.store import Row, TrialStore
 from svmcurves._tasks.task import Task, kind_of, training_sizes
 
 MAX_TRIALS = 10_000_000

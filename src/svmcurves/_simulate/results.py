@@ -9,10 +9,10 @@ import pandas as pd
 
 from svmcurves._core.display import Displayed
 from svmcurves._core.errors import DataError
+from svmcurves._core.files import StrPath
 from svmcurves._simulate.samplers.data import FIRST_SIGN
 from svmcurves._simulate.setting import Setting
-from svmcurves._storage.atomic import StrPath
-from svmcurves._storage.store import DamagedSweepError, Row, TrialStore
+from svmcurves._simulate.store import DamagedSweepError, Row, TrialStore
 from svmcurves._tasks.columns import in_order, unshown
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, is_regression, kind_of

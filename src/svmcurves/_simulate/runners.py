@@ -13,8 +13,8 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from svmcurves._core.errors import SVMCurvesError
 from svmcurves._simulate.setting import Setting
+from svmcurves._simulate.store import Row
 from svmcurves._simulate.trial import run_batch
-from svmcurves._storage.store import Row
 
 WORKER_DIED = "WorkerDied"
 _WORTH_STARTING_WORKERS = 1.5  # seconds of work

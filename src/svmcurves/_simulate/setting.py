@@ -12,7 +12,7 @@ import numpy as np
 from svmcurves._core.errors import DataError, SVMCurvesError
 from svmcurves._core.records import FINGERPRINT
 from svmcurves._simulate.samplers import shape_of
-from svmcurves._storage.store_layout import digest
+from svmcurves._simulate.store_layout import digest
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.task import Task, differ_by_rounding, kind_of, task_from_record, task_to_record
 from svmcurves.kernels._kernel import KNOWN_BY_NAME

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._core.files import StrPath
 from svmcurves._core.progress import progress_bar
 from svmcurves._simulate.cluster import Workers, connect, run_on_cluster
 from svmcurves._simulate.memory import PROCESS_BYTES, available_bytes, trials_at_once
@@ -17,8 +18,7 @@ from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.results import Sweep
 from svmcurves._simulate.runners import run_locally
 from svmcurves._simulate.setting import Setting
-from svmcurves._storage.atomic import StrPath
-from svmcurves._storage.store import Row, TrialStore
+from svmcurves._simulate.store import Row, TrialStore
 from svmcurves._tasks.learner import make_learner
 from svmcurves._tasks.task import Task, check_task
 from svmcurves.losses import Loss

@@ -8,8 +8,8 @@ from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableErro
 from svmcurves._simulate.memory import factor_bytes
 from svmcurves._simulate.samplers import draw_sampler
 from svmcurves._simulate.setting import Setting
+from svmcurves._simulate.store import Row
 from svmcurves._simulate.students.train import train
-from svmcurves._storage.store import Row
 from svmcurves._tasks.learner import Rule
 from svmcurves._tasks.task import is_regression
 

@@ -20,7 +20,7 @@ from filelock import FileLock
 from numba.core import caching, codegen, compiler, dispatcher, registry, serialize
 from numba.core.compiler_lock import global_compiler_lock
 
-from svmcurves._core.folders import probe
+from svmcurves._core.files import probe
 
 _PATIENCE = 300  # seconds to wait for another process's compilation; after that, it has been suspended
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmcurves._storage.atomic import StrPath
+from svmcurves._core.files import StrPath
 from svmcurves._tables.cells import MISSING_WORDS
 from svmcurves._tables.column import Column
 from svmcurves._tables.labelled import as_classes

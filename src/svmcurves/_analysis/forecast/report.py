@@ -7,7 +7,7 @@ import pandas as pd
 from svmcurves._analysis.forecast.kernels import describe_kernels, kernel_names
 from svmcurves._analysis.forecast.metric import Metric, percent
 from svmcurves._analysis.forecast.result import Forecast, sentences_of
-from svmcurves._reports import picture, render
+from svmcurves._core.pages import picture, render
 
 
 def forecast_table(result: Forecast) -> pd.DataFrame:

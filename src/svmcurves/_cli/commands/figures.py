@@ -5,7 +5,7 @@ from pathlib import Path
 
 from svmcurves._cli.options import RunFlags
 from svmcurves._core.errors import DataError
-from svmcurves._storage.atomic import check_writable
+from svmcurves._core.files import check_writable
 
 
 def figures(

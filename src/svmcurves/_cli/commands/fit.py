@@ -9,7 +9,7 @@ from svmcurves._cli.model_flags import ModelFlags
 from svmcurves._cli.options import ColumnFlags, FileFlags, Group, flag
 from svmcurves._cli.output import Output, check_output, note, notes_last, print_table, say, warn, with_flags
 from svmcurves._core.errors import DataError
-from svmcurves._storage.atomic import write_text
+from svmcurves._core.files import write_text
 from svmcurves._tables.messages import TableWarning
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ import os
 import re
 import shutil
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.folders import draft_in, probe
 
 StrPath = str | os.PathLike[str]
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
@@ -89,3 +89,14 @@ def _descriptor(path: Path) -> int | None:
             return _STANDARD_STREAMS.get(name)
         path = path.parent / path.readlink()
     return None
+
+
+def draft_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.tmp"
+
+
+def probe(folder: Path) -> None:
+    """Raises OSError unless a file can be made there. In a protected folder on Windows, `tempfile` hangs."""
+    draft = draft_in(folder)
+    draft.touch(exist_ok=False)
+    draft.unlink()

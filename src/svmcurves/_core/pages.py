@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 def render(template: str, **values: Any) -> str:
     environment = Environment(
-        loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader("svmcurves._core"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     return environment.get_template(f"{template}.html").render(values) + "\n"
 

@@ -14,8 +14,8 @@ from typing import Any
 from urllib.parse import quote
 
 from svmcurves._core.errors import DataError
-from svmcurves._storage.atomic import StrPath, check_writable
-from svmcurves._storage.store_layout import (
+from svmcurves._core.files import StrPath, check_writable
+from svmcurves._simulate.store_layout import (
     APPLICATION_ID,
     FORMAT_VERSION,
     MIGRATIONS,

@@ -1,1 +1,0 @@
-"""What users keep: model archives, the trial store, and atomic writes."""
