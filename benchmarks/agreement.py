@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import Row
 from svmcurves import Task, compare, finite_size_scaling, learning_curve, plot
-from svmcurves._paper.experiment import MAPPINGS, cascade_task, paper_task, teachers
+from svmcurves._curves.paper.experiment import MAPPINGS, cascade_task, paper_task, teachers
 
 CASCADES = {3: 20, 4: 12}  # degree: N
 SCALINGS = {("alpha", 10): (50, 70, 100, 150, 250), ("per_feature", 0.5): (20, 30, 50, 70, 100)}  # N

@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, in_new_process
-from svmcurves._paper.experiment import MAPPINGS, QUICK_ALPHAS, paper_task, teachers, trials_at
+from svmcurves._curves.paper.experiment import MAPPINGS, QUICK_ALPHAS, paper_task, teachers, trials_at
 from svmcurves._simulate import trial
 from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.setting import Setting

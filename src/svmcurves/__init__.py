@@ -22,9 +22,9 @@ _HOMES = {
     "list_sweeps": "_simulate.results",
     "load_sweep": "_simulate.results",
     "simulate": "_simulate.sweep",
-    "Scaling": "_compare",
-    "compare": "_compare",
-    "finite_size_scaling": "_compare",
+    "Scaling": "_curves.compare",
+    "compare": "_curves.compare",
+    "finite_size_scaling": "_curves.compare",
     "PolynomialSVC": "_svm.polynomial_svc",
     "SVC": "_svm.svc",
     "SVR": "_svm.svr",
@@ -49,13 +49,13 @@ if _TYPE_CHECKING:
     from svmcurves._analysis.forecast.result import Forecast as Forecast
     from svmcurves._analysis.model_files import load_model as load_model
     from svmcurves._analysis.model_files import save_model as save_model
-    from svmcurves._compare import Scaling as Scaling
-    from svmcurves._compare import compare as compare
-    from svmcurves._compare import finite_size_scaling as finite_size_scaling
     from svmcurves._core.errors import ConvergenceError as ConvergenceError
     from svmcurves._core.errors import DataError as DataError
     from svmcurves._core.errors import NotSeparableError as NotSeparableError
     from svmcurves._core.errors import SVMCurvesError as SVMCurvesError
+    from svmcurves._curves.compare import Scaling as Scaling
+    from svmcurves._curves.compare import compare as compare
+    from svmcurves._curves.compare import finite_size_scaling as finite_size_scaling
     from svmcurves._simulate.results import Sweep as Sweep
     from svmcurves._simulate.results import list_sweeps as list_sweeps
     from svmcurves._simulate.results import load_sweep as load_sweep

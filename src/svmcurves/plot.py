@@ -18,7 +18,7 @@ from svmcurves._theory.curve import LearningCurve
 
 if TYPE_CHECKING:
     from svmcurves._analysis.forecast.result import Forecast
-    from svmcurves._compare import Scaling
+    from svmcurves._curves.compare import Scaling
 
 __all__ = ["curve", "forecast", "scaling", "search"]
 

@@ -10,7 +10,7 @@ from svmcurves._core.errors import DataError
 
 def compile() -> None:
     """Compile the whole solver now, so that no later fit has to. Use it in a Dockerfile or on a cluster."""
-    from svmcurves._precompile import STEPS
+    from svmcurves._cli.precompile import STEPS
     from svmcurves._solver import jit
 
     if not any(entry.stats.cache_path for entry in jit.entries):

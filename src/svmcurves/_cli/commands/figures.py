@@ -21,7 +21,7 @@ def figures(
         n_inputs: The input dimension N.
     """
     from svmcurves._core import checks
-    from svmcurves._paper.experiment import run_experiment
+    from svmcurves._curves.paper.experiment import run_experiment
 
     checks.integer("--n-inputs", n_inputs, 2)
     checks.integer("--seed", running.seed, 0)
@@ -35,6 +35,6 @@ def figures(
     running = replace(running, store=running.store or out / "trials.db")
     experiment = run_experiment(n_inputs, quick=quick, **asdict(running))
 
-    from svmcurves._paper.report import write_report
+    from svmcurves._curves.paper.report import write_report
 
     print(write_report(experiment, out, "Leave out --quick for about ten times as many."))

@@ -35,8 +35,8 @@ def scaling(
         plot: Draw the extrapolation to this PNG, PDF or SVG file.
         quantity: The column to draw. Where every example is a support vector, the default is the error.
     """
-    from svmcurves._compare import finite_size_scaling
     from svmcurves._core import checks
+    from svmcurves._curves.compare import finite_size_scaling
     from svmcurves._theory.curve import learning_curve
     from svmcurves.plot import scaling as draw
 

@@ -32,7 +32,7 @@ def simulate(
     """
     import numpy as np
 
-    from svmcurves._compare import beside_theory
+    from svmcurves._curves.compare import beside_theory
     from svmcurves._simulate import sweep
     from svmcurves._simulate.plan import simulated_sizes
     from svmcurves._theory.curve import learning_curve

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from svmcurves import asymptotics
-from svmcurves._paper.experiment import MAPPINGS, Experiment, paper_task, teachers
+from svmcurves._curves.paper.experiment import MAPPINGS, Experiment, paper_task, teachers
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._tasks.blocks import blocks_of
 from svmcurves._tasks.task import Task, kind_of

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from svmcurves import plot
-from svmcurves._paper.experiment import Experiment, paper_task
-from svmcurves._paper.figures import SERIES, PaperFigure, select
+from svmcurves._curves.paper.experiment import Experiment, paper_task
+from svmcurves._curves.paper.figures import SERIES, PaperFigure, select
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task
 from svmcurves._theory.choice import make_predictor

@@ -8,10 +8,10 @@ import matplotlib
 from svmcurves._core.files import atomic_file, write_text
 from svmcurves._core.pages import render
 from svmcurves._core.writer import to_csv
-from svmcurves._paper.claims import agreement, claims
-from svmcurves._paper.experiment import Experiment
-from svmcurves._paper.figures import STYLE, draw_figures
-from svmcurves._paper.finite_size_figures import draw_finite_size_figures
+from svmcurves._curves.paper.claims import agreement, claims
+from svmcurves._curves.paper.experiment import Experiment
+from svmcurves._curves.paper.figures import STYLE, draw_figures
+from svmcurves._curves.paper.finite_size_figures import draw_finite_size_figures
 
 
 def write_report(experiment: Experiment, folder: Path, quick_remedy: str = "") -> Path:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from svmcurves import asymptotics, plot
-from svmcurves._paper.experiment import MAPPINGS, THEORY_ALPHAS, Experiment, teachers
+from svmcurves._curves.paper.experiment import MAPPINGS, THEORY_ALPHAS, Experiment, teachers
 
 STYLE: dict[Any, Any] = {
     "font.size": 11,

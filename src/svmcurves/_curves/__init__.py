@@ -1,0 +1,1 @@
+"""Learning curves: the theory and the simulations together."""
