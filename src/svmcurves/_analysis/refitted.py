@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._core.types import Indices, Mask
 from svmcurves._svm.predictions import Predictions, class_scores
 
 

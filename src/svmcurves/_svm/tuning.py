@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from svmcurves._analysis.refitted import class_scores
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves._solver.batch import Warm
@@ -16,7 +15,7 @@ from svmcurves._solver.budget import Budget
 from svmcurves._solver.dual.workspace import cache_cells
 from svmcurves._svm.folds import Split
 from svmcurves._svm.grids import Axis
-from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.predictions import Predictions, class_scores
 from svmcurves._svm.scoring import Scoring
 from svmcurves._svm.search import Point, Search, Trial
 from svmcurves._svm.seeded import (

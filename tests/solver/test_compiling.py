@@ -11,7 +11,7 @@ import pytest
 import svmcurves
 
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 # It prints a hash, and whether its small function was compiled or loaded.
 HASH = """
 import numpy as np
@@ -132,10 +132,10 @@ def test_numbas_own_cache_serves_if_its_private_parts_move(tmp_path, change):
 def test_a_read_only_cache_serves_only_if_it_is_complete(tmp_path):
     """Permissions do not stop the superuser, so the test for them is made to fail."""
     refuse = f"""
-from svmcurves._core import files as folders
+from svmcurves._core import files
 def probe(folder):
     if folder.is_relative_to({str(tmp_path / "shared")!r}): raise PermissionError
-folders.probe = probe
+files.probe = probe
 """
     where = "print(distinct._hash_dense.stats.cache_path)"
     cache = {"NUMBA_CACHE_DIR": tmp_path / "shared"}
