@@ -1,0 +1,40 @@
+# The public names. Type checkers read this file, and so does __init__.py, which loads each on first use.
+
+from . import asymptotics as asymptotics
+from . import kernels as kernels
+from . import labels as labels
+from . import losses as losses
+from . import plot as plot
+from ._analysis.forecast.forecast import forecast as forecast
+from ._analysis.forecast.kernels import compare_kernels as compare_kernels
+from ._analysis.forecast.result import Forecast as Forecast
+from ._analysis.model_files import load_model as load_model
+from ._analysis.model_files import save_model as save_model
+from ._core.errors import ConvergenceError as ConvergenceError
+from ._core.errors import DataError as DataError
+from ._core.errors import NotSeparableError as NotSeparableError
+from ._core.errors import SVMCurvesError as SVMCurvesError
+from ._curves.compare import Scaling as Scaling
+from ._curves.compare import compare as compare
+from ._curves.compare import finite_size_scaling as finite_size_scaling
+from ._simulate.results import Sweep as Sweep
+from ._simulate.results import list_sweeps as list_sweeps
+from ._simulate.results import load_sweep as load_sweep
+from ._simulate.sweep import simulate as simulate
+from ._svm.polynomial_svc import PolynomialSVC as PolynomialSVC
+from ._svm.svc import SVC as SVC
+from ._svm.svccv import SVCCV as SVCCV
+from ._svm.svr import SVR as SVR
+from ._svm.svrcv import SVRCV as SVRCV
+from ._tables.frames import read_table as read_table
+from ._tables.messages import TableWarning as TableWarning
+from ._tables.prepare.preparer import TablePreparer as TablePreparer
+from ._tasks.task import Task as Task
+from ._theory.curve import LearningCurve as LearningCurve
+from ._theory.curve import learning_curve as learning_curve
+from ._theory.questions import best_C as best_C
+from ._theory.questions import best_mapping as best_mapping
+from ._theory.questions import capacity as capacity
+from ._theory.questions import samples_needed as samples_needed
+
+__version__: str
