@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from svmcurves import asymptotics, plot
+from svmcurves import asymptotics
+from svmcurves._curves import drawing
 from svmcurves._curves.paper.experiment import MAPPINGS, THEORY_ALPHAS, Experiment, teachers
 
 STYLE: dict[Any, Any] = {
@@ -146,7 +147,7 @@ def _both_mappings(
 ) -> None:
     for mapping in MAPPINGS:
         tables = (select(table, teacher, mapping) for table in (experiment.theory, experiment.simulation))
-        plot.curve(
+        drawing.curve(
             *tables, quantity=quantity, ax=ax, color=style[0], marker=style[1], filled=mapping == "normalized"
         )
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from svmcurves import plot
+from svmcurves._curves import drawing
 from svmcurves._curves.paper.experiment import Experiment, paper_task
 from svmcurves._curves.paper.figures import SERIES, PaperFigure, select
 from svmcurves._tasks.learner import Learner
@@ -79,7 +79,7 @@ def _draw(
             )
         )
         ax.plot(tables[-1][x], values, dashes, color=style[0], linewidth=1.3)
-    plot.curve(simulation=summary, quantity=quantity, x=x, ax=ax, color=style[0], marker=style[1])
+    drawing.curve(simulation=summary, quantity=quantity, x=x, ax=ax, color=style[0], marker=style[1])
     ax.set_xscale("log")
     columns = ["quantity", "source", "alpha", "n_samples", "value", "se"]
     return [table.assign(quantity=quantity).reindex(columns=columns) for table in tables]
