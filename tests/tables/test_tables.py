@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 from svmcurves import DataError, read_table
-from svmcurves._core.files import atomic_file
-from svmcurves._core.writer import to_csv
+from svmcurves._core.files import atomic_file, to_csv
 from svmcurves._tables import limits
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmcurves._tables.messages.TableWarning")

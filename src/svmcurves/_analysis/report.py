@@ -1,6 +1,9 @@
 """A fitted model as one self-contained page, for someone who did not fit it."""
 
+import base64
+import io
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,7 @@ import pandas as pd
 
 from svmcurves._analysis.result import Result
 from svmcurves._analysis.study import Study
-from svmcurves._core.pages import picture, render
+from svmcurves._core.display import render
 from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import amount
 from svmcurves._tables.prepare.preparer import TablePreparer
@@ -35,7 +38,7 @@ def report_page(
         parts["positive"] = svm.classes_[svm._rarer_class]
         parts["thresholds"] = threshold_table(study, svm._rarer_class)
     return render(
-        "fit",
+        Path(__file__).with_name("fit.html"),
         title=f"A model of {result.label}, from {subject}",
         verdict=result.verdict(),
         scores=" ".join(result.more_scores()),
@@ -46,6 +49,17 @@ def report_page(
         notes=[reword(note) for note in dict.fromkeys(notes)],
         **parts,
     )
+
+
+def picture(draw: Callable[[Any], object]) -> str:
+    """The source of an image of what `draw` puts on its axes."""
+    from matplotlib.figure import Figure
+
+    # Small, so that its letters are still readable on a phone.
+    figure, image = Figure(figsize=(4.4, 3.3), layout="constrained"), io.BytesIO()
+    draw(figure.add_subplot())
+    figure.savefig(image, format="png", dpi=260, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
 def threshold_table(study: Study, positive: int) -> pd.DataFrame:

@@ -13,9 +13,18 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 from cyclopts import Parameter
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.files import atomic_file, check_writable, is_same_file, write_text
+from svmcurves._core.files import (
+    NamedColumns,
+    atomic_file,
+    check_writable,
+    is_same_file,
+    rows_of,
+    to_csv,
+    to_json,
+    to_records,
+    write_text,
+)
 from svmcurves._core.options import mentions
-from svmcurves._core.writer import Columns, rows_of, to_csv, to_json, to_records
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,7 +58,7 @@ class Output:
     def is_terminal(self) -> bool:
         return self.out is None and not self.json and sys.stdout.isatty()
 
-    def emit(self, columns: Columns, details: dict[str, Any] | None = None) -> None:
+    def emit(self, columns: NamedColumns, details: dict[str, Any] | None = None) -> None:
         """JSON is a list of rows or, with `details`, an object that has them under "rows"."""
         if self.is_terminal:
             print_table(columns)
@@ -121,7 +130,7 @@ def with_flags(message: str) -> str:
     return text
 
 
-def print_table(columns: Columns) -> None:
+def print_table(columns: NamedColumns) -> None:
     """Aligned columns. Those that do not fit the terminal go on in a further block, under the first again."""
     from rich.cells import cell_len
     from rich.console import Console

@@ -9,9 +9,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
+from svmcurves._core.display import progress_bar
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
-from svmcurves._core.progress import progress_bar
 from svmcurves._simulate.cluster import Workers, connect, run_on_cluster
 from svmcurves._simulate.memory import PROCESS_BYTES, available_bytes, trials_at_once
 from svmcurves._simulate.plan import Plan

@@ -21,8 +21,8 @@ from svmcurves._analysis.forecast.result import Forecast, Sentences
 from svmcurves._analysis.forecast.setting import DEGREE, Setting
 from svmcurves._core import checks
 from svmcurves._core.blas_threads import one_blas_thread
+from svmcurves._core.display import progress_bar
 from svmcurves._core.errors import DataError
-from svmcurves._core.progress import progress_bar
 from svmcurves._core.types import Floats
 
 _SMALLEST_BACKTEST = 12

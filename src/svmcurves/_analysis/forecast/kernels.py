@@ -11,7 +11,7 @@ from svmcurves._analysis.forecast.metric import Metric
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.forecast.setting import DEGREE, Setting
 from svmcurves._core import checks
-from svmcurves._core.progress import progress_bar
+from svmcurves._core.display import progress_bar
 from svmcurves._core.types import Floats
 from svmcurves.kernels import RBF, Polynomial
 

@@ -1,13 +1,15 @@
 """A forecast as tables for people to read, and as one self-contained HTML page."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import pandas as pd
 
 from svmcurves._analysis.forecast.kernels import describe_kernels, kernel_names
 from svmcurves._analysis.forecast.metric import Metric, percent
 from svmcurves._analysis.forecast.result import Forecast, sentences_of
-from svmcurves._core.pages import picture, render
+from svmcurves._analysis.report import picture
+from svmcurves._core.display import render
 
 
 def forecast_table(result: Forecast) -> pd.DataFrame:
@@ -37,7 +39,7 @@ def report_page(
 
     said, metric, counts = sentences_of(result), Metric(result.metric), result.class_counts
     return render(
-        "forecast",
+        Path(__file__).with_name("forecast.html"),
         title=f"What more labels will buy: {subject}",
         verdict=said.verdict,
         warnings=[reword(warning) for warning in result.warnings],

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from svmcurves._cli.options import ColumnFlags, FileFlags, Group, flag, number_or_word, whole_numbers
 from svmcurves._cli.output import Output, check_output, note, notes_last, print_table, say, warn, with_flags
 from svmcurves._core.errors import DataError
-from svmcurves._core.files import write_text
+from svmcurves._core.files import to_records, write_text
 from svmcurves._core.options import UntypedNumber, UntypedWord
-from svmcurves._core.writer import to_records
 
 if TYPE_CHECKING:
     from svmcurves._analysis.forecast.result import Forecast

@@ -8,7 +8,7 @@ from svmcurves._cli.options import LearnerFlags, RunFlags, TheoryFlags, TrialFla
 from svmcurves._cli.output import Output, check_plot, save_plot
 from svmcurves._cli.task_flags import TaskFlags
 from svmcurves._core.errors import DataError
-from svmcurves._core.writer import to_records
+from svmcurves._core.files import to_records
 
 
 def scaling(

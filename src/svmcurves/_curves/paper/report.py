@@ -5,9 +5,8 @@ from pathlib import Path
 
 import matplotlib
 
-from svmcurves._core.files import atomic_file, write_text
-from svmcurves._core.pages import render
-from svmcurves._core.writer import to_csv
+from svmcurves._core.display import render
+from svmcurves._core.files import atomic_file, to_csv, write_text
 from svmcurves._curves.paper.claims import agreement, claims
 from svmcurves._curves.paper.experiment import Experiment
 from svmcurves._curves.paper.figures import STYLE, draw_figures
@@ -31,7 +30,7 @@ def write_report(experiment: Experiment, folder: Path, quick_remedy: str = "") -
         agrees=stated["agrees"].map({True: "yes", False: "no"}),
     )
     page = render(
-        "paper",
+        Path(__file__).with_name("paper.html"),
         title="Generalization properties of finite size polynomial Support Vector Machines",
         trials=experiment.simulation["trials"].sum(),
         failed=experiment.simulation["failed"].sum(),
