@@ -1,4 +1,4 @@
-"""The `svmcurves` command. Each command's module imports its heavy libraries only when it runs."""
+"""The `svmcurves` command. A command imports its heavy libraries only when it runs, so help is quick."""
 
 import io
 import logging
@@ -12,20 +12,7 @@ from functools import cache
 from cyclopts import App, CycloptsError, Parameter
 
 from svmcurves import __version__
-from svmcurves._cli.commands import (
-    best,
-    compile,
-    figures,
-    fit,
-    forecast,
-    predict,
-    samples_needed,
-    scaling,
-    simulate,
-    sweeps,
-    terms,
-    theory,
-)
+from svmcurves._cli import compile_command, curve_commands, forecast_command, model_commands
 from svmcurves._cli.output import note, warn
 from svmcurves._core.errors import ConvergenceError, SVMCurvesError
 
@@ -38,18 +25,18 @@ app = App(
     help_format="markdown",
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    figures.figures,
-    theory.theory,
-    samples_needed.samples_needed,
-    best.best,
-    simulate.simulate,
-    sweeps.sweeps,
-    scaling.scaling,
-    fit.fit,
-    predict.predict,
-    terms.terms,
-    forecast.forecast,
-    compile.compile,
+    curve_commands.figures,
+    curve_commands.theory,
+    curve_commands.samples_needed,
+    curve_commands.best,
+    curve_commands.simulate,
+    curve_commands.sweeps,
+    curve_commands.scaling,
+    model_commands.fit,
+    model_commands.predict,
+    model_commands.terms,
+    forecast_command.forecast,
+    compile_command.compile,
 )
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_place)

@@ -1,4 +1,4 @@
-"""`svmcurves forecast`."""
+"""`svmcurves forecast`: what more labels will buy."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
