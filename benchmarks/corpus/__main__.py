@@ -14,9 +14,8 @@ from benchmarks.corpus.cases import cases
 from benchmarks.corpus.fit import fit, fold_of
 from benchmarks.corpus.tasks import SYNTHETIC, plans
 from benchmarks.public_tables import download
-from svmcurves._analysis.forecast.caveats import has_validated_kernel
-from svmcurves._analysis.forecast.extrapolation import extrapolate
-from svmcurves._analysis.forecast.weights import FILE, outcome_of, scatter_group
+from svmcurves._analysis.forecast.extrapolation import FILE, extrapolate, outcome_of, scatter_group
+from svmcurves._analysis.forecast.wording import has_validated_kernel
 from svmcurves._core.files import atomic_file
 
 USUAL_ROWS = range(150, 210)  # that cross-validation trains on in a pilot of about 200

@@ -8,9 +8,16 @@ import pandas as pd
 from scipy.optimize import minimize
 
 from benchmarks.corpus.tasks import SYNTHETIC
-from svmcurves._analysis.forecast.caveats import has_validated_kernel
-from svmcurves._analysis.forecast.extrapolation import progress
-from svmcurves._analysis.forecast.weights import NINETY, Weights, doubts, kinds, scatter_group, terms
+from svmcurves._analysis.forecast.extrapolation import (
+    NINETY,
+    Weights,
+    doubts,
+    kinds,
+    progress,
+    scatter_group,
+    terms,
+)
+from svmcurves._analysis.forecast.wording import has_validated_kernel
 
 FOLDS = 5
 RANGE = 0.005, 0.995  # the quantiles of a term, beyond which it is cut off

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from svmcurves._analysis.forecast.measuring import draw_partitions, held_out_at, mean_error, validate
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.scoring import Metric
 
 SHARES = np.array([0.125, 0.2, 0.3, 0.45, 0.65, 0.9])  # of the pilot; the last is cross-validation's
 DRAWS = 3  # of the forecast's own number of splits at a size, which makes 30 for 200 rows

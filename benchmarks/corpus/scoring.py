@@ -13,8 +13,8 @@ from benchmarks.corpus.cases import MOST_MULTIPLE, true_errors
 from benchmarks.corpus.power_law import power_laws
 from benchmarks.corpus.tasks import Task, plans, sample
 from svmcurves import DataError
-from svmcurves._analysis.forecast.metric import Metric
 from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.scoring import Metric
 
 PILOTS = 2
 

@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks.corpus import synthetic
 from benchmarks.corpus.derived import derive
 from benchmarks.corpus.sources import SOURCES
+from svmcurves._analysis.cross_validation import train
 from svmcurves._analysis.forecast.measuring import mean_error
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.model import DEGREE, FittedSpec, ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._analysis.forecast.setting import DEGREE, Model, Setting
-from svmcurves._analysis.refitted import train
+from svmcurves._analysis.scoring import Metric
 
 SYNTHETIC = "synthetic"
 TEST_ROWS = 3000
@@ -79,7 +79,7 @@ class Task:
         given = {"degree": DEGREE, "C": "auto", "kernel": None, "class_weight": None} | self.options
         has_classes = Metric(given.pop("metric", "error")).has_classes
         cost = given.pop("cost", None)
-        setting = Setting.of(**given, has_classes=has_classes)
+        setting = ModelSpec.of(**given, has_classes=has_classes)
         return (
             setting
             if cost is None
@@ -93,7 +93,7 @@ class Task:
     def true_errors(self, rows, draws, random):
         """Each metric's mean over some training sets of about this many rows, on other rows."""
         whole, found = self.whole, []
-        fit = partial(Model, self.setting, has_groups=whole.is_grouped)
+        fit = partial(FittedSpec, self.setting, has_groups=whole.is_grouped)
         for _ in range(draws):
             is_known = sample(whole.groups, rows, random)
             is_asked = ~is_known & (random.random(len(is_known)) * np.sum(~is_known) < TEST_ROWS)

@@ -26,9 +26,9 @@ from ._svm.svc import SVC as SVC
 from ._svm.svccv import SVCCV as SVCCV
 from ._svm.svr import SVR as SVR
 from ._svm.svrcv import SVRCV as SVRCV
-from ._tables.frames import read_table as read_table
 from ._tables.messages import TableWarning as TableWarning
 from ._tables.prepare.preparer import TablePreparer as TablePreparer
+from ._tables.reader import read_table as read_table
 from ._tasks.task import Task as Task
 from ._theory.curve import LearningCurve as LearningCurve
 from ._theory.curve import learning_curve as learning_curve

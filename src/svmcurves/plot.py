@@ -30,7 +30,7 @@ def forecast(
 
     The options are those of `curve`, and `style` applies to the forecast's line.
     """
-    from svmcurves._analysis.forecast.drawing import draw_forecast
+    from svmcurves._analysis.forecast.result import draw_forecast
 
     ax = draw_forecast(result, ax or _drawing.new_axes(), **normalize_kwargs(style, Line2D))
     return _drawing.set_scales(ax, xscale, yscale)

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from svmcurves import PolynomialSVC, load_model, save_model
-from svmcurves._analysis.choice import chosen_fit, partition_of
-from svmcurves._analysis.refitted import Examples, cross_validate
+from svmcurves._analysis.cross_validation import chosen_fit, cross_validate, partition_of
+from svmcurves._analysis.recipe import Dataset
 
 
 def assess(models, examples, count, *, balanced):
@@ -32,7 +32,7 @@ def save(X, y, name="train.csv", **more):
 def test_the_measures_are_scikit_learns(noisy, count):
     X, _ = noisy(240, 3)
     y = np.digitize(X[:, 0] + np.sin(7 * X[:, 1]), [0.8, 1.4][: count - 1])
-    found = assess([SVC()], Examples(X, y, count, np.arange(240)), 2, balanced=False)
+    found = assess([SVC()], Dataset(X, y, count, np.arange(240)), 2, balanced=False)
     halves = [found.folds == fold for fold in (0, 1)]
     models = [SVC().fit(X[~half], y[~half]) for half in halves]
     predicted = np.where(halves[0], models[0].predict(X), models[1].predict(X))
@@ -96,7 +96,7 @@ def test_choosing_does_not_flatter_the_error():
 
     guessers, errors = [Guesser(gamma=gamma) for gamma in range(1, 25)], []
     for seed in range(4):
-        examples = Examples(np.random.default_rng(seed).random((60, 1)), np.arange(60) % 2, 2, np.arange(60))
+        examples = Dataset(np.random.default_rng(seed).random((60, 1)), np.arange(60) % 2, 2, np.arange(60))
         best = min(assess([one], examples, 2, balanced=False).error() for one in guessers)
         errors.append([best, assess(guessers, examples, 2, balanced=False).error()])
     assert np.mean(errors, axis=0)[0] < 0.42 < np.mean(errors, axis=0)[1]

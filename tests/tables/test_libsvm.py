@@ -10,8 +10,8 @@ from hypothesis.extra.numpy import arrays
 from sklearn.datasets import dump_svmlight_file
 
 from svmcurves import DataError, PolynomialSVC
-from svmcurves._tables.read.libsvm import parse_libsvm
-from svmcurves._tables.read.reader import read_file
+from svmcurves._tables.libsvm import parse_libsvm
+from svmcurves._tables.reader import read_file
 from svmcurves._tables.reading import Reading
 
 FOLDER = Path(__file__).parents[1] / "data" / "libsvm_files"

@@ -10,7 +10,7 @@ import pytest
 
 from svmcurves import DataError, read_table
 from svmcurves._core.files import atomic_file, to_csv
-from svmcurves._tables import limits
+from svmcurves._tables import reading
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmcurves._tables.messages.TableWarning")
 
@@ -123,7 +123,7 @@ def test_limits(read, monkeypatch):
         read("1," * 100_001 + "1\n")
     with pytest.raises(DataError, match="more than 5,000,000 rows"):
         read(gzip.compress(b"1,2\n" * 5_100_000))
-    monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(reading, "MAX_BYTES", 10_000)
     with pytest.raises(DataError, match="GB, which is the limit"):
         read(gzip.compress(b"1,2\n" * 10_000))
 

@@ -8,10 +8,23 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
-from svmcurves._analysis.refitted import Examples
+from svmcurves._core.types import Indices, Mask
 from svmcurves._svm.classifier import Classifier
 from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.prepare.preparer import TablePreparer
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    features: Any  # an array, a DataFrame or a sparse matrix
+    outcomes: Any  # classes, which are numbered from 0, or quantities
+    class_count: int  # 0 for quantities; a part of the rows may lack some classes
+    groups: Indices  # the rows of one group stay in one fold
+
+    def __getitem__(self, rows: Mask) -> "Dataset":
+        return replace(
+            self, features=self.features[rows], outcomes=self.outcomes[rows], groups=self.groups[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -22,13 +35,13 @@ class Recipe:
     svm: Any
     has_groups: bool = False  # or else equal rows stay together in a fit's own folds
 
-    def __call__(self, known: Examples) -> Pipeline:
+    def __call__(self, known: Dataset) -> Pipeline:
         return self.finish(self.prepare(known.features, known.outcomes), known)
 
     def prepare(self, features: Any, outcomes: Any) -> TablePreparer:
         return fit_preparer(clone(self.preparer), features, outcomes, has_classes=is_classifier(self.svm))
 
-    def finish(self, preparer: TablePreparer, known: Examples) -> Pipeline:
+    def finish(self, preparer: TablePreparer, known: Dataset) -> Pipeline:
         """With a `preparer` that is fitted to these rows."""
         prepared = replace(known, features=preparer.transform(known.features))
         return Pipeline([("prepare", preparer), ("svm", fit_svm(clone(self.svm), prepared, self.has_groups))])
@@ -41,7 +54,7 @@ def fit_preparer(
     return preparer.fit(features, pd.Series(outcomes, dtype="category" if has_classes else float))
 
 
-def fit_svm(svm: Any, prepared: Examples, has_groups: bool) -> Any:
+def fit_svm(svm: Any, prepared: Dataset, has_groups: bool) -> Any:
     """Fit a new estimator to prepared rows, and return it."""
     X, y, groups = prepared.features, prepared.outcomes, prepared.groups
     has_classes = isinstance(svm, Classifier)

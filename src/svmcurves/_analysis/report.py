@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svmcurves._analysis.result import Result
-from svmcurves._analysis.study import Study
+from svmcurves._analysis.cross_validation import Study
+from svmcurves._analysis.fitting import FitResult
 from svmcurves._core.display import render
 from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import amount
@@ -23,7 +23,11 @@ _LEAST_SHOWN = 0.02  # of the largest importance; shuffling a few hundred rows c
 
 
 def report_page(
-    subject: str, result: Result, warnings: Sequence[str], notes: Sequence[str], reword: Callable[[str], str]
+    subject: str,
+    result: FitResult,
+    warnings: Sequence[str],
+    notes: Sequence[str],
+    reword: Callable[[str], str],
 ) -> str:
     """`reword` lets a command name its flags where the messages name options."""
     study, svm = result.study, result.model[-1]

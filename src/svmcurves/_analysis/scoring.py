@@ -1,18 +1,123 @@
 """How good a model's predictions are for a table that has labels, as numbers and as sentences."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum
 from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
 
+from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._core.options import option
+from svmcurves._core.types import Floats, Indices
+from svmcurves._svm.metrics import balancing_weights
 from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.cells import as_known, label_key
+from svmcurves._tables.column import lookalikes
 from svmcurves._tables.messages import amount, excerpt, some
-from svmcurves._tables.spellings import lookalikes
 from svmcurves._tables.table import Table
+
+
+class Metric(StrEnum):
+    ERROR = "error"
+    BALANCED_ERROR = "balanced_error"
+    AUC = "auc"
+    MAE = "mae"
+    RMSE = "rmse"
+
+    @classmethod
+    def of(cls, name: str) -> "Metric":
+        spelled = name.lower().replace("-", "_") if isinstance(name, str) else name
+        return cls(checks.choice(option("metric"), spelled, [one.value for one in cls]))
+
+    @property
+    def noun(self) -> str:
+        return self.value.replace("_", " ") if self.is_share else self.name
+
+    @property
+    def is_share(self) -> bool:
+        """Whether it is shown as a percentage."""
+        return self in (Metric.ERROR, Metric.BALANCED_ERROR)
+
+    @property
+    def has_classes(self) -> bool:
+        return self not in (Metric.MAE, Metric.RMSE)
+
+    @property
+    def baseline_rule(self) -> str:
+        """What the baseline always predicts."""
+        return {Metric.MAE: "the median", Metric.RMSE: "the mean"}.get(self, "the largest class")
+
+    def measure(self, found: Predictions) -> float:
+        """NaN for the AUC of one class."""
+        if not self.has_classes:
+            return found.mae() if self is Metric.MAE else found.rmse()
+        return found.auc() if self is Metric.AUC else found.error(balanced=self is Metric.BALANCED_ERROR)
+
+    def influence(self, found: Predictions) -> Floats:
+        """Each row's part in the value's sampling error, which is their mean. For the AUC, after DeLong."""
+        classes, predicted, scores = found.truth, found.predicted, found.scores
+        if not self.has_classes:
+            power, value = 1 if self is Metric.MAE else 2, self.measure(found)
+            return np.asarray(value * ((np.abs(predicted - found.truth) / (value or 1)) ** power - 1) / power)
+        if self is not Metric.AUC:
+            misses = (predicted != classes) * 1.0
+            expected = misses.mean() if self is Metric.ERROR else _class_means(misses, classes)
+            return np.asarray(self.weights(classes) * (misses - expected))
+        parts = []
+        for number in np.unique(classes):
+            side, ranks = (classes == number) * 1, rankdata(scores[:, number])
+            for one in (0, 1):
+                ranks[side == one] -= rankdata(scores[side == one, number])
+            ahead = (2 * side - 1) * ranks / np.bincount(side)[1 - side]  # of the other side's rows
+            parts.append(2 * balancing_weights(side) * (ahead - _class_means(ahead, side)))
+        return np.asarray(np.mean(parts, axis=0))
+
+    def weights(self, classes: Indices) -> Floats:
+        is_balanced = self in (Metric.BALANCED_ERROR, Metric.AUC)
+        return balancing_weights(classes) if is_balanced else np.ones(len(classes))
+
+    def to_error(self, values: Any) -> Floats:
+        """An AUC becomes the error between two normal scores of equal spread that have that AUC."""
+        return np.asarray(ndtr(-ndtri(values) / math.sqrt(2)) if self is Metric.AUC else values)
+
+    def from_error(self, errors: Any) -> Floats:
+        return np.asarray(ndtr(-ndtri(errors) * math.sqrt(2)) if self is Metric.AUC else errors)
+
+    def baseline(self, outcomes: Any) -> float:
+        """As an error: that of always predicting by the `baseline_rule`."""
+        if self is Metric.MAE:
+            return float(np.mean(np.abs(outcomes - np.median(outcomes))))
+        if self is Metric.RMSE:
+            return float(np.std(outcomes))
+        return (
+            1 - np.bincount(outcomes).max() / len(outcomes) if self is Metric.ERROR else self.chance(outcomes)
+        )
+
+    def chance(self, outcomes: Any) -> float:
+        """As an error: that of guessing, which no baseline exceeds. A quantity has no such bound."""
+        if not self.has_classes:
+            return math.inf
+        return 0.5 if self is Metric.AUC else 1 - 1 / np.count_nonzero(np.bincount(outcomes))
+
+    def show(self, value: float) -> str:
+        if self.has_classes:
+            return percent(value) if self.is_share else f"{value:.3f}"
+        return amount(value)
+
+
+def _class_means(values: Floats, classes: Indices) -> Floats:
+    return np.asarray(np.bincount(classes, values)[classes] / np.bincount(classes)[classes])
+
+
+def percent(error: float) -> str:
+    return f"{100 * error:.1f}%" if error >= 0.001 or error == 0 else f"{100 * error:.2f}%"
+
 
 Scored = tuple[dict[str, Any], list[str]]
 _MOST_RECALLS = 30

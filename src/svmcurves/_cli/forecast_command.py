@@ -71,11 +71,10 @@ def forecast(
 
     from svmcurves._analysis.forecast import forecast as forecasting
     from svmcurves._analysis.forecast import kernels as comparing
-    from svmcurves._analysis.forecast.metric import Metric
+    from svmcurves._analysis.forecast.model import DEGREE
     from svmcurves._analysis.forecast.pilot import FOR_QUANTITIES
-    from svmcurves._analysis.forecast.report import report_page
-    from svmcurves._analysis.forecast.result import of_table
-    from svmcurves._analysis.forecast.setting import DEGREE
+    from svmcurves._analysis.forecast.result import of_table, report_page
+    from svmcurves._analysis.scoring import Metric
     from svmcurves._tables.labelled import read_labelled
 
     if metric is _METRIC:
@@ -118,9 +117,8 @@ def forecast(
 
 def _show(result: "Forecast", kernels: Any, output: Output) -> None:
     from svmcurves._analysis.forecast.kernels import describe_kernels
-    from svmcurves._analysis.forecast.metric import Metric
-    from svmcurves._analysis.forecast.report import forecast_table, kernel_table
-    from svmcurves._analysis.forecast.result import sentences_of
+    from svmcurves._analysis.forecast.result import forecast_table, kernel_table, sentences_of
+    from svmcurves._analysis.scoring import Metric
 
     said, tell = sentences_of(result), say if output.is_terminal else note
     tell(said.verdict)

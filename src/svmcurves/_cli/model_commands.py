@@ -166,7 +166,7 @@ def _settings(option: str, text: str) -> list[float | str]:
 
 
 if TYPE_CHECKING:
-    from svmcurves._analysis.result import Result
+    from svmcurves._analysis.fitting import FitResult
 
 
 def fit(
@@ -196,7 +196,7 @@ def fit(
             implies 5.
         missing: Fill missing cells (numbers with their column's mean), or refuse them.
     """
-    from svmcurves._analysis.job import Job
+    from svmcurves._analysis.fitting import TableFitter
     from svmcurves._analysis.model_files import save_model
     from svmcurves._analysis.report import report_page
     from svmcurves._core import checks
@@ -230,7 +230,7 @@ def fit(
             label=data.label,
             columns=data.layout,
         )
-        job = Job(data, preparer, svms, balanced=classifier.balanced)
+        job = TableFitter(data, preparer, svms, balanced=classifier.balanced)
         remarks += job.preparer.notes_
         result = job.run(job.study(folds, in_full=report is not None) if not is_plain else None, folds)
         doubts = [*result.weaknesses(), *job.doubts(is_judged=not is_plain)]
@@ -244,7 +244,7 @@ def fit(
             _emit(result, doubts, output)
 
 
-def _show(result: "Result", doubts: list[str], files: dict[str, Path | None]) -> None:
+def _show(result: "FitResult", doubts: list[str], files: dict[str, Path | None]) -> None:
     say(result.verdict())
     for doubt in doubts:
         warn(doubt)
@@ -262,7 +262,7 @@ def _show(result: "Result", doubts: list[str], files: dict[str, Path | None]) ->
     )
 
 
-def _emit(result: "Result", doubts: list[str], output: Output) -> None:
+def _emit(result: "FitResult", doubts: list[str], output: Output) -> None:
     if result.study is not None:
         note(" ".join([result.verdict(), *result.more_scores()]))
     for doubt in doubts:
@@ -297,9 +297,9 @@ def predict(
     """
     from svmcurves._analysis.model_files import load_model
     from svmcurves._analysis.scoring import score_classes, score_quantities
+    from svmcurves._tables.libsvm import SparseRows
     from svmcurves._tables.prepare.matching import Expected, match_columns, match_sparse
-    from svmcurves._tables.read.libsvm import SparseRows
-    from svmcurves._tables.read.reader import as_table, read_file
+    from svmcurves._tables.reader import as_table, read_file
 
     output.check(model, table)
     fitted = load_model(model)
@@ -403,7 +403,7 @@ def terms(model: Path, /, *, top: int = 20, output: Output = Output()) -> None:
         top: How many to list.
     """
     from svmcurves._analysis.model_files import load_model
-    from svmcurves._analysis.ranking import is_standardized, ranked_terms
+    from svmcurves._analysis.terms import is_standardized, ranked_terms
     from svmcurves._core import checks
 
     output.check(model)

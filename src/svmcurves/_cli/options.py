@@ -203,8 +203,7 @@ class FileFlags:
     ] = False
 
     def reading(self) -> "Reading":
-        from svmcurves._tables.limits import MAX_ROWS
-        from svmcurves._tables.reading import Reading
+        from svmcurves._tables.reading import MAX_ROWS, Reading
 
         lines: set[int] = set()
         for item in filter(None, (self.skip_lines or "").replace(" ", "").split(",")):

@@ -1,8 +1,11 @@
 """One column's cells, as numbers where the file's parser found only numbers, and otherwise as text."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +14,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
+from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices
-from svmcurves._tables.cells import MISSING_NUMBERS
+from svmcurves._tables.cells import MISSING_NUMBERS, is_missing_number, is_number, label_key, split_unit
+from svmcurves._tables.messages import excerpt, some
 
 _GAPS = sorted({form for mark in MISSING_NUMBERS for form in (mark, mark.upper(), mark.title())} | {"NaN"})
 _FIRST_CELLS = 100  # most columns of words show themselves by then
@@ -137,3 +142,89 @@ def _as_text(cells: Any, *, among_text: bool = False) -> Any:
     if pd.api.types.infer_dtype(cells, skipna=False) == "string":
         return cells
     return np.array([text_of(cell, among_text=among_text) for cell in cells.tolist()], object)
+
+
+_JUDGED_ROWS = 300  # evenly spread; they decide whether all of a column is worth parsing
+_FEW_LEVELS = 12  # doses such as "5 mg" and "10 mg" are categories, and more are amounts
+_CODE = re.compile(r"[A-Z].*\d.*")
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    decimal: str | None = None  # None if no cell showed it
+    unit: str = ""
+
+
+class Content(Enum):
+    NUMBERS = auto()  # but for typing errors
+    AMOUNTS = auto()  # numbers with one unit
+    SEVERAL_UNITS = auto()
+    CODES = auto()  # categories, most of them numeric
+    WORDS = auto()
+
+
+def content_of(column: Column) -> Content:
+    judged = [text for text in column.some_words(_JUDGED_ROWS) if not is_missing_number(text)]
+    if judged and 5 * sum(is_number(split_unit(text)[0]) for text in judged) < len(judged):
+        return Content.WORDS
+
+    counts = Counter({text: count for text, count in column.counts().items() if not is_missing_number(text)})
+    words = {text: count for text, count in counts.items() if not is_number(text)}
+    if not words:
+        return Content.NUMBERS
+    is_varied = len(counts) > min(_FEW_LEVELS, counts.total() // 2)
+    units = {split_unit(word)[1] for word in words}
+    if 2 * sum(words.values()) >= counts.total():
+        if "" in units or not is_varied:
+            return Content.WORDS
+        return Content.AMOUNTS if len(units) == 1 else Content.SEVERAL_UNITS
+    if len(counts) <= _FEW_LEVELS and min(words.values()) >= max(3, counts.total() / 20):  # 0, 1, 2, "3+"
+        return Content.CODES
+    widths = {len(text) for text in counts if text not in words}
+    is_coded = 2 * sum(_CODE.fullmatch(word) is not None for word in words) > len(words)
+    is_regular = len(words) >= 3 or (len(widths) == 1 and min(widths) >= 3)
+    return Content.CODES if is_coded and is_regular else Content.NUMBERS
+
+
+_STOPS = re.compile(r"[.,;:!]+$|(?<=[^\W\d])\.")  # at the end, or after a letter as in "U.S."
+
+
+def commonest_spellings(
+    column: Column, missing: Collection[str], *, exact: bool
+) -> tuple[list[str | None], list[list[str]]]:
+    """For each of the column's texts its commonest spelling, or None. Also the spellings that were merged."""
+    texts, counts = column.words[1], column.counts()
+    if exact:
+        return [text or None for text in texts], []
+    groups = defaultdict(list)
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        groups[label_key(text)].append(text)
+    kept = {name: group for name, group in groups.items() if name not in missing}
+    shown = {text: " ".join(group[0].split()) for group in kept.values() for text in group}
+    return [shown.get(text) for text in texts], [group for group in kept.values() if len(group) > 1]
+
+
+def describe_merges(name: str, merged: list[list[str]]) -> str:
+    listed = some((" = ".join(map(excerpt, group[:4])) for group in merged), 5)
+    return (
+        f"In column {excerpt(name)} these spellings are taken as one: {listed}. "
+        f"To keep them apart, pass {option('exact_text', True)}."
+    )
+
+
+def lookalikes(classes: Iterable[Any], column: str | None = None) -> list[str]:
+    """A warning for classes, or a column's levels, that differ only in letter case or in full stops."""
+    groups = defaultdict(list)
+    for name in classes:
+        groups[_STOPS.sub("", label_key(str(name))) or str(name)].append(excerpt(name))
+    alike = [" and ".join(group) for group in groups.values() if len(group) > 1]
+    subject, kind = (
+        ("The labels", "class") if column is None else (f"In column {excerpt(column)}, the levels", "level")
+    )
+    return [f"{subject} {some(alike, 4)} may be one {kind}, but are taken as different."] if alike else []
+
+
+def as_classes(labels: Any) -> Any:
+    """Labels that are all whole numbers, as numbers."""
+    is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in set(labels))
+    return labels.astype(np.int64) if is_whole else labels

@@ -1,6 +1,5 @@
 """A user's labelled table, as the commands read it."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,10 @@ import pandas as pd
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._tables.cells import is_number
+from svmcurves._tables.column import as_classes
+from svmcurves._tables.libsvm import SparseRows
 from svmcurves._tables.messages import excerpt, lines_named
-from svmcurves._tables.read.libsvm import SparseRows
-from svmcurves._tables.read.reader import as_table, read_file
+from svmcurves._tables.reader import as_table, read_file
 from svmcurves._tables.reading import Reading
 from svmcurves._tables.table import Table
 
@@ -101,12 +101,6 @@ def read_labelled(
         labels,
         _groups(table, grouping[0], has_label) if grouping else None,
     )
-
-
-def as_classes(labels: Any) -> Any:
-    """Labels that are all whole numbers, as numbers."""
-    is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in set(labels))
-    return labels.astype(np.int64) if is_whole else labels
 
 
 def quantity_warnings(subject: str, classes: Any, counts: Indices, remedy: str = _REGRESSION) -> list[str]:

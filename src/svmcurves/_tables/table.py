@@ -25,11 +25,17 @@ from svmcurves._tables.cells import (
     label_key,
     parse_number,
 )
-from svmcurves._tables.column import Column, whole_if_possible
+from svmcurves._tables.column import (
+    Column,
+    Content,
+    NumberFormat,
+    commonest_spellings,
+    content_of,
+    describe_merges,
+    whole_if_possible,
+)
 from svmcurves._tables.messages import excerpt, fault, some
-from svmcurves._tables.numbers import Content, NumberFormat, content_of
 from svmcurves._tables.reading import Reading
-from svmcurves._tables.spellings import commonest_spellings, describe_merges
 
 _USUAL_LABELS = ("label", "class", "target", "outcome")
 _UNNAMED = re.compile(r"unnamed: \d+(\.\d+)*")  # pandas' name for a column without one

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from svmcurves._core.types import Floats
+from svmcurves._tables.column import NumberFormat
 from svmcurves._tables.messages import excerpt
-from svmcurves._tables.numbers import NumberFormat
-from svmcurves._tables.read.reader import as_table, read_file
+from svmcurves._tables.reader import as_table, read_file
 from svmcurves._tables.reading import Reading
 from svmcurves._tables.table import Table
 

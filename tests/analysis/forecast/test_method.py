@@ -12,23 +12,19 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import scale
 
-from svmcurves._analysis.forecast.committee import consult
-from svmcurves._analysis.forecast.evidence import Evidence, gather
-from svmcurves._analysis.forecast.extrapolation import extrapolate
-from svmcurves._analysis.forecast.measuring import draw_partitions
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.evidence import Evidence, Scale, Signs, gather
+from svmcurves._analysis.forecast.extrapolation import Weights, extrapolate, fitted_weights, terms
+from svmcurves._analysis.forecast.measuring import consult, draw_partitions
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._analysis.forecast.scale import Scale
-from svmcurves._analysis.forecast.setting import Setting
-from svmcurves._analysis.forecast.signs import Signs
-from svmcurves._analysis.forecast.weights import Weights, fitted_weights, terms
+from svmcurves._analysis.scoring import Metric
 from svmcurves._svm.predictions import Predictions
 from svmcurves.kernels import RBF
 
 # On the steady scale its error is π/6, and its training error 0. So many effective rows leave no luck.
 PILOT = Evidence(
     metric=Metric.ERROR,
-    setting=Setting(RBF()),
+    setting=ModelSpec(RBF()),
     scale=Scale(1e14, None),
     classes=2,
     rows=10_000,
@@ -53,7 +49,7 @@ def at_16_times(evidence, weights, below=NO_SCATTER, above=NO_SCATTER):
         ({}, [-9, 9, -0.2, -9, -9, -9], 0.2 * math.pi / 6),
         ({"classes": 5}, [-9, 9, -0.2, -0.1, -9, -9], 0.3 * math.pi / 6),
         ({"metric": Metric.AUC}, [-9, 9, -0.2, -9, -0.3, -9], 0.5 * math.pi / 6),
-        ({"setting": Setting(RBF(), is_tuned=True)}, [-9, 9, -0.2, -9, -9, -0.4], 0.6 * math.pi / 6),
+        ({"setting": ModelSpec(RBF(), is_tuned=True)}, [-9, 9, -0.2, -9, -9, -0.4], 0.6 * math.pi / 6),
         ({}, [-0.1, 9, -0.2, 0, 0, 0], 0.2 * 0.1),  # the term is outside the corpus's range
         ({}, [-9, 9, 0.2, 0, 0, 0], 0),  # the error never rises
     ],
@@ -77,7 +73,7 @@ def test_at_the_pilots_size_the_interval_is_the_binomial_one():
 
 @pytest.mark.parametrize("is_tuned", [False, True])
 def test_the_interval_widens_with_the_distance_and_with_the_gain(is_tuned):
-    evidence = replace(PILOT, setting=Setting(RBF(), is_tuned=is_tuned))
+    evidence = replace(PILOT, setting=ModelSpec(RBF(), is_tuned=is_tuned))
     scatter = {"fixed": [0, 0.04, 0.2], "tuned": [0, 0.08, 0.4]}
     band = at_16_times(evidence, {"constant": [1, 1, 0.15, 0, 0, 0]}, scatter, defaultdict(lambda: [0, 0, 1]))
     middle, low, high = np.arcsin(np.sqrt(band))
@@ -87,7 +83,7 @@ def test_the_interval_widens_with_the_distance_and_with_the_gain(is_tuned):
 
 @pytest.mark.parametrize("metric", list(Metric))
 def test_the_weights_are_for_exactly_the_terms_that_a_pilot_gives(noisy, metric):
-    setting = Setting(RBF(), has_classes=metric.has_classes)
+    setting = ModelSpec(RBF(), has_classes=metric.has_classes)
     evidence = gather(Pilot.of(*noisy(40), setting), setting, [metric], 0)[metric]
     assert list(terms(evidence)) == list(fitted_weights(metric).terms)
 
@@ -96,14 +92,14 @@ def test_the_weights_are_for_exactly_the_terms_that_a_pilot_gives(noisy, metric)
 def test_a_quantitys_luck_is_the_scatter_between_pilots(metric):
     misses = np.random.default_rng(0).laplace(size=(400, 1000))
     found = [Predictions(one, np.zeros(1000), None, np.ones(1000), np.zeros(1000, int)) for one in misses]
-    pilot = Pilot.of(misses[:2].T, misses[0], Setting(RBF(), has_classes=False))
+    pilot = Pilot.of(misses[:2].T, misses[0], ModelSpec(RBF(), has_classes=False))
     luck = np.mean([Scale.of(pilot, metric, [one]).luck for one in found[:20]])
     assert luck == pytest.approx(np.std(np.log([metric.measure(one) for one in found])), rel=0.12)
 
 
 def test_the_committee_is_kernel_ridge_on_the_svms_folds(noisy):
     X, _ = noisy(80)
-    setting = Setting(RBF(), has_classes=False)
+    setting = ModelSpec(RBF(), has_classes=False)
     pilot = Pilot.of(X, np.sin(X[:, 0]) + X[:, 1], setting)
     partitions = draw_partitions(pilot, setting, 0)
     committee, centre = consult(pilot, setting, partitions), pilot.outcomes.mean()

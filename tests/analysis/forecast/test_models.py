@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from svmcurves import SVCCV, DataError, TablePreparer, forecast, kernels, load_model
+from svmcurves._analysis.forecast.model import DEGREE, FittedSpec, ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._analysis.forecast.setting import DEGREE, Model, Setting
 
 
 def friedman(size, seed):
@@ -89,7 +89,7 @@ def test_a_tuned_forecast_follows_the_tuned_model_and_not_the_plain_one(noisy):
     ],
 )
 def test_the_printed_command_trains_the_model_that_was_forecast(run, noisy, flags, options):
-    setting = Setting.of(**{"degree": DEGREE, "C": "auto", "kernel": None, "class_weight": None} | options)
+    setting = ModelSpec.of(**{"degree": DEGREE, "C": "auto", "kernel": None, "class_weight": None} | options)
     X, y = noisy(60)
     X, y = (
         pd.DataFrame(X.round(3), columns=list("abcd")),
@@ -102,7 +102,7 @@ def test_the_printed_command_trains_the_model_that_was_forecast(run, noisy, flag
     said = run("forecast", "my rows.csv", *f"--label y --drop id {flags}".split()).err
     command = next(line for line in said.splitlines() if line.startswith("  svmcurves fit"))
     assert run("", *shlex.split(command)[1:], "--model", "fitted.model").status == 0
-    ours = Model(setting, pilot.examples, has_groups=False)
+    ours = FittedSpec(setting, pilot.examples, has_groups=False)
     method = "decision_function" if setting.has_classes else "predict"
     expected = getattr(load_model("fitted.model"), method)(X)
     found = getattr(ours, method)(X if setting.is_tuned else X.to_numpy())

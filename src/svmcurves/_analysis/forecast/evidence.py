@@ -1,28 +1,193 @@
 """Everything that a forecast is made from. All errors are on the scale of `Metric.to_error`."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from scipy.stats import rankdata
 
-from svmcurves._analysis.forecast.committee import consult
 from svmcurves._analysis.forecast.measuring import (
     Advance,
+    Committee,
     Validation,
+    consult,
     curve_sizes,
     draw_partitions,
     held_out_at,
     mean_error,
     validate,
 )
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._analysis.forecast.readings import Readings, committee_losses, svm_losses, table_traits
-from svmcurves._analysis.forecast.scale import Scale
-from svmcurves._analysis.forecast.setting import Setting
-from svmcurves._analysis.forecast.signs import Signs
+from svmcurves._analysis.scoring import Metric
 from svmcurves._core.types import Floats, Indices
+from svmcurves._svm.metrics import class_aucs
+from svmcurves._svm.predictions import Predictions
+from svmcurves._tables.prepare.standardizer import Standardizer
+
+Readings = Iterator[tuple[str, float]]  # named numbers; docs/forecast.md says what each family tells
+
+_NEGLIGIBLE = 0.003  # of a quantity's baseline error; it gives an exact fit a logarithm
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A measured error scatters by the same amount on it, whatever its size.
+
+    That is arcsin √error for classes, and the logarithm for a quantity.
+    """
+
+    effective: float  # independent rows that would measure the metric as exactly as the pilot does
+    unit: float | None  # a quantity's baseline error
+
+    @classmethod
+    def of(cls, pilot: Pilot, metric: Metric, held_out: Sequence[Predictions]) -> "Scale":
+        if metric.has_classes:
+            return cls(_effective_labels(pilot, metric, held_out), None)
+        return cls(_effective_quantities(pilot, metric, held_out), metric.baseline(pilot.outcomes))
+
+    @property
+    def luck(self) -> float:
+        """The standard error of the pilot's own error."""
+        return 0.5 / math.sqrt(self.effective)
+
+    def steady(self, errors: Any) -> Floats:
+        if self.unit is None:
+            return np.asarray(np.arcsin(np.sqrt(np.clip(errors + self._half_row, 0, 1))))
+        return np.asarray(np.log(errors / self.unit + _NEGLIGIBLE))
+
+    def error(self, steady: Any) -> Floats:
+        if self.unit is None:
+            errors = np.sin(np.clip(steady, 0, math.pi / 2)) ** 2 - self._half_row
+        else:
+            errors = self.unit * (np.exp(steady) - _NEGLIGIBLE)
+        return np.asarray(np.maximum(errors, 0))
+
+    @property
+    def _half_row(self) -> float:
+        """It is added to each error, so that a pilot without errors still has an interval."""
+        return 0.5 / self.effective
+
+
+def _effective_labels(pilot: Pilot, metric: Metric, held_out: Sequence[Predictions]) -> float:
+    """Unequal weights, and misses that come in groups, make a share less exact."""
+    weights = metric.weights(pilot.outcomes)
+    least = len(weights) ** 2 / np.sum(np.bincount(pilot.groups, weights) ** 2)
+    misses = np.mean([one.predicted != one.truth for one in held_out], axis=0)
+    scatter = weights * (misses - np.mean(weights * misses))
+    if not pilot.is_grouped or not scatter.any():
+        return float(least)
+    rows = len(weights) / np.mean(weights**2)
+    clustering = np.sum(np.bincount(pilot.groups, scatter) ** 2) / np.sum(scatter**2)
+    return float(np.clip(rows / max(clustering, 1), least, rows))
+
+
+def _effective_quantities(pilot: Pilot, metric: Metric, held_out: Sequence[Predictions]) -> float:
+    """From the relative variance of the mean loss, which heavy tails and groups raise."""
+    power = 1 if metric is Metric.MAE else 2
+    misses = np.mean([np.abs(one.predicted - one.truth) for one in held_out], axis=0)
+    losses = (misses / (misses.max() or 1.0)) ** power
+    excess = np.bincount(pilot.groups, losses / (losses.mean() or 1.0) - 1)
+    variance = max(np.sum(excess**2) / len(losses), 0.25) / len(losses)  # even misses of one size may be luck
+    return float(power**2 / 4 / variance)
+
+
+_SHUFFLES = 199  # labels without signal beat them all once in 200 pilots
+_MOST_CELLS = 2_000_000  # of the table that is shuffled, which takes a second
+# Leads in standard errors: one that noise often gives, and one that it hardly ever does.
+_USUAL_LEAD, _SURE_LEAD = 0.5, 3.0
+
+
+@dataclass(frozen=True)
+class Signs:
+    own_lead: float  # the SVM's
+    quick_lead: float = 0.0  # the committee's best
+    column: str | None = None  # one that tells alone
+
+    @classmethod
+    def of(cls, pilot: Pilot, held_out: Sequence[Predictions], committee: Committee) -> "Signs":
+        """It looks further only if the SVM has not surely learned something."""
+        own = cls(_lead(held_out, pilot))
+        if own.has_learned:
+            return own
+        quick_lead = max(_lead(member.held_out, pilot) for member in committee.members.values())
+        return cls(own.own_lead, quick_lead, _telling_column(pilot))
+
+    @property
+    def has_learned(self) -> bool:
+        return self.own_lead > _SURE_LEAD
+
+    @property
+    def belief(self) -> float:
+        """From 0 for a pilot that is typical of noise, to 1 for one that noise hardly ever gives."""
+        if self.column is not None:
+            return 1.0
+        return float(np.interp(max(self.own_lead, self.quick_lead), [_USUAL_LEAD, _SURE_LEAD], [0, 1]))
+
+    @property
+    def is_like_chance(self) -> bool:
+        return self.belief < 1
+
+
+def _lead(held_out: Sequence[Predictions], pilot: Pilot) -> float:
+    """Of a learner's ranking of the held-out rows over chance."""
+    outcomes = held_out[0].truth
+    independent = min(pilot.distinct / len(outcomes), 1)
+    if not pilot.names:
+        return float(
+            np.mean([_rank_correlation(one) for one in held_out]) * math.sqrt(independent * len(outcomes))
+        )
+    if not np.ptp(outcomes):
+        return 0.0
+    areas = np.mean([class_aucs(one.scores, one.truth, one.folds, one.weights) for one in held_out], axis=0)
+    counts = np.minimum(np.bincount(outcomes, minlength=len(pilot.names)), pilot.class_counts)
+    counts = counts[counts > 0]
+    precisions = 12 / (1 / counts + 1 / (counts.sum() - counts))  # Mann and Whitney's
+    # The classes' AUCs are tied by one constraint: with two classes they are equal.
+    return float(precisions @ (areas - 0.5) / math.sqrt(precisions.sum() / (1 - 1 / len(counts))))
+
+
+def _telling_column(pilot: Pilot) -> str | None:
+    """One that goes with the outcome more closely than any column does with shuffled outcomes.
+
+    An SVM can lose such a column among many that say nothing.
+    """
+    random = np.random.default_rng(0)
+    rows = random.permutation(np.unique(pilot.groups, return_index=True)[1])[
+        : _MOST_CELLS // pilot.X.shape[1]
+    ]
+    ranks, outcomes = _standard_ranks(pilot.X[rows]), pilot.outcomes[rows]
+    if pilot.names:  # Kruskal and Wallis's statistic
+        sizes = np.bincount(outcomes)[outcomes]
+        contrasts = sparse.csc_array((sizes**-0.5, (outcomes, np.arange(len(rows)))))
+    else:  # Spearman's
+        contrasts = _standard_ranks(outcomes[:, None]).T
+
+    def closeness(order: Floats) -> Floats:
+        return np.asarray(np.sum((contrasts @ ranks[order]) ** 2, axis=0))
+
+    found = closeness(np.arange(len(rows)))
+    is_luck = any(
+        closeness(random.permutation(len(rows))).max() >= 0.999 * found.max() for _ in range(_SHUFFLES)
+    )
+    return None if is_luck else pilot.sources[int(found.argmax())]
+
+
+def _standard_ranks(X: Floats) -> Floats:
+    ranks = rankdata(Standardizer.of(X)(X), axis=0)
+    return Standardizer.of(ranks)(ranks)
+
+
+def _rank_correlation(found: Predictions) -> float:
+    """Each fold's model has its own offset, which the mean of the fold's predictions takes out."""
+    means = np.bincount(found.folds, found.predicted)[found.folds] / np.bincount(found.folds)[found.folds]
+    ranks = _standard_ranks(np.column_stack([found.predicted - means, found.truth]))
+    return float(np.mean(ranks[:, 0] * ranks[:, 1]))
+
 
 _STIFFER = 8  # times C: with more rows an SVM fits as closely as it would now with a larger C
 _STIFFER_REPEATS = 2  # of the cross-validations
@@ -31,7 +196,7 @@ _STIFFER_REPEATS = 2  # of the cross-validations
 @dataclass(frozen=True, eq=False)
 class Evidence:
     metric: Metric
-    setting: Setting
+    setting: ModelSpec
     scale: Scale
     classes: int
     rows: float  # that cross-validation trains on
@@ -53,7 +218,7 @@ class Evidence:
 
 def gather(
     pilot: Pilot,
-    setting: Setting,
+    setting: ModelSpec,
     metrics: Iterable[Metric],
     seed: int,
     advance: Advance = lambda _: None,
@@ -108,3 +273,48 @@ def _stiffer_losses(svm: Validation, stiffer: Validation, metric: Metric) -> Rea
     yield "stiffer error", max(error + change, 0)
     yield "stiffer error if lower", max(error + min(change, 0), 0)
     yield from ((f"stiffer {name}", loss) for name, loss in svm_losses(stiffer, metric))
+
+
+# Smoothed counts of the rows whose margin is below an edge, as (edge, sharpness). They scatter less than
+# the count of errors, and they tell near misses, which more rows mend, from gross ones, which they do not.
+_STEPS = {"sharp": (0.0, 8.0), "soft": (0.0, 2.5), "gross": (-0.7, 5.0)}
+_MOST_HINGE = 3.0
+
+
+def svm_losses(svm: Validation, metric: Metric) -> Readings:
+    yield "training error", mean_error(svm.training, metric)
+    if not metric.has_classes:
+        yield "median miss", float(np.median([np.abs(one.predicted - one.truth) for one in svm.held_out]))
+        return
+    trained = np.concatenate([one.truth for one in svm.training])
+    for rows, margins, classes in (
+        ("held-out", svm.margins, svm.held_out[0].truth),
+        ("training", svm.training_margins, trained),
+    ):
+        weights = metric.weights(classes)
+        yield f"{rows} hinge", float(np.mean(weights * np.clip((1 - margins) / _MOST_HINGE, 0, 1)))
+        for name, (edge, sharpness) in _STEPS.items():
+            yield f"{rows} {name}", float(np.mean(weights * expit(sharpness * (edge - margins))))
+
+
+def committee_losses(committee: Committee, metric: Metric) -> Readings:
+    members = committee.members
+    errors = {name: mean_error(member.held_out, metric) for name, member in members.items()}
+    yield from ((f"{name} ridge error", error) for name, error in errors.items())
+    yield "best ridge error", min(errors.values())
+    if metric.has_classes:
+        weights = metric.weights(committee.outcomes)
+        for name, member in members.items():
+            yield f"{name} ridge Brier", float(np.mean(weights * member.squares)) / 2
+
+
+def table_traits(pilot: Pilot, committee: Committee) -> Readings:
+    """In logarithms, as each acts by its order of magnitude."""
+    traits = committee.shape | {f"{name} ridge penalty": one for name, one in committee.penalties.items()}
+    if pilot.names:
+        shares = np.unique(pilot.outcomes, return_counts=True)[1] / len(pilot.X)
+        traits |= {"classes": len(shares), "perplexity": math.exp(-shares @ np.log(shares))}
+    else:
+        standard = (pilot.outcomes - pilot.outcomes.mean()) / pilot.outcomes.std()
+        traits |= {"kurtosis": np.mean(standard**4)}
+    return ((f"log {name}", math.log(value)) for name, value in traits.items())

@@ -10,15 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svmcurves._analysis.forecast import wording
-from svmcurves._analysis.forecast.caveats import caveats
 from svmcurves._analysis.forecast.evidence import Evidence, gather
 from svmcurves._analysis.forecast.extrapolation import extrapolate
 from svmcurves._analysis.forecast.measuring import Advance
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.model import DEGREE, ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot, checked_frame
-from svmcurves._analysis.forecast.report import report_page
 from svmcurves._analysis.forecast.result import Forecast, Sentences
-from svmcurves._analysis.forecast.setting import DEGREE, Setting
+from svmcurves._analysis.forecast.wording import caveats
+from svmcurves._analysis.scoring import Metric
 from svmcurves._core import checks
 from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.display import progress_bar
@@ -83,7 +82,7 @@ def forecast(
         True
     """
     measure, seed = Metric.of(metric), checks.integer("seed", seed, 0)
-    setting = Setting.of(degree, C, kernel, class_weight, tune=tune, has_classes=measure.has_classes)
+    setting = ModelSpec.of(degree, C, kernel, class_weight, tune=tune, has_classes=measure.has_classes)
     pilot = Pilot.of(X, y, setting, positive, groups)
     notes = (*pilot.notes, *_unlabelled_notes(X, unlabelled))
     if target_error is not None:
@@ -130,7 +129,6 @@ def forecast(
             {"n_samples": measured_rows, measure.value: measure.from_error(evidence.errors)}
         ),
         _backtest=backtest,
-        _page=report_page,
     )
 
 

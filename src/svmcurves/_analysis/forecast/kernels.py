@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svmcurves._analysis.forecast.measuring import draw_partitions, validate
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.model import DEGREE, ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._analysis.forecast.setting import DEGREE, Setting
+from svmcurves._analysis.scoring import Metric
 from svmcurves._core import checks
 from svmcurves._core.display import progress_bar
 from svmcurves._core.types import Floats
@@ -46,7 +46,9 @@ def compare_kernels(
     """
     seed, measure = checks.integer("seed", seed, 0), Metric.of(metric)
     kernels = *(Polynomial(*one) for one in _POLYNOMIALS), RBF()
-    settings = [Setting.of(DEGREE, C, one, class_weight, has_classes=measure.has_classes) for one in kernels]
+    settings = [
+        ModelSpec.of(DEGREE, C, one, class_weight, has_classes=measure.has_classes) for one in kernels
+    ]
     pilot = Pilot.of(X, y, settings[0], positive, groups)
     partitions = draw_partitions(pilot, settings[0], seed)
     with progress_bar("Comparing kernels", len(settings), progress) as advance:

@@ -8,14 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.cross_validation import Judge, cross_validate, train
+from svmcurves._analysis.forecast.model import FittedSpec, ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
-from svmcurves._analysis.forecast.setting import Model, Setting
-from svmcurves._analysis.refitted import Judge, cross_validate, train
+from svmcurves._analysis.scoring import Metric
 from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._svm.metrics import balancing_weights
 from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import TableWarning
+from svmcurves._tables.prepare.standardizer import Standardizer
 
 Partition = Sequence[Mask]  # the held-out rows of each fold
 Advance = Callable[[float], None]  # takes shares of the work, which sum to 1
@@ -41,13 +44,13 @@ def mean_error(splits: Collection[Predictions], metric: Metric) -> float:
     return float(metric.to_error(np.mean(values))) if values else 0.5
 
 
-def draw_partitions(pilot: Pilot, setting: Setting, seed: int) -> list[Partition]:
+def draw_partitions(pilot: Pilot, setting: ModelSpec, seed: int) -> list[Partition]:
     random = np.random.default_rng([seed, 0])
     return [list(pilot.folds.partition(FOLDS, random)) for _ in range(_repeats(pilot, setting))]
 
 
 def validate(
-    pilot: Pilot, setting: Setting, partitions: Sequence[Partition], advance: Advance = lambda _: None
+    pilot: Pilot, setting: ModelSpec, partitions: Sequence[Partition], advance: Advance = lambda _: None
 ) -> Validation:
     examples, size = pilot.examples, len(pilot.X)
     is_sampled = np.arange(size) % (size // _TRAINING_ROWS + 1) == 0
@@ -68,7 +71,7 @@ def validate(
 
     with _quietly():
         for partition in partitions:
-            fit = partial(Model, setting, has_groups=pilot.is_grouped)
+            fit = partial(FittedSpec, setting, has_groups=pilot.is_grouped)
             held_out.append(cross_validate(fit, examples, partition, after_fold))
     return Validation(
         held_out, margins, training, np.concatenate(training_margins), float(np.mean(support_shares))
@@ -84,15 +87,18 @@ def curve_sizes(pilot: Pilot, smallest: float) -> Indices:
     return np.array(sizes)
 
 
-def held_out_at(pilot: Pilot, setting: Setting, size: int, seed: int) -> list[Predictions]:
+def held_out_at(pilot: Pilot, setting: ModelSpec, size: int, seed: int) -> list[Predictions]:
     """Of models that were trained on this many groups or distinct rows, for all the others."""
-    random, fit = np.random.default_rng([seed, 1, size]), partial(Model, setting, has_groups=pilot.is_grouped)
+    random, fit = (
+        np.random.default_rng([seed, 1, size]),
+        partial(FittedSpec, setting, has_groups=pilot.is_grouped),
+    )
     samples = [pilot.folds.sample(size, random) for _ in range(2 * _repeats(pilot, setting))]
     with _quietly():
         return [train(fit, pilot.examples[rows])(pilot.examples[~rows]) for rows in samples]
 
 
-def _repeats(pilot: Pilot, setting: Setting) -> int:
+def _repeats(pilot: Pilot, setting: ModelSpec) -> int:
     """A tuned model costs fifty plain fits, so it gets one."""
     most = 1 if setting.is_tuned else pilot.most_repeats
     return int(np.clip(round(_HELD_OUT_ROWS / pilot.distinct), 1, most))
@@ -104,3 +110,104 @@ def _quietly() -> Iterator[None]:
     with warnings.catch_warnings(action="ignore", category=TableWarning):
         warnings.filterwarnings("ignore", "There are only .* distinct rows")
         yield
+
+
+_MOST_ROWS = 800  # sixteen inversions of this size take a third of a second
+_PENALTIES = 0.003, 0.03, 0.3, 3.0  # for kernels whose diagonal is about 1
+_NARROWING = 4  # times the usual gamma, which makes the RBF kernel much like nearest neighbours
+_REPEATS = 3  # of the SVM's cross-validations; ridge scatters less
+_TINY = 0.01  # it gives a shape of zero a logarithm
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    held_out: list[Predictions]  # for each repeat
+    squares: Floats  # each row's mean squared residual; for classes, the Brier score
+
+
+@dataclass(frozen=True, eq=False)
+class Committee:
+    """Kernel ridge regressions on the quantity or on the classes' indicators, each at its best penalty."""
+
+    outcomes: Floats | Indices  # of the rows that it saw
+    members: dict[str, Member]  # one for each kernel, and their mean
+    penalties: dict[str, float]
+    shape: dict[str, float]  # of the cloud of standardized rows
+
+
+def consult(pilot: Pilot, setting: ModelSpec, partitions: Sequence[Partition]) -> Committee:
+    """On the SVM's own folds. A large pilot is sampled."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(pilot.X))[:_MOST_ROWS])
+    outcomes = pilot.outcomes[rows]
+    folds = [np.argmax(partition, axis=0)[rows] for partition in partitions[:_REPEATS]]
+    repeats = [[np.flatnonzero(one[rows]) for one in partition] for partition in partitions[:_REPEATS]]
+    targets = np.eye(len(pilot.names))[outcomes] if pilot.names else outcomes[:, None]
+    centre = targets.mean(axis=0)
+    weights = balancing_weights(outcomes) if setting.is_balanced else np.ones(len(rows))
+
+    def squares(values: Floats) -> Floats:
+        residuals = (values.clip(0, 1) if pilot.names else values) - targets
+        return np.asarray(np.mean(np.sum(residuals**2, axis=2), axis=0))
+
+    standard = Standardizer.of(pilot.X[rows])(pilot.X[rows])
+    products = standard @ standard.T
+    width = products.diagonal().mean() or 1.0
+    products /= width
+    distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
+    chosen, penalties = {}, {}
+    for name, kernel in _kernels(products, distances).items():
+        tried = [
+            centre + held_out_values(kernel, targets - centre, one / weights, repeats) for one in _PENALTIES
+        ]
+        best = np.argmin([squares(values) @ weights for values in tried])
+        chosen[name], penalties[name] = tried[best], _PENALTIES[best]
+    chosen["mean"] = np.mean(list(chosen.values()), axis=0)
+    members = {
+        name: Member(
+            [_predictions(outcomes, *one) for one in zip(values, folds, strict=True)], squares(values)
+        )
+        for name, values in chosen.items()
+    }
+    is_related = pilot.groups[rows][:, None] == pilot.groups[rows]
+    shape = {
+        "width": width,
+        "dimension": 1 / max(np.mean(products**2), 1 / len(rows)),  # the spectrum's participation ratio
+        "spread of lengths": products.diagonal().std() + _TINY,
+        "nearest distance": np.median(np.where(is_related, np.inf, distances).min(axis=1)) + _TINY,
+    }
+    return Committee(outcomes, members, penalties, shape)
+
+
+def _kernels(products: Floats, distances: Floats) -> dict[str, Floats]:
+    rbf = np.exp(-distances)
+    return {
+        "linear": products,
+        "quadratic": (products + products**2) / 2,
+        "rbf": rbf,
+        "narrow": rbf**_NARROWING,
+    }
+
+
+def _predictions(outcomes: Floats | Indices, values: Floats, folds: Indices) -> Predictions:
+    predicted = values[:, 0] if values.shape[1] == 1 else values.argmax(axis=1)
+    return Predictions(outcomes, predicted, values, np.ones(len(outcomes)), folds)
+
+
+_INTERCEPT = 100.0  # added to a kernel whose diagonal is about 1, it leaves the intercept all but free
+
+
+def held_out_values(
+    kernel: Floats, targets: Floats, penalties: Floats, repeats: Sequence[Sequence[Indices]]
+) -> Floats:
+    """[repeat, row, target]: each row's prediction by the fit without its fold.
+
+    `penalties` has one for each row, and each of the `repeats` lists the rows of its folds.
+    """
+    factor = lapack.dpotrf(kernel + _INTERCEPT + np.diag(penalties), lower=True)[0]
+    inverse = lapack.dpotri(factor, lower=True)[0]
+    inverse += np.tril(inverse, -1).T
+    duals, values = inverse @ targets, np.empty((len(repeats), *targets.shape))
+    for repeat, folds in enumerate(repeats):
+        for rows in filter(len, folds):
+            values[repeat, rows] = targets[rows] - lapack.dposv(inverse[rows[:, None], rows], duals[rows])[1]
+    return values

@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
-from svmcurves._analysis.forecast.related import related_warnings
-from svmcurves._analysis.forecast.setting import Setting
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.leaks import group_warnings, leak_warnings
-from svmcurves._analysis.recipe import fit_preparer
-from svmcurves._analysis.refitted import Examples
+from svmcurves._analysis.recipe import Dataset, fit_preparer
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._svm.folds import Folds, equal_rows, fifths
 from svmcurves._tables.cells import label_key
-from svmcurves._tables.labelled import as_classes, quantity_warnings
+from svmcurves._tables.column import as_classes, lookalikes
+from svmcurves._tables.labelled import quantity_warnings
 from svmcurves._tables.messages import TableWarning, excerpt, some
 from svmcurves._tables.prepare.preparer import (
     TablePreparer,
@@ -30,7 +31,7 @@ from svmcurves._tables.prepare.preparer import (
     free_text_columns,
     unweighted,
 )
-from svmcurves._tables.spellings import lookalikes
+from svmcurves._tables.prepare.standardizer import Standardizer
 
 MIN_ROWS, MAX_ROWS, MIN_GROUPS = 20, 200_000, 10
 FOR_QUANTITIES = option("metric", "mae")
@@ -59,7 +60,7 @@ class Pilot:
     most_repeats: int = 5  # of each measurement; more would not make it steadier than the rows allow
 
     @classmethod
-    def of(cls, X: Any, y: Any, setting: Setting, positive: object = None, groups: Any = None) -> "Pilot":
+    def of(cls, X: Any, y: Any, setting: ModelSpec, positive: object = None, groups: Any = None) -> "Pilot":
         frame = checked_frame("X", X)
         if not MIN_ROWS <= len(frame) <= MAX_ROWS:
             raise DataError(
@@ -112,8 +113,8 @@ class Pilot:
         )
 
     @cached_property
-    def examples(self) -> Examples:
-        return Examples(
+    def examples(self) -> Dataset:
+        return Dataset(
             self.X if self.frame is None else self.frame, self.outcomes, len(self.names), self.groups
         )
 
@@ -238,3 +239,28 @@ def _classes(labels: Any, positive: object) -> tuple[Indices, tuple[str, ...]]:
         raise DataError(f"{option('positive', positive)} does not single out one of the labels: {listed}.")
     rest = names[chosen.argmin()] if len(names) == 2 else _REST
     return chosen[codes].astype(np.intp), (rest, names[chosen.argmax()])
+
+
+_JUDGED_ROWS, _NEIGHBOURS = 500, 20
+_GAP = 3  # from one neighbour's distance to the next's. Independent rows have it at most half the time
+_NEARBY = 5  # places in the file
+_FEWEST_COLUMNS = 4  # that are not 0/1; with fewer, levels or sorting by one column look like relatives
+
+
+def related_warnings(X: Floats, content: Indices) -> list[str]:
+    """X is in the file's order. Equal rows have one number in `content`, and are dealt with elsewhere."""
+    rows = Standardizer.of(X)(X[np.sort(np.unique(content, return_index=True)[1])])
+    measured = sum(len(np.unique(column[:_JUDGED_ROWS])) > 2 for column in rows.T)
+    if len(rows) < 2 * _NEIGHBOURS or measured < 2:
+        return []
+    asked = np.arange(0, len(rows), len(rows) // _JUDGED_ROWS + 1)
+    with threadpool_limits(1, "openmp"):  # once GNU OpenMP has used threads, it hangs in a forked process
+        distances, places = NearestNeighbors(n_neighbors=_NEIGHBOURS + 1).fit(rows).kneighbors(rows[asked])
+    share = np.mean((distances[:, 2:] > _GAP * distances[:, 1:-1]).any(axis=1))
+    if measured >= _FEWEST_COLUMNS:
+        by_chance = 4 * _NEARBY / len(rows)  # for a file that is sorted by two classes
+        share = max(share, np.mean(np.abs(places[:, 1] - asked) <= _NEARBY) - by_chance)
+    return [
+        "Many rows are nearly equal to others, as replicates or one patient's visits are. If they are "
+        f"related, the errors here are too hopeful: name the groups with {option('groups')}."
+    ] * bool(share > 0.5)

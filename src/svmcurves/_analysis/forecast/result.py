@@ -3,10 +3,18 @@
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from svmcurves._core.display import Displayed
+from svmcurves._analysis.forecast.kernels import describe_kernels, kernel_names
+from svmcurves._analysis.report import picture
+from svmcurves._analysis.scoring import Metric, percent
+from svmcurves._core.display import Displayed, render
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,6 @@ class Forecast(Displayed):
     _band: pd.DataFrame = field(repr=False)
     _measured: pd.DataFrame = field(repr=False)
     _backtest: pd.DataFrame = field(repr=False)
-    _page: Callable[[str, "Forecast", None], str] = field(repr=False)  # `report_page`
 
     def to_frame(self) -> pd.DataFrame:
         """`n_samples`, the expected metric, and the `low` and `high` ends of its 90% interval.
@@ -80,7 +87,7 @@ class Forecast(Displayed):
 
     def to_html(self, subject: str = "your table") -> str:
         """The self-contained page that `svmcurves forecast --report` writes. `subject` goes in its title."""
-        return self._page(subject, self, None)
+        return report_page(subject, self, None)
 
     def _shown(self) -> tuple[str, pd.DataFrame]:
         return str(self), self._table
@@ -97,3 +104,86 @@ def sentences_of(result: Forecast) -> Sentences:
 def of_table(result: Forecast, table: Sequence[str]) -> Forecast:
     """The same forecast, whose `fit` command names this file with the flags that read it."""
     return replace(result, _sentences=replace(result._sentences, table=tuple(table)))
+
+
+def forecast_table(result: Forecast) -> pd.DataFrame:
+    table, metric = result.to_frame(), Metric(result.metric)
+    sizes = {"labelled rows": "n_samples", "groups": "n_groups"}
+    return pd.DataFrame(
+        {heading: table[name].map("{:,}".format) for heading, name in sizes.items() if name in table}
+        | {
+            metric.noun: table[metric.value].map(metric.show),
+            "90% interval": table["low"].map(metric.show) + " to " + table["high"].map(metric.show),
+        }
+    )
+
+
+def kernel_table(kernels: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+    values, errors = (kernels[name].map(metric.show) for name in (metric.value, f"{metric.value}_se"))
+    return pd.DataFrame(
+        {"kernel": kernel_names(kernels), metric.noun: values + " ± " + errors, "verdict": kernels["verdict"]}
+    )
+
+
+def report_page(
+    subject: str, result: Forecast, kernels: pd.DataFrame | None, reword: Callable[[str], str] = str
+) -> str:
+    """`reword` lets a command name its flags where the warnings name options."""
+    said, metric, counts = sentences_of(result), Metric(result.metric), result.class_counts
+    return render(
+        Path(__file__).with_name("forecast.html"),
+        title=f"What more labels will buy: {subject}",
+        verdict=said.verdict,
+        warnings=[reword(warning) for warning in result.warnings],
+        target=said.target,
+        noun=metric.noun,
+        plot=picture(lambda ax: draw_forecast(result, ax)),
+        forecast=forecast_table(result),
+        details=said.details,
+        classes=pd.DataFrame(
+            [(name, f"{rows:,}", percent(rows / result.n_labelled)) for name, rows in counts.items()],
+            columns=["class", "rows", "share"],
+        ),
+        kernels=None if kernels is None else kernel_table(kernels, metric),
+        kernel_verdict=None if kernels is None else describe_kernels(kernels),
+        notes=[reword(note) for note in result.notes],
+    )
+
+
+_FAR_BASELINE = 2  # times the largest error drawn; beyond that its line would flatten the curve
+
+
+def draw_forecast(result: Forecast, ax: "Axes", **style: Any) -> "Axes":
+    style = {"color": "C0", "label": "Forecast"} | style
+    metric, color = Metric(result.metric), style["color"]
+    scale, name = 100 if metric.is_share else 1, metric.value
+    band, asked, measured = result._band, result.to_frame(), result.measured()
+    edges = scale * band["low"], scale * band["high"]
+    ax.fill_between(band["n_samples"], *edges, color=color, alpha=0.18, linewidth=0, label="90% interval")
+    ax.plot(band["n_samples"], scale * band[name], **style)
+    ax.plot(asked["n_samples"], scale * asked[name], "D", color=color, markersize=5)
+    ax.plot(
+        measured["n_samples"],
+        scale * measured[name],
+        "o",
+        color="0.15",
+        markersize=5,
+        label="Measured on the pilot",
+    )
+    if result.target_error is not None:
+        ax.axhline(scale * result.target_error, color="C3", linestyle=":", label="Target")
+    if metric.to_error(result.baseline) <= _FAR_BASELINE * metric.to_error(measured[name]).max():
+        label = f"Always {metric.baseline_rule}"
+        ax.axhline(scale * result.baseline, color="0.5", linestyle="--", linewidth=1, label=label)
+    ax.set(xscale="log", xlabel="Labelled rows")
+    if metric is Metric.AUC:
+        ax.set(ylabel="Test AUC", ylim=(None, 1))
+    else:
+        ax.set(ylabel=f"Test {metric.noun}" + ", %" * metric.is_share, ylim=(0, None))
+    ticks = [step * 10**power for power in range(1, 9) for step in (1, 2, 5)]
+    ticks = [tick for tick in ticks if ax.get_xlim()[0] <= tick <= ax.get_xlim()[1]]
+    ticks = ticks[:: len(ticks) // 8 + 1]
+    ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    ax.minorticks_off()
+    ax.legend(edgecolor="none", fontsize="small", framealpha=0.5)
+    return ax

@@ -1,13 +1,19 @@
 """The sentences of a forecast."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from svmcurves._analysis.forecast.evidence import Evidence
-from svmcurves._analysis.forecast.metric import Metric
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.scoring import Metric
+from svmcurves._core.options import option
+from svmcurves._tables.messages import excerpt, some
+from svmcurves.kernels import RBF, Polynomial
 
 Needed = tuple[int | None, int | None, int | None]
 _SLIGHT_GAIN = 0.05  # of the error
@@ -96,3 +102,114 @@ def _rows(pilot: Pilot, count: int) -> str:
 
 def _shown(metric: Metric, error: float) -> str:
     return metric.show(float(metric.from_error(error)))
+
+
+# What the corpus covers.
+VALIDATED_MULTIPLE, VALIDATED_SIZE = 16, 3200
+_VALIDATED_COSTS = 0.05, 100  # C over its default
+# With two classes; more classes divide them. By luck a class of 10% can fill 15% of a pilot.
+_RARE_SHARE, _RARE_ROWS = 0.15, 15
+SMALL_PILOT = 100
+# Effective rows over real ones. Normal misses give about a half; below this, forecasts miss by far more.
+_HEAVY_TAILED_WORTH = 0.1
+# A rival's error over the SVM's, and its lead in standard errors. It is the best of several.
+_RIVAL_SHARE, _RIVAL_LEAD = 0.75, 3.0
+
+
+def caveats(pilot: Pilot, evidence: Evidence, largest: int) -> Iterator[str]:
+    """The gravest first. `largest` is the largest number of rows that the forecast speaks of."""
+    unit, error = "groups" if pilot.is_grouped else "distinct rows", evidence.errors[-1]
+    if evidence.signs.is_like_chance:
+        yield (
+            "The pilot cannot be told from chance: no quick learner, and no single column, does better than "
+            "it could on labels drawn at random. The columns may say nothing about the label, or too little "
+            "for this many rows to show."
+        )
+    else:
+        yield from _better_models(evidence)
+    yield from pilot.warnings
+    if error == 0:
+        yield (
+            "The pilot has no errors at all, so it only bounds the error from above. "
+            "Check that no column gives the label away."
+        )
+    yield from _rare_classes(pilot, evidence, unit) if pilot.names else ()
+    if not pilot.names and evidence.scale.effective < _HEAVY_TAILED_WORTH * evidence.sizes[-1]:
+        steadier = f" The MAE is steadier: pass {option('metric', 'mae')}." * (evidence.metric is Metric.RMSE)
+        yield (
+            f"The misses have heavy tails: a few rows decide the {evidence.metric.noun}, so {len(pilot.X):,} "
+            f"rows do not fix it.{steadier}"
+        )
+    if pilot.distinct < SMALL_PILOT:
+        yield f"The pilot is tiny ({pilot.distinct} {unit}), so the forecast is rough."
+    if not pilot.is_grouped and len(pilot.X) > 1.02 * pilot.distinct:
+        yield (
+            f"{len(pilot.X) - pilot.distinct:,} rows repeat others. Equal rows were kept in one fold, so the "
+            "forecast is for rows not seen before, and its sizes count distinct rows."
+        )
+    if untried := list(_untried(pilot, evidence.setting)):
+        yield f"Forecasts were not validated for {some(untried)}, so the interval may be too narrow."
+    if (multiple := largest / round(pilot.distinct * pilot.rows_per_unit)) > VALIDATED_MULTIPLE:
+        yield (
+            f"{largest:,} rows is {multiple:.0f} times the pilot. Forecasts were validated only "
+            f"up to {VALIDATED_MULTIPLE} times."
+        )
+    elif largest > VALIDATED_SIZE:
+        yield f"Forecasts were validated only up to {VALIDATED_SIZE:,} rows; this one goes to {largest:,}."
+
+
+def has_validated_kernel(setting: ModelSpec) -> bool:
+    """An untuned polynomial SVR is in the corpus, but its error swings too wildly to be forecast well."""
+    degrees = () if setting.is_tuned else (1, 2, 3) if setting.has_classes else (1,)
+    return setting.kernel in (RBF(), *map(Polynomial, degrees))
+
+
+def _better_models(evidence: Evidence) -> Iterator[str]:
+    """For a pilot with a signal, which this SVM may have missed."""
+    metric, setting, error = evidence.metric, evidence.setting, evidence.errors[-1]
+    kernel, rival = evidence.best_rival
+    lead = (evidence.scale.steady(error) - evidence.scale.steady(rival)) / evidence.scale.luck
+    is_suggested = setting.is_tuned and setting.kernel == (RBF() if kernel == "rbf" else Polynomial(1))
+    if rival < _RIVAL_SHARE * min(error, evidence.baseline) and lead > _RIVAL_LEAD and not is_suggested:
+        yield (
+            f"A quick model with the {'RBF' if kernel == 'rbf' else kernel} kernel does much better on the "
+            f"pilot: its {metric.noun} is {metric.show(float(metric.from_error(rival)))}. The forecast for "
+            f"this SVM may be too hopeful. For the other, pass {option('kernel', kernel)} with "
+            f"{option('tune', True)}."
+        )
+    elif evidence.signs.column is not None:
+        advice = (
+            "" if setting.is_tuned else f" To weight the columns by their use, pass {option('tune', True)}."
+        )
+        yield (
+            f"Column {excerpt(evidence.signs.column)} alone says something about the label, but this SVM "
+            f"loses it among the others.{advice}"
+        )
+    elif error >= evidence.baseline - 1e-12:
+        yield f"The SVM does no better on the pilot than always naming {metric.baseline_rule}."
+
+
+def _rare_classes(pilot: Pilot, evidence: Evidence, unit: str) -> Iterator[str]:
+    metric, is_weighted = evidence.metric, evidence.setting.is_balanced
+    shares, rarest = np.bincount(pilot.outcomes) / len(pilot.X), int(pilot.class_counts.argmin())
+    which = f"{excerpt(pilot.names[rarest])}, with {pilot.class_counts[rarest]} {unit}"
+    balanced = f"{option('metric', 'balanced_error')} or {option('metric', 'auc')}"
+    if metric is Metric.ERROR and shares.min() < _RARE_SHARE / (len(shares) - 1):
+        yield (
+            f"One class is rare ({which}), so the plain error will hide what more labels gain on it. Ask for "
+            f"{balanced}, with {option('class_weight', 'balanced')}."
+        )
+    elif pilot.class_counts[rarest] < _RARE_ROWS / (len(shares) - 1):
+        yield f"One class is rare ({which}), so the forecast rests on very few of its rows."
+    if metric is Metric.BALANCED_ERROR and not is_weighted and shares.max() > 2 * shares.min():
+        weights = option("class_weight", "balanced")
+        yield f"This SVM favours the larger classes. For a lower balanced error, pass {weights}."
+
+
+def _untried(pilot: Pilot, setting: ModelSpec) -> Iterator[str]:
+    if not has_validated_kernel(setting):
+        yield str(setting)
+    if setting.C is not None:
+        cost = round(setting.C / setting.default_C(pilot.X), 2)
+        if setting.is_tuned or not _VALIDATED_COSTS[0] <= cost <= _VALIDATED_COSTS[1]:
+            yield f"C = {setting.C:g}"

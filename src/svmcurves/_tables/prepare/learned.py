@@ -8,10 +8,10 @@ import numpy as np
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
-from svmcurves._tables.limits import check_encoded_size
 from svmcurves._tables.prepare import relevance
 from svmcurves._tables.prepare.blocks import KINDS, Block, Levels, Words, number_blocks
 from svmcurves._tables.prepare.schema import Schema
+from svmcurves._tables.reading import check_encoded_size
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 
 from svmcurves._core.options import option
 from svmcurves._tables.labelled import refuse_missing
-from svmcurves._tables.limits import check_size
+from svmcurves._tables.libsvm import SparseRows
 from svmcurves._tables.messages import excerpt, fault, some
 from svmcurves._tables.prepare.preparer import TablePreparer
 from svmcurves._tables.prepare.schema import Schema
-from svmcurves._tables.read.libsvm import SparseRows
+from svmcurves._tables.reading import check_size
 from svmcurves._tables.table import Table
 
 

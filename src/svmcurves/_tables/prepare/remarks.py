@@ -9,10 +9,10 @@ import numpy as np
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats
 from svmcurves._tables.cells import MISSING_WORDS, key
+from svmcurves._tables.column import commonest_spellings, describe_merges, lookalikes
 from svmcurves._tables.messages import excerpt, some
 from svmcurves._tables.prepare.dates import are_dates
 from svmcurves._tables.prepare.schema import Schema, levels_of
-from svmcurves._tables.spellings import commonest_spellings, describe_merges, lookalikes
 from svmcurves._tables.table import Table
 
 _IDENTIFIER = re.compile(

@@ -12,10 +12,10 @@ import pandas as pd
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
 from svmcurves._tables.cells import MISSING_WORDS, as_known, evident_mark, is_missing_number, label_key
-from svmcurves._tables.limits import check_encoded_size
+from svmcurves._tables.column import NumberFormat
 from svmcurves._tables.messages import excerpt, some
-from svmcurves._tables.numbers import NumberFormat
 from svmcurves._tables.prepare.dates import Order, are_dates, days_of, possible_orders
+from svmcurves._tables.reading import check_encoded_size
 from svmcurves._tables.table import Table
 
 MAX_LEVELS = 50

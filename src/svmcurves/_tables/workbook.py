@@ -14,11 +14,9 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
-from svmcurves._tables.limits import check_bytes, check_size
+from svmcurves._tables.grid import Grid
 from svmcurves._tables.messages import excerpt, fault, some
-from svmcurves._tables.read.grid import Grid
-from svmcurves._tables.read.source import ZIP
-from svmcurves._tables.reading import Reading
+from svmcurves._tables.reading import Reading, check_bytes, check_size
 
 _COPIES = 4  # of each cell's text, which calamine and Python hold at once
 _STRING_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
@@ -31,9 +29,11 @@ _VALUELESS = re.compile(
 )
 
 
-def workbook_grid(path: Path, data: bytes, reading: Reading, note: Callable[[str], None]) -> Grid:
+def workbook_grid(
+    path: Path, data: bytes, reading: Reading, note: Callable[[str], None], *, is_archive: bool
+) -> Grid:
     try:
-        valueless = _scan_archive(path, data) if data.startswith(ZIP) else {}
+        valueless = _scan_archive(path, data) if is_archive else {}
         sheet = _sheet(path, data, reading.sheet)
         cells, (top, left) = _cells(path, sheet), sheet.start
     except (DataError, MemoryError, KeyboardInterrupt):

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._analysis.recipe import fit_preparer, fit_svm
-from svmcurves._analysis.refitted import Examples
+from svmcurves._analysis.recipe import Dataset, fit_preparer, fit_svm
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import UntypedNumber, option
@@ -26,7 +25,7 @@ _GAP = 1e-4  # it changes hardly any prediction, and is quicker than the default
 
 
 @dataclass(frozen=True)
-class Setting:
+class ModelSpec:
     kernel: Kernel
     C: float | None = None  # None for the default, or for a search
     is_balanced: bool = False
@@ -43,7 +42,7 @@ class Setting:
         *,
         tune: bool = False,
         has_classes: bool = True,
-    ) -> "Setting":
+    ) -> "ModelSpec":
         if isinstance(C, str):
             checks.choice("C, unless a number,", C, ["auto"])
         if class_weight is not None and not (isinstance(class_weight, str) and class_weight == "balanced"):
@@ -106,14 +105,14 @@ class Setting:
             return 1.0
         return 1 / max(int(np.count_nonzero(Standardizer.of(X).inverse_spreads)), 1)
 
-    def with_C_times(self, factor: float, X: Floats) -> "Setting":
+    def with_C_times(self, factor: float, X: Floats) -> "ModelSpec":
         return replace(self, C=factor * (self.C or self.default_C(X)))
 
 
-class Model:
+class FittedSpec:
     """A setting that is fitted to some rows. A `Pipeline` would double the time of a small fit."""
 
-    def __init__(self, setting: Setting, known: Examples, *, has_groups: bool) -> None:
+    def __init__(self, setting: ModelSpec, known: Dataset, *, has_groups: bool) -> None:
         self.prepare: Any
         if setting.is_tuned:
             preparer = TablePreparer(method="learned")
@@ -131,7 +130,7 @@ class Model:
     def predict(self, X: Any) -> Any:
         return self.svm.predict(self.prepare(X))
 
-    def margins(self, asked: Examples) -> Floats:
+    def margins(self, asked: Dataset) -> Floats:
         return np.asarray(self.svm._margins(self.prepare(asked.features), asked.outcomes))
 
 

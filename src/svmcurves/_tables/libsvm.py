@@ -12,8 +12,8 @@ from scipy import sparse
 
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
-from svmcurves._tables.limits import MAX_CELLS, MAX_COLUMNS, check_size
 from svmcurves._tables.messages import excerpt, fault
+from svmcurves._tables.reading import MAX_CELLS, MAX_COLUMNS, check_size
 
 SUFFIXES = (".svm", ".libsvm", ".svmlight")
 _DENSE_CELLS, _DENSE_SHARE = 10_000_000, 0.1  # 80 MB for each copy that preparing makes

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,10 +14,12 @@ from pyarrow import compute, csv
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
-from svmcurves._tables.cells import is_number
-from svmcurves._tables.limits import check_size
-from svmcurves._tables.messages import fault, lines_named
-from svmcurves._tables.read.grid import Grid
+from svmcurves._tables.cells import MISSING_WORDS, is_number
+from svmcurves._tables.column import Column
+from svmcurves._tables.grid import Grid, make_table
+from svmcurves._tables.messages import excerpt, fault, lines_named, some
+from svmcurves._tables.reading import Reading, check_size
+from svmcurves._tables.table import Table
 
 _SEPARATORS = "\t;|, "  # of equally regular ones the first is taken, since the later are common in cells
 _JUDGED_LINES, _JUDGED_CHARACTERS = 80, 100_000
@@ -128,10 +131,10 @@ def _is_even(text: str) -> bool:
     return len({line.count("\t") for line in text.split("\n")} - {0}) == 1
 
 
-Part = tuple[pa.Table, np.ndarray]  # the records that have one number of cells, and their places
+_Records = tuple[pa.Table, np.ndarray]  # the records that have one number of cells, and their places
 
 
-def _parse(data: bytes, separator: str, has_quotes: bool, width: int) -> list[Part]:
+def _parse(data: bytes, separator: str, has_quotes: bool, width: int) -> list[_Records]:
     """Arrow takes records of one `width`, and hands the others back. Those are parsed by their own."""
     others = defaultdict(list)
 
@@ -170,7 +173,7 @@ def _parse(data: bytes, separator: str, has_quotes: bool, width: int) -> list[Pa
     return [(table, np.flatnonzero(is_usual)), *parts]
 
 
-def _assemble(parts: list[Part], most_columns: int, line_count: int, *, trims: bool) -> tuple[Grid, bool]:
+def _assemble(parts: list[_Records], most_columns: int, line_count: int, *, trims: bool) -> tuple[Grid, bool]:
     """Also whether `_END` came as a record of its own. Cells past `most_columns` join the last."""
     order = np.argsort(np.concatenate([places for _, places in parts]), kind="stable")
     counts = np.concatenate([np.full(len(table), table.num_columns) for table, _ in parts])[order]
@@ -221,3 +224,51 @@ def _check_quotes(
 def _unmatched(path: Path, line: int) -> DataError:
     remedy = f"Correct the line, or leave it out with {option('skip_lines', [line])}."
     return fault(path, line, f"a quotation mark is unmatched. {remedy}")
+
+
+# Weka's ARFF format: declared columns, then CSV with quoting and comments of its own. SciPy's reader takes
+# no strings and no letters beyond ASCII, and liac-arff's no dates and no unquoted spaces.
+_ARFF_START = re.compile(r"(\s*+(%.*+)?+\n?)*+@relation\s", re.IGNORECASE)
+_ARFF_DATA = re.compile(r"(?im)^[ \t]*@data\b.*")
+_ARFF_QUOTED = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
+_ARFF_ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute\s+({_ARFF_QUOTED}|[^\s{{]+)\s*(\{{|\w+)")
+_ARFF_CELL_OR_COMMENT = re.compile(
+    rf"(?m)(?:(?<=[,\n])[ \t]*|(?<=\t) *)({_ARFF_QUOTED})|(?:^|(?<=[\s'\"]))%.*"
+)
+
+
+def is_arff(text: str) -> bool:
+    return _ARFF_START.match(text) is not None
+
+
+def read_arff(path: Path, text: str, reading: Reading, note: Callable[[str], None]) -> Table:
+    data = _ARFF_DATA.search(text)
+    declared = _ARFF_ATTRIBUTE.findall(text, 0, data.start()) if data else []
+    if data is None or not declared:
+        raise fault(path, None, "an ARFF file needs @attribute lines and then a @data line.")
+    body = "\n" * text.count("\n", 0, data.end()) + _ARFF_CELL_OR_COMMENT.sub(_as_csv, text[data.end() :])
+    if body.lstrip().startswith("{"):
+        raise fault(path, None, "this is sparse ARFF, which is not read. Save it in the LIBSVM format.")
+    grid = delimited_grid(path, body, "\t" if "," not in body and "\t" in body else ",", ".", note)
+    names = [_unquoted(name) for name, _ in declared]
+    table = make_table(path, grid, replace(reading, decimal="."), note, declared=names)
+    for j, (_, kind) in enumerate(declared):
+        if kind.lower() not in ("numeric", "real", "integer"):
+            table.columns[j] = Column(
+                table.columns[j].typed.replace("?", "").array, is_categorical=kind == "{"
+            )
+            marks = [
+                excerpt(word) for word in table.columns[j].words[1] if word and word.lower() in MISSING_WORDS
+            ]
+            if marks and not reading.exact_text:
+                remedy = f"If it is a value, pass {option('exact_text', True)}."
+                note(f"In column {excerpt(names[j])}, {some(marks)} is taken for a missing cell. {remedy}")
+    return table
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] in "'\"" else text
+
+
+def _as_csv(match: re.Match[str]) -> str:
+    return '"' + _unquoted(match[1]).replace('"', '""') + '"' if match[1] else ""

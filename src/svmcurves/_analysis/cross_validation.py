@@ -1,0 +1,199 @@
+"""Cross-validation that starts afresh in each fold, as it must where the columns are prepared anew."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+
+from svmcurves._analysis.recipe import Dataset, Recipe
+from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._solver.progress import Progress
+from svmcurves._svm.folds import Folds
+from svmcurves._svm.predictions import Predictions, class_scores
+from svmcurves._tables.messages import TableWarning
+from svmcurves._tables.prepare.preparer import feature_sources
+
+Fit = Callable[[Dataset], Any]  # gives a model with scikit-learn's methods, preparation included
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """A fold's model. A class that its rows lacked is never predicted, and scores −∞."""
+
+    model: Any  # None if they had one outcome only
+    present: Any  # their distinct outcomes
+
+    def __call__(self, asked: Dataset) -> Predictions:
+        scores, present = np.full((len(asked.outcomes), asked.class_count), -math.inf), self.present
+        if self.model is None:
+            predicted = np.full(len(scores), present[0] if len(present) else 0)
+        elif not asked.class_count:
+            predicted = self.model.predict(asked.features)
+        else:
+            scores[:, present] = class_scores(self.model.decision_function(asked.features))
+            if len(present) == 2:  # the sign is then the prediction, which saves a second pass
+                predicted = present[1 * (scores[:, present[1]] >= 0)]
+            else:
+                predicted = self.model.predict(asked.features)
+        return Predictions.of_one_model(asked.outcomes, predicted, scores)
+
+
+def cross_validate(
+    fit: Fit,
+    examples: Dataset,
+    partition: Iterable[Mask],
+    after_fold: Callable[[Judge, Mask], object] | None = None,
+) -> Predictions:
+    """Each held-out row's prediction by a model that was fitted without it. `partition` gives those rows.
+
+    `after_fold` gets each fold's model with the rows that it was trained on.
+    """
+    parts, rows = [], []
+    for held_out in partition:
+        judge = train(fit, examples[~held_out])
+        parts.append(judge(examples[held_out]))
+        rows.append(np.flatnonzero(held_out))
+        if after_fold is not None:
+            after_fold(judge, ~held_out)
+    return Predictions.joined(parts, np.argsort(np.concatenate(rows)))
+
+
+def train(fit: Fit, known: Dataset) -> Judge:
+    present = np.unique(known.outcomes)
+    return Judge(fit(known) if len(present) > 1 else None, present)
+
+
+_AnyFit = TypeVar("_AnyFit", bound=Fit)
+
+
+def partition_of(examples: Dataset, count: int) -> Iterator[Mask]:
+    """The same held-out rows for every candidate."""
+    return Folds.of(examples.groups, examples.outcomes).partition(count, np.random.default_rng(0))
+
+
+def choose(candidates: Sequence[_AnyFit], examples: Dataset, count: int, *, balanced: bool) -> _AnyFit:
+    """The one with the least cross-validated error or mean absolute error, and of equals the first."""
+
+    def error(fit: Fit) -> float:
+        with warnings.catch_warnings(action="ignore", category=TableWarning):  # the whole table's say it all
+            found = cross_validate(fit, examples, partition_of(examples, count))
+        return found.error(balanced=balanced) if examples.class_count else found.mae()
+
+    return candidates[0] if len(candidates) == 1 else min(candidates, key=error)
+
+
+def chosen_fit(candidates: Sequence[Fit], count: int, *, balanced: bool) -> Fit:
+    """A fit that makes the choice anew, from the rows that it is given."""
+    return lambda known: choose(candidates, known, count, balanced=balanced)(known)
+
+
+FOLDS = 5
+_ENOUGH_ROWS = 5000  # held out; they give an error to about half a point
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Its arrays follow the rows that were held out."""
+
+    predictions: Predictions
+    groups: Indices
+    baselines: Floats  # in a regression, the median and the mean of each row's training rows, as [2, row]
+    chances: Floats | None  # of the later class, for two classes with probabilities
+    importances: pd.Series  # by column, the largest first
+
+    @classmethod
+    def of(
+        cls,
+        recipes: Sequence[Recipe],
+        examples: Dataset,
+        folds: int | None,
+        *,
+        balanced: bool,
+        in_full: bool,
+    ) -> "Study":
+        """Unless the number of `folds` is given, a long table is judged on only some of them.
+
+        The probabilities and the importances are found only `in_full`.
+        """
+        count = folds or min(FOLDS, len(np.unique(examples.groups)))
+        needed = folds or min(count, math.ceil(count * _ENOUGH_ROWS / len(examples.groups)))
+        partition = list(islice(partition_of(examples, count), needed))
+        has_chances = in_full and examples.class_count == 2 and recipes[0].svm.probability
+        if examples.class_count:
+            recipes = [
+                replace(one, svm=clone(one.svm).set_params(probability=has_chances)) for one in recipes
+            ]
+        baselines, chances = np.zeros((2, len(examples.groups))), np.zeros(len(examples.groups))
+        found: list[pd.Series] = []
+        progress, numbers = Progress(verbose=False), iter(range(1, needed + 1))
+
+        def after_fold(judge: Judge, trained: Mask) -> None:
+            asked, known = examples[~trained], examples.outcomes[trained]
+            baselines[:, ~trained] = [[np.median(known)], [np.mean(known)]]
+            if has_chances:
+                is_fitted = judge.model is not None
+                chances[~trained] = judge.model.predict_proba(asked.features)[:, 1] if is_fitted else known[0]
+            if in_full and judge.model is not None:
+                found.append(importances(judge, asked))
+            progress.stage = f"Judged fold {next(numbers)} of {needed}"
+            progress.tick(0)
+
+        with warnings.catch_warnings(action="ignore", category=TableWarning):  # the whole table's say it all
+            warnings.filterwarnings("ignore", "The best .* of the grid")  # as does its search
+            fit = chosen_fit(recipes, count, balanced=balanced)
+            predictions = cross_validate(fit, examples, partition, after_fold)
+        rows = np.any(partition, axis=0)
+        means = pd.DataFrame(found).fillna(0).mean().sort_values(ascending=False, kind="stable")
+        return cls(
+            predictions,
+            examples.groups[rows],
+            baselines[:, rows],
+            chances[rows] if has_chances else None,
+            means,
+        )
+
+    def baseline(self, *, squared: bool = False) -> Predictions:
+        """A regression's best constant: the median, or for the squared error the mean."""
+        return replace(self.predictions, predicted=self.baselines[int(squared)])
+
+
+_MOST_ROWS, _MOST_COLUMNS = 300, 60  # of one fold; each column costs a prediction of all those rows
+
+
+def importances(judge: Judge, asked: Dataset) -> pd.Series:
+    """The fall in the AUC, or the rise in the mean absolute error."""
+    random = np.random.default_rng(0)
+    asked = asked[random.permutation(len(asked.groups)) < _MOST_ROWS]
+    preparer, svm = judge.model[0], copy(judge.model[-1])
+    vars(svm).pop("feature_names_in_", None)  # checking them would take longer than predicting
+    svm_judge = replace(judge, model=svm)
+    prepared, order = preparer.transform(asked.features), random.permutation(len(asked.groups))
+    X = prepared if sparse.issparse(prepared) else prepared.to_numpy()
+
+    def loss(rows: Any) -> float:
+        found = svm_judge(replace(asked, features=rows))
+        return -found.auc() if asked.class_count else found.mae()
+
+    owners, columns = pd.factorize(np.array(feature_sources(preparer), object))
+    strengths = np.bincount(owners, _covariances(X, svm_judge(replace(asked, features=X))) ** 2)
+    before, rises = loss(X), {}
+    for column in np.argsort(-strengths, kind="stable")[:_MOST_COLUMNS]:
+        own = X * (owners == column)
+        rises[columns[column]] = (
+            loss(X - own + (sparse.csr_array(own) if sparse.issparse(X) else own)[order]) - before
+        )
+    return pd.Series(rises)
+
+
+def _covariances(X: Any, found: Any) -> Floats:
+    """Of each feature with the model's outputs. They pick the columns to try in a wide table."""
+    outputs = np.nan_to_num(found.scores, neginf=0) if found.scores.size else found.predicted[:, None]
+    return np.asarray(np.abs(X.T @ (outputs - outputs.mean(axis=0))).max(axis=1))
