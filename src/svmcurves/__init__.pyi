@@ -17,6 +17,12 @@ from ._core.errors import SVMCurvesError as SVMCurvesError
 from ._curves.compare import Scaling as Scaling
 from ._curves.compare import compare as compare
 from ._curves.compare import finite_size_scaling as finite_size_scaling
+from ._curves.curve import LearningCurve as LearningCurve
+from ._curves.curve import learning_curve as learning_curve
+from ._curves.questions import best_C as best_C
+from ._curves.questions import best_mapping as best_mapping
+from ._curves.questions import capacity as capacity
+from ._curves.questions import samples_needed as samples_needed
 from ._simulate.results import Sweep as Sweep
 from ._simulate.results import list_sweeps as list_sweeps
 from ._simulate.results import load_sweep as load_sweep
@@ -30,11 +36,5 @@ from ._tables.messages import TableWarning as TableWarning
 from ._tables.prepare.preparer import TablePreparer as TablePreparer
 from ._tables.reader import read_table as read_table
 from ._tasks.task import Task as Task
-from ._theory.curve import LearningCurve as LearningCurve
-from ._theory.curve import learning_curve as learning_curve
-from ._theory.questions import best_C as best_C
-from ._theory.questions import best_mapping as best_mapping
-from ._theory.questions import capacity as capacity
-from ._theory.questions import samples_needed as samples_needed
 
 __version__: str

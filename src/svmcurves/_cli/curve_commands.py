@@ -34,7 +34,7 @@ def theory(
     Args:
         plot: Draw the error to this PNG, PDF or SVG file.
     """
-    from svmcurves._theory.curve import columns_of, learning_curve
+    from svmcurves._curves.curve import columns_of, learning_curve
 
     output.check(*task.files, plot)
     check_plot(plot)
@@ -64,7 +64,7 @@ def samples_needed(
     Args:
         error: The target, as a fraction such as 0.05. With real labels it is the mean squared error.
     """
-    from svmcurves._theory import questions
+    from svmcurves._curves import questions
 
     output.check(*task.files)
     built = task.build()
@@ -87,7 +87,7 @@ def best(
     Args:
         setting: What to optimize. For C, the default learner is hinge.
     """
-    from svmcurves._theory.questions import best_C, best_mapping
+    from svmcurves._curves.questions import best_C, best_mapping
 
     output.check(*task.files)
     built = task.build()
@@ -127,9 +127,9 @@ def simulate(
     import numpy as np
 
     from svmcurves._curves.compare import beside_theory
+    from svmcurves._curves.curve import learning_curve
     from svmcurves._simulate import sweep
     from svmcurves._simulate.plan import simulated_sizes
-    from svmcurves._theory.curve import learning_curve
 
     output.check(*task.files, running.store, plot)
     check_plot(plot)
@@ -206,7 +206,7 @@ def scaling(
     """
     from svmcurves._core import checks
     from svmcurves._curves.compare import finite_size_scaling
-    from svmcurves._theory.curve import learning_curve
+    from svmcurves._curves.curve import learning_curve
     from svmcurves.plot import scaling as draw
 
     output.check(running.store, plot)

@@ -14,7 +14,7 @@ from matplotlib.scale import get_scale_names
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._theory.curve import LearningCurve
+from svmcurves._curves.curve import LearningCurve
 
 if TYPE_CHECKING:
     from svmcurves._curves.compare import Scaling

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from svmcurves import asymptotics
+from svmcurves._curves.curve import learning_curve
 from svmcurves._curves.paper.experiment import MAPPINGS, Experiment, paper_task, teachers
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._tasks.blocks import blocks_of
 from svmcurves._tasks.task import Task, kind_of
-from svmcurves._theory.curve import learning_curve
 
 _N = 50
 _MEASURED = {

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from svmcurves._core.types import Floats
+from svmcurves._curves.curve import learning_curve
+from svmcurves._curves.questions import capacity
 from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.results import Sweep
 from svmcurves._simulate.setting import Setting
 from svmcurves._simulate.sweep import run_plans
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task
-from svmcurves._theory.curve import learning_curve
-from svmcurves._theory.questions import capacity
 
 MAPPINGS = ("normalized", "unnormalized")
 ALPHAS = (0.5, 1, 2, 4, 7, 12, 20, 30, 45, 65, 100)
