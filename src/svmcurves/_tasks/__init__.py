@@ -1,1 +1,1 @@
-"""`Task`, and one file for each kind of task behind it."""
+"""What is to be learned, and by which rule: `Task`, a file for each kind of task, and `Learner`."""

@@ -1,35 +1,47 @@
-"""A labelled table with no teacher.
+"""A labelled table with no teacher, and its rows in feature space.
 
-A training set is a subset of its rows, and the others are the test set.
+A training set is a subset of the rows, and the others are the test set.
 """
 
 import hashlib
+import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.linalg import lapack, qr
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
-from svmcurves._tasks import given_kernel
-from svmcurves._tasks.kind import Kind, LabelledRows
-from svmcurves._tasks.own_kernel import check_on_table
-from svmcurves._tasks.row_features import RowFeatures
+from svmcurves._tasks.kind import CHECKED_ROWS, Kind, LabelledRows, check_definite, needs_checking
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel, require_series
-from svmcurves.kernels._scales import RowScales
+from svmcurves.kernels._pairs import Columns, RowPairs
+from svmcurves.kernels._scales import RowScales, Scales
 from svmcurves.kernels._stored import kernel_from_store, store_record
 
 _FEWEST_ROWS = 10
 _LARGEST_LABEL = 1e50  # so that fourth powers stay finite
 _MOST_REPEATS = 0.02  # of the rows
+
+_MOST_MATRIX_ROWS = 10_000
+# Of the largest K(x, x). Pivots below the first are rounding; single precision needs the second.
+_LEAST_PIVOTS = 1e-13, 1e-6
+_MOST_MISS = 1e-4
+_ROWS_AT_ONCE = 512
+
+_MOST_CELLS = (
+    100_000_000  # of either form: 10,000 rows as a kernel matrix. The theory holds three such arrays
+)
+_FEATURES_A_ROW = 0.55  # an iteration costs 3.5 n p² on p features, and n³ on the matrix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +65,7 @@ class DataSet(Kind):
         is_matrix = isinstance(kernel, str) and kernel == "precomputed"
         is_function = callable(kernel) and not isinstance(kernel, Kernel | type)
         if is_matrix and np.ndim(X):
-            given_kernel.check_row_count(np.shape(X)[0])
+            _check_row_count(np.shape(X)[0])
         rows = _checked_rows(X)
         labels, names = (_checked_numbers(y, len(rows)), (1, -1)) if is_real else _checked_signs(y, len(rows))
         _warn_of_repeats(rows)
@@ -61,10 +73,10 @@ class DataSet(Kind):
         digest.update(labels.astype("<f8").data if is_real else np.packbits(labels == labels[0]).data)
         width, matrix_digest = rows.shape[1], None
         if is_matrix or is_function:
-            matrix = rows if is_matrix else given_kernel.matrix_of(kernel, rows)
+            matrix = rows if is_matrix else _function_matrix(kernel, rows)
             matrix_digest = hashlib.sha256(np.ascontiguousarray(matrix, "<f8").data).hexdigest()
-            rows, kernel = given_kernel.features_of(matrix, len(rows)), Polynomial(1)
-        check_on_table(check_kernel(kernel), rows)
+            rows, kernel = _features_of_matrix(matrix, len(rows)), Polynomial(1)
+        _check_on_rows(check_kernel(kernel), rows)
         return cls(
             n_inputs=width,
             n_rows=len(rows),
@@ -151,7 +163,7 @@ class DataSet(Kind):
         if self.matrix_digest:
             raise DataError("This task keeps only its kernel's values. Build another with Task.from_data.")
         if self.arrays is not None:
-            check_on_table(kernel, self.arrays[0])
+            _check_on_rows(kernel, self.arrays[0])
         return replace(self, kernel=kernel)
 
     @property
@@ -191,6 +203,14 @@ def _checked_rows(X: Any) -> Floats:
         raise DataError(f"X must be finite, but row {row}, column {column} holds {found}. {remedy}")
     rows.flags.writeable = False
     return rows
+
+
+def _check_on_rows(kernel: Kernel, X: Floats) -> None:
+    if not needs_checking(kernel):
+        return
+    scales = RowScales(X)
+    scales.check_range()
+    check_definite(kernel, X[:: math.ceil(len(X) / CHECKED_ROWS)], scales)
 
 
 def _warn_of_repeats(rows: Floats) -> None:
@@ -236,3 +256,126 @@ def _checked_signs(y: ArrayLike, size: int) -> tuple[Floats, tuple[Any, Any]]:
         )
     negative, positive = sorted(classes, key=lambda label: (isinstance(label, str), label))
     return np.where(labels == positive, 1.0, -1.0), (positive, negative)
+
+
+def _check_row_count(size: int) -> None:
+    if size > _MOST_MATRIX_ROWS:
+        raise DataError(
+            f"A task with a precomputed or callable kernel takes up to {_MOST_MATRIX_ROWS:,} rows, "
+            f"not {size:,}. Use a random part of the rows."
+        )
+
+
+def _function_matrix(function: Callable[[Floats, Floats], Any], X: Floats) -> Floats:
+    _check_row_count(len(X))
+    return checks.array("The kernel function's result", function(X.copy(), X.copy()), ndim=2)
+
+
+def _features_of_matrix(matrix: Floats, size: int) -> Floats:
+    """Rows whose products are the matrix's values, by Cholesky's method with pivoting."""
+    if matrix.shape != (size, size):
+        raise DataError(
+            f"The kernel matrix must have a row and a column for each of the {size:,} rows; it has shape "
+            f"{matrix.shape}."
+        )
+    largest = max(matrix.max(), -matrix.min())
+    parts = [slice(at, at + _ROWS_AT_ONCE) for at in range(0, size, _ROWS_AT_ONCE)]
+    if not largest:
+        raise DataError("The kernel is zero on every row, so nothing can be learned.")
+    if any(np.abs(matrix[part] - matrix[:, part].T).max() > _MOST_MISS * largest for part in parts):
+        raise DataError("The kernel matrix must be symmetric.")
+    for least in _LEAST_PIVOTS:
+        upper, order, rank, _ = lapack.dpstrf(matrix, tol=least * largest)
+        features = np.ascontiguousarray(np.triu(upper[:rank]).T[np.argsort(order)])
+        misses = (np.abs(matrix[part] - features[part] @ features.T).max() for part in parts)
+        if all(miss <= _MOST_MISS * largest for miss in misses):
+            return features
+    raise DataError("The kernel matrix is not positive semidefinite, and the theory needs one that is.")
+
+
+@dataclass(frozen=True, eq=False)
+class RowFeatures:
+    values: Floats  # [row, feature], or [row, row]
+    is_matrix: bool
+
+    @classmethod
+    def of(cls, X: Floats, kernel: Kernel) -> "RowFeatures":
+        (size, width), series = X.shape, kernel.series(Scales(X.shape[1]))
+        count = math.inf
+        if series is not None:
+            count = sum(math.comb(width + k - 1, k) for k, term in enumerate(series) if term)
+        if size * min(size, count) > _MOST_CELLS:
+            raise DataError(
+                f"The theory of a table takes up to {_MOST_CELLS:,} cells of rows × features or, with more "
+                "features "
+                f"than rows, up to {math.isqrt(_MOST_CELLS):,} rows. This one has {size:,} rows and "
+                f"{'endless' if series is None else f'{count:,}'} features. Use a random part of the rows, "
+                "or simulate."
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
+            is_matrix = count > _FEATURES_A_ROW * size and size**2 <= _MOST_CELLS
+            values = (
+                _kernel_matrix(X, kernel)
+                if is_matrix or series is None
+                else _monomials(X, [float(term) for term in series])
+            )
+        if not np.abs(values).max() < 1e100:
+            raise DataError("The kernel overflows on these rows. Standardize the columns.")
+        return cls(values if is_matrix else _independent(values), is_matrix)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        return self.values.diagonal().copy() if self.is_matrix else np.sum(self.values**2, axis=1)
+
+    def modes(self, labels: Floats, *, centred: bool) -> tuple[Floats, Floats]:
+        """The variance of each mode, strongest first, and the share of the labels' power that lies in it."""
+        values = self.values
+        if centred:
+            values, labels = values - values.mean(axis=0), labels - labels.mean()
+        if self.is_matrix:
+            powers, vectors = np.linalg.eigh(values - centred * values.mean(axis=1)[:, None])
+            powers, vectors = powers[::-1], vectors[:, ::-1]
+        else:
+            vectors, roots, _ = np.linalg.svd(values, full_matrices=False)
+            powers = roots**2
+        if not powers[0] > 0:
+            raise DataError("The kernel is the same on every row, so nothing can be learned.")
+        real = powers > 1e-13 * powers[0]
+        return powers[real] / len(labels), (labels @ vectors[:, real]) ** 2 / (labels @ labels)
+
+
+def _kernel_matrix(X: Floats, kernel: Kernel) -> Floats:
+    matrix, columns = np.empty((len(X), len(X))), Columns(X, X.shape[1])
+    for at in range(0, len(X), 256):
+        matrix[at : at + 256] = kernel.values(RowPairs(X[at : at + 256], columns))
+    return matrix
+
+
+def _monomials(X: Floats, series: list[float]) -> Floats:
+    """The theory does not load the solver, whose compiled loops list monomials for the simulations."""
+    blocks = []
+    for degree in np.flatnonzero(series).tolist():
+        inputs = np.array(list(combinations_with_replacement(range(X.shape[1]), degree)), int)
+        values, repeats = np.full((len(X), len(inputs)), math.sqrt(series[degree])), np.zeros(len(inputs))
+        for k in range(degree):
+            repeats = np.where(inputs[:, k] == inputs[:, k - 1], repeats + 1, 1)
+            values *= X[:, inputs[:, k]] * np.sqrt((k + 1) / repeats)  # in all, the root of the orderings
+        blocks.append(values)
+    return np.hstack(blocks)
+
+
+def _independent(features: Floats) -> Floats:
+    """Features with the same kernel, but without the exact dependencies that 0/1 columns bring."""
+    gram = features.T @ features
+    lengths = np.sqrt(gram.diagonal()) + 1e-150
+    upper, order, rank, _ = lapack.dpstrf(gram / np.outer(lengths, lengths), tol=1e-13)
+    if not 0 < rank < 0.9 * len(gram):
+        return features
+    span = np.triu(upper[:rank])[:, np.argsort(order)] * lengths
+    basis = qr(span.T, mode="economic")[0]
+    reduced = features @ basis
+    # A dependency that was only near, as among columns with a large offset, must stay.
+    exact = np.all(
+        np.linalg.norm(features - reduced @ basis.T, axis=0) <= 1e-9 * lengths + 1e-14 * lengths.max()
+    )
+    return np.asarray(reduced) if exact else features

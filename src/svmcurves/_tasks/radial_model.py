@@ -1,20 +1,36 @@
-"""Features as functions of a few exact coordinates, the nodes, times harmonics of the direction."""
+"""Features as functions of a few exact coordinates, the nodes, times harmonics of the direction.
 
+A polynomial kernel's features follow from its series. Any other kernel is projected on each level's
+harmonics.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.special import binom
+from scipy.linalg import block_diag, eigh_tridiagonal
+from scipy.special import binom, gammaln
 
 from svmcurves._core.types import Floats, Indices
-from svmcurves._tasks import harmonics
-from svmcurves._tasks.monomial_spectrum import monomial_count
-from svmcurves._tasks.spectrum import COUNTLESS, Parts, Spectrum
+from svmcurves._tasks.spectrum import COUNTLESS, Parts, Spectrum, monomial_count
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._pairs import PolarPairs
+
+INPUTS = ("gaussian", "sphere", "binary")
+_FINE_NODES, _FINE_WEIGHTS = np.polynomial.legendre.leggauss(300)
+_COSINE_NODES = 200
+
 
 _RADII = 16  # they leave 3e-5 in the error up to degree 4; each further degree gets two more
 _RESOLVED = 1e-13  # of a level's singular values, relative to the largest
 _FOLDED_GRID, _UNFOLDED_GRID = (12, 6), (8, 5)  # heights on a side, and radii; they leave about 1e-3
+
+MOST_EXAMPLES = 1e8
+_MOST_HARMONICS = 10 * MOST_EXAMPLES  # a level with ten times as many harmonics as examples is hardly learned
+_MOST_LEVELS = 40
+_NEAREST = 1e-3
+_ROUNDING = 1e-14  # of a projection, relative to K(x, x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +49,7 @@ class Nodes:
 
     @classmethod
     def radial(cls, n: int, inputs: str, degree: int) -> "Nodes":
-        radii, weights = harmonics.radii(n, inputs, _RADII + 2 * max(degree - 4, 0))
+        radii, weights = _radius_rule(n, inputs, _RADII + 2 * max(degree - 4, 0))
         return cls(np.zeros(len(radii)), radii, weights, n, inputs)
 
     @classmethod
@@ -41,9 +57,9 @@ class Nodes:
         """`boundary` is the height at which the teacher's linear part meets its threshold."""
         sides, counts = ((1,), _FOLDED_GRID) if is_folded else ((1, -1), _UNFOLDED_GRID)
         along, along_weights = np.hstack(
-            [harmonics.heights(n, inputs, counts[0], boundary, side) for side in sides]
+            [_height_rule(n, inputs, counts[0], boundary, side) for side in sides]
         )
-        across, across_weights = harmonics.radii(n - 1, inputs, counts[1])
+        across, across_weights = _radius_rule(n - 1, inputs, counts[1])
         heights, weights = np.repeat(along, len(across)), np.outer(along_weights, across_weights).ravel()
         radii = np.tile(across, len(along)) if inputs == "gaussian" else np.sqrt(n - heights**2)
         return cls(heights, radii, weights / weights.sum(), n, inputs)
@@ -58,7 +74,7 @@ class Nodes:
         return self.n_inputs - self.has_axis
 
     def harmonic_count(self, level: int) -> float:
-        return float(harmonics.harmonic_count(self.dimension, level, self.inputs))
+        return float(_harmonic_count(self.dimension, level, self.inputs))
 
     @property
     def is_folded(self) -> bool:
@@ -126,7 +142,7 @@ class RadialModel:
 def series_levels(nodes: Nodes, series: Sequence[float]) -> dict[tuple[int, int], tuple[Floats, Indices]]:
     """By level and parity: the features of Σ series[k] (x·y)^k, and their degrees."""
     degree, found = len(series) - 1, {}
-    shares = harmonics.projections(nodes.dimension, degree, nodes.inputs)
+    shares = _power_projections(nodes.dimension, degree, nodes.inputs)
     for level in range(degree + 1):
         for parity in nodes.parities:
             powers = [
@@ -156,3 +172,145 @@ def polynomial_levels(nodes: Nodes, factor: float, shares: tuple[float, ...]) ->
         student, own = features.get(key, empty)
         levels[key] = Level(key[0], nodes.harmonic_count(key[0]), student, student * spreads[own], own)
     return levels
+
+
+def project(kernel: Kernel, nodes: Nodes, taught: int) -> tuple[dict[tuple[int, int], Floats], Floats]:
+    """ψ by level and parity, and the tail: the rest of K(x, x), which acts as a ridge.
+
+    Levels up to `taught`, the teacher's degree, are always kept.
+    """
+    cosines, masses = _cosine_rule(nodes.dimension, nodes.inputs)
+    lengths = np.hypot(nodes.heights, nodes.radii)
+    diagonal = kernel.values(PolarPairs(lengths, lengths, 0 * lengths, nodes.n_inputs))
+
+    def table(side: int) -> Floats:
+        """[node, node, cosine], over √(K(x, x) K(y, y)). A `side` of −1 mirrors the second node's height."""
+        along, across = side * np.outer(nodes.heights, nodes.heights), np.outer(nodes.radii, nodes.radii)
+        whole = (along[..., None] + across[..., None] * cosines) / np.outer(lengths, lengths)[..., None]
+        pairs = PolarPairs(
+            lengths[:, None, None], lengths[:, None], np.arccos(np.clip(whole, -1, 1)), nodes.n_inputs
+        )
+        return np.asarray(kernel.values(pairs) / np.sqrt(np.outer(diagonal, diagonal))[..., None])
+
+    tables = {0: table(1)}
+    if nodes.is_folded:
+        mirrored = table(-1)
+        tables = {1: (tables[0] - mirrored) / 2, 0: (tables[0] + mirrored) / 2}
+    features: dict[tuple[int, int], Floats] = {}
+    tail = diagonal.copy()
+    before, zonal = np.zeros(len(cosines)), np.ones(len(cosines))
+    for level in range(_MOST_LEVELS):
+        count = nodes.harmonic_count(level)
+        if count == 0:  # a hypercube has no more
+            return features, 0 * tail
+        if count > _MOST_HARMONICS and level > taught:
+            break
+        for parity, values in tables.items():
+            powers, vectors = np.linalg.eigh(values @ (masses * zonal))
+            if (kept := powers > _ROUNDING / math.sqrt(count)).any():
+                features[level, parity] = (
+                    np.sqrt(diagonal)[:, None] * vectors[:, kept] * np.sqrt(powers[kept])
+                )
+                tail -= count * np.sum(features[level, parity] ** 2, axis=1)
+        if (down := _step_down(nodes.dimension, level, nodes.inputs)) < 1:
+            before, zonal = zonal, (cosines * zonal - down * before) / (1 - down)
+    return features, np.maximum(tail, _ROUNDING * diagonal)
+
+
+def neighbour_share(kernel: Kernel, nodes: Nodes) -> float:
+    """For inputs of a typical length: the share of the variance of K(x, y) that the nearest 0.1% of pairs
+    cause.
+
+    Where it is large, a few neighbours decide each field, which is then far from Gaussian.
+    """
+    cosines, masses = _cosine_rule(nodes.n_inputs, nodes.inputs)
+    length = np.array(math.sqrt(nodes.n_inputs))
+    values = kernel.values(PolarPairs(length, length, np.arccos(np.clip(cosines, -1, 1)), nodes.n_inputs))
+    squares = masses * (values - masses @ values) ** 2
+    nearest = np.clip((_NEAREST - np.cumsum(masses[::-1])[::-1]) / np.maximum(masses, 1e-300) + 1, 0, 1)
+    return float(nearest @ squares / (squares.sum() or 1))
+
+
+def _harmonic_count(n: int, level: int, inputs: str) -> int:
+    if inputs == "binary":
+        return math.comb(n, level)
+    return math.comb(n + level - 1, level) - (math.comb(n + level - 3, level - 2) if level > 1 else 0)
+
+
+def _step_down(n: int, level: int, inputs: str) -> float:
+    """d in c P_l = d P_(l−1) + (1 − d) P_(l+1): Krawtchouk's recurrence or Gegenbauer's, with P_l(1) = 1."""
+    if level == 0:
+        return 0.0
+    return min(level / n if inputs == "binary" else level / (2 * level + n - 2), 1.0)
+
+
+def _power_projections(n: int, degree: int, inputs: str) -> Floats:
+    """μ[k, l] = E[c^k P_l(c)] over the cosine c. A walk on the levels gives it without cancellation."""
+    down = np.array([_step_down(n, level, inputs) for level in range(degree + 1)])
+    walk = np.zeros((degree + 1, degree + 1))
+    walk[0, 0] = 1
+    for k in range(degree):
+        walk[k + 1, 1:] += (walk[k] * (1 - down))[:-1]
+        walk[k + 1, :-1] += (walk[k] * down)[1:]
+    return np.asarray(
+        walk / np.array([float(max(_harmonic_count(n, level, inputs), 1)) for level in range(degree + 1)])
+    )
+
+
+def _cosine_rule(n: int, inputs: str) -> tuple[Floats, Floats]:
+    """Values of the cosine of two random directions, and their probabilities."""
+    if n == 1 or (inputs == "binary" and n < 2 * _COSINE_NODES):
+        agreeing = np.arange(n + 1)
+        logs = gammaln(n + 1) - gammaln(agreeing + 1) - gammaln(n - agreeing + 1) - n * math.log(2)
+        return 2 * agreeing / n - 1, np.exp(logs)
+    down = np.array([_step_down(n, level, inputs) for level in range(_COSINE_NODES)])
+    links = np.sqrt((1 - down[:-1]) * down[1:])
+    nodes = eigh_tridiagonal(np.zeros(_COSINE_NODES), links, eigvals_only=True)  # Golub and Welsch
+    # Christoffel's formula keeps the digits of tiny weights, which high levels multiply by huge values.
+    before, value, total = np.zeros(len(nodes)), np.ones(len(nodes)), np.ones(len(nodes))
+    for behind, ahead in zip(np.r_[0, links[:-1]], links, strict=True):
+        before, value = value, (nodes * value - behind * before) / ahead
+        total += value**2
+    return nodes, 1 / total
+
+
+def _radius_rule(n: int, inputs: str, count: int) -> tuple[Floats, Floats]:
+    """Values of |x| and their probabilities.
+
+    The rule is Gauss's in √|x|. One in |x|² would miss the rare short rows, which set the margin.
+    """
+    if inputs != "gaussian":
+        return np.array([math.sqrt(n)]), np.ones(1)
+    low, high = max(math.sqrt(n) - 12, 0), math.sqrt(n) + 14
+    r = low + (high - low) * (_FINE_NODES + 1) / 2
+    density = np.exp((n - 1) * np.log(r / math.sqrt(n)) - (r * r - n) / 2)
+    roots, weights = _gauss_rule(np.sqrt(r), _FINE_WEIGHTS * density, count)
+    return roots**2, weights
+
+
+def _height_rule(n: int, inputs: str, count: int, boundary: float, side: int) -> tuple[Floats, Floats]:
+    """Values of x₁ on one side of the teacher's boundary, and their relative probabilities.
+
+    A rule in the root of the distance from the boundary crowds them there.
+    """
+    reach = 9 if inputs == "gaussian" else min(9, math.sqrt(n))
+    roots = math.sqrt(reach - side * boundary) * (_FINE_NODES + 1) / 2
+    squares = (boundary + side * roots**2) ** 2
+    logs = -squares / 2 if inputs == "gaussian" else (n - 3) / 2 * np.log1p(-squares / n)
+    masses = _FINE_WEIGHTS * roots * np.exp(logs) * roots[-1]
+    roots, weights = _gauss_rule(roots, masses, count)
+    return boundary + side * roots**2, weights * masses.sum()
+
+
+def _gauss_rule(values: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:
+    """Of a finely sampled measure, by Lanczos's method."""
+    centre = float(np.average(values, weights=weights))
+    values, basis = values - centre, np.empty((count, len(values)))
+    basis[0] = np.sqrt(weights / weights.sum())
+    for k in range(1, count):
+        vector = values * basis[k - 1]
+        for _ in range(2):
+            vector -= basis[:k].T @ (basis[:k] @ vector)
+        basis[k] = vector / np.linalg.norm(vector)
+    nodes, vectors = np.linalg.eigh(basis * values @ basis.T)
+    return centre + nodes, vectors[0] ** 2

@@ -13,11 +13,10 @@ from svmcurves._core.records import rebuilt, record_of
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.data import DataSet
-from svmcurves._tasks.harmonics import INPUTS
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.mixture import Mixture
-from svmcurves._tasks.other_kernel import with_kernel
 from svmcurves._tasks.polynomial import PolynomialTeacher
+from svmcurves._tasks.radial_model import INPUTS
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel
 from svmcurves.kernels._stored import kernel_from_store
@@ -251,7 +250,7 @@ class Task:
 
         Simulations draw the same examples whatever the kernel.
         """
-        return replace(self, _kind=with_kernel(self._kind, check_kernel(kernel)))
+        return replace(self, _kind=self._kind.with_kernel(check_kernel(kernel)))
 
     def with_labels(self, labels: Labels) -> "Task":
         """The same teacher and features, with one of `svmcurves.labels` in place of the teacher's sign.
@@ -372,6 +371,6 @@ def task_from_record(record: Mapping[str, Any]) -> Task:
     else:
         kind = PolynomialTeacher.from_record(record)
         if "kernel" in record:
-            kind = with_kernel(kind, kernel_from_store(record["kernel"]))
+            kind = kind.with_kernel(kernel_from_store(record["kernel"]))
     task = Task._of(kind, record["label_flip"], record["label_noise"], record["threshold"])
     return replace(task, _labels=next(rebuilt(Labels, record["labels"]))) if "labels" in record else task

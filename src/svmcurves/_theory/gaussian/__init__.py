@@ -1,1 +1,0 @@
-"""The paper's theory, which takes the features to be Gaussian."""

@@ -1,1 +1,0 @@
-"""The theory that keeps each example's length exact; see docs/theory.md."""
