@@ -10,7 +10,7 @@ from oracles.random_options import LOSSES
 from svmcurves import ConvergenceError, NotSeparableError, Task, learning_curve
 from svmcurves._tasks.learner import make_learner
 from svmcurves._tasks.task import kind_of
-from svmcurves._theory.gaussian.predictor import GaussianPredictor
+from svmcurves._theory.gaussian import GaussianPredictor
 from svmcurves._theory.newton import solve
 
 WRONG = 1e-6

@@ -20,8 +20,6 @@ from svmcurves import (
     samples_needed,
     simulate,
 )
-from svmcurves._tasks import row_features
-from svmcurves._theory.table import equations
 
 X, DIGIT = load_digits(return_X_y=True)
 X, Y = scale(X[:600, 18:46:2]), DIGIT[:600] % 2
@@ -62,7 +60,7 @@ def test_features_and_the_kernel_matrix_give_one_answer(monkeypatch):
         np.column_stack([X[:, :4], X[:, 4:7] > 0]), Y, kernel=kernels.PowerSeries([1, 2, 0.5, 0.1])
     )
     listed, modes = learning_curve(task, n_samples=150, **HINGE), task.spectrum()
-    monkeypatch.setattr(row_features, "_FEATURES_A_ROW", 0)
+    monkeypatch.setattr("svmcurves._tasks.data._FEATURES_A_ROW", 0)
     matrix = learning_curve(task, n_samples=150, **HINGE)
     for column in ("error", "margin", "train_loss"):
         assert matrix[column] == pytest.approx(listed[column], rel=3e-3)
@@ -133,7 +131,7 @@ def test_the_hard_margin_near_its_capacity(noisy):
 
 
 def test_rows_that_can_be_separated_are_never_said_to_be_past_the_capacity(monkeypatch):
-    monkeypatch.setattr(equations, "_ITERATIONS", 2)
+    monkeypatch.setattr("svmcurves._theory.table._ITERATIONS", 2)
     rows = np.random.default_rng(0).standard_normal((100, 3))
     task = Task.from_data(rows, rows[:, 0] > 0, kernel=kernels.Polynomial(1))
     with pytest.raises(ConvergenceError):

@@ -22,9 +22,7 @@ from svmcurves._tasks.learner import make_learner
 from svmcurves._tasks.radial_model import Level, RadialModel
 from svmcurves._tasks.task import kind_of, labels_of
 from svmcurves._theory.newton import Equations, solve
-from svmcurves._theory.radial import predictor
-from svmcurves._theory.radial.equations import RadialStudent
-from svmcurves._theory.radial.predictor import RadialPredictor
+from svmcurves._theory.radial import RadialPredictor, RadialStudent
 
 TRAINED = [("hard_margin", None), ("hinge", 0.3), ("squared_hinge", 0.3), ("logistic", 2), ("square", 0.3)]
 COLUMNS = ["error", "overlap", "margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss"]
@@ -153,7 +151,7 @@ def test_the_axis_gives_way_to_the_plain_theory_without_a_jump(monkeypatch):
     task, sizes = Task.polynomial(12, (1, 0, 0)), np.geomspace(1e3, 3e5, 40)
     options = {"n_samples": sizes, "learner": "square", "C": 1}
     blended = learning_curve(task, **options)["error"]
-    monkeypatch.setattr(predictor, "_needs_axis", lambda *arguments: False)
+    monkeypatch.setattr("svmcurves._theory.radial._needs_axis", lambda *arguments: False)
     gains = blended - learning_curve(task, **options)["error"]
     assert np.abs(gains).max() > 0.005
     assert gains[-1] == pytest.approx(0, abs=1e-9)

@@ -17,8 +17,8 @@ from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.columns import in_order, unshown
 from svmcurves._tasks.learner import Learner, make_learner
 from svmcurves._tasks.task import Task, check_task, is_regression, kind_of, training_sizes
-from svmcurves._theory.caveats import warn_of_caveats
 from svmcurves._theory.choice import make_predictor
+from svmcurves._theory.doubts import warn_of_caveats
 from svmcurves._theory.predictor import NORMS, OVERLAPS
 from svmcurves.losses import Loss
 

@@ -13,8 +13,8 @@ from svmcurves._core.errors import ConvergenceError, DataError
 from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner, checked_learner, make_learner
 from svmcurves._tasks.task import Task, check_task, is_regression, kind_of, training_sizes
-from svmcurves._theory.caveats import warn_of_capacity, warn_of_caveats
 from svmcurves._theory.choice import make_predictor
+from svmcurves._theory.doubts import warn_of_capacity, warn_of_caveats
 from svmcurves._theory.predictor import Predictor
 from svmcurves.losses import Loss
 from svmcurves.losses._classic import HardMargin

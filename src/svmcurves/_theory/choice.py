@@ -10,11 +10,11 @@ from svmcurves._core.errors import DataError
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.mixture import Mixture
 from svmcurves._tasks.task import Task, kind_of, with_kind
-from svmcurves._theory.gaussian.predictor import GaussianPredictor
+from svmcurves._theory.gaussian import GaussianPredictor
 from svmcurves._theory.mixture import MixturePredictor
 from svmcurves._theory.predictor import Predictor
-from svmcurves._theory.radial.predictor import radial_predictor
-from svmcurves._theory.table.predictor import TablePredictor
+from svmcurves._theory.radial import radial_predictor
+from svmcurves._theory.table import TablePredictor
 
 THEORIES = ("auto", "gaussian", "radial")
 _NO_RIDGE = 1e12

@@ -1,26 +1,47 @@
-"""How far a predicted error may be from that of real students, and why.
+"""How far a predicted error may be from that of real students, and the warnings that say why.
 
-Each doubt has a size at each point of a curve. Where their sum passes 1, the error may be off by 0.03, or a
-mean squared error by a tenth. The factors and powers were fitted to simulations of 4,600 random cases, with
-a silent miss costing as much as seven needless warnings. `benchmarks/silent_failures.py` checks them.
+A theory reports symptoms of its assumptions failing, as hidden columns. They are weighed into doubts, each
+with a size at each point of a curve. Where their sum passes 1, the error may be off by 0.03, or a mean
+squared error by a tenth. The factors and powers were fitted to simulations of 4,600 random cases, with a
+silent miss costing as much as seven needless warnings. `benchmarks/silent_failures.py` checks them.
+
+The warnings point at the line that called the public function.
 """
 
+import math
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import Regime
 from svmcurves._tasks.learner import Rule
 from svmcurves._tasks.task import is_regression, kind_of, labels_of
-from svmcurves._theory import symptoms
-from svmcurves._theory.examples.step import STIFF_SHARE, Columns
+from svmcurves._theory.example_step import STIFF_SHARE, CurveColumns, ExampleModel, Fields
 from svmcurves._theory.predictor import Predictor
 from svmcurves.labels._labels import TwoClasses
 from svmcurves.losses._classic import Square
 
-MOST_MISS = 0.03
+MEAN_FIELD_SHARE = "_mean_field_share"  # of the field's variance, the part that moves all fields alike
+INTERCEPT_EFFECT = "_intercept_effect"  # on the error, of an intercept's scatter that the theory leaves out
+LUMP_EFFECT = "_lump_effect"  # on the error, of the scatter's size differing between training sets
+ALONG_EFFECT = (
+    "_along_effect"  # on the error, of scatter along the mean weights, which in truth turns nothing
+)
+RARE_SHARE = "_rare_share"  # of ‖w‖², the part from rows so short that most training sets lack them
+SCATTER_SHARE = "_scatter_share"  # of a mean squared error, the part that comes from the weights' scatter
+NEIGHBOUR_EFFECT = "_neighbour_effect"  # the relative variance of a row's response between training sets
+NEIGHBOUR_SHARE = "_neighbour_share"  # 1 over the number of training rows that decide a typical field
+WORST_ROW_SHARE = "_worst_row_share"  # of a table's error
+RARE_PULL_SHARE = "_rare_pull_share"  # of the random pull, from the few rows that pull hardest
+AXIS_LEFT_OUT = "_axis_left_out"  # the weight of the plain radial theory, where the axis is needed
+
+_NEGLIGIBLE = 0.02  # of the field's variance; less moves no error by a tenth of what warrants a warning
+
+_MOST_MISS = 0.03
 
 _INTERCEPT = "the intercept, or a nearly constant feature, differs widely between training sets"
 _BALANCED = "balanced weights follow each training set's own counts, and the theory takes the true shares"
@@ -34,13 +55,62 @@ _LINEAR_TEACHER = "the theory leaves out that a mostly linear teacher's labels g
 _FEW_SUPPORT = "a student has only a few support vectors, and the theory assumes many"
 _PEAK = "the examples are about as few as the modes that they fix, as at an interpolation peak"
 
+_MOST_NEIGHBOUR_SHARE = 0.5  # a few pairs of inputs then hold most of the kernel's overlaps
+_MOST_COARSENESS = 1 / 3  # for a capacity: three inputs for each degree
+_LEAST_MINORITY = 0.48  # with classes more even than this, an intercept gains nothing
+_MOST_RARE_SHARE = 0.2  # the margin is then over 5% low
+_FEWEST_FOR_RARE = 16  # examples; with fewer, every row is rare
+_REMEDY = "Check it with simulate."
+
+
+def mean_field_share(examples: ExampleModel, fields: Fields, shared: Floats) -> Floats:
+    """`shared` is the part of each row's variance that moves all fields alike."""
+    means = (-fields.reach / fields.kappa).reshape(-1, len(examples.weights))
+    means -= (means @ examples.weights)[:, None]
+    variance = examples.over_nodes(fields.kappa**-2 + means.ravel() ** 2)
+    return np.clip(examples.over_nodes(shared) / variance, 0, 1)
+
+
+def scatter_effect(examples: ExampleModel, fields: Fields, extra: Floats) -> Floats:
+    """The change in the error at each point, if each row's field gains the variance `extra`."""
+    count = len(examples.weights)
+    matters = np.abs(extra * fields.kappa**2).reshape(-1, count).max(axis=1) > _NEGLIGIBLE
+    effect, rows = np.zeros(len(matters)), np.flatnonzero(matters.repeat(count))
+    if len(rows):
+        fields = fields.take(rows)
+        effect[matters] = examples.error(_widened(fields, extra[rows])) - examples.error(fields)
+    return effect
+
+
+def lump_effect(examples: ExampleModel, fields: Fields, lump: Floats) -> Floats:
+    """Of a scatter that lies in few modes. `lump` is the root of Σ (each mode's part of the variance)².
+
+    The variance then differs between training sets as lump × ξ² does. Gauss's rule with three nodes puts ξ²
+    at 0 and at 3.
+    """
+    less, more = scatter_effect(examples, fields, -lump), scatter_effect(examples, fields, 2 * lump)
+    return np.asarray((2 * less + more) / 3)
+
+
+def _widened(fields: Fields, extra: Floats) -> Fields:
+    own = 1 - fields.overlap**2  # in units of the old variance, as the rest is
+    own = np.maximum(own + extra * fields.kappa**2, 1e-4 * own + 1e-200)
+    spread = np.sqrt(fields.overlap**2 + own)
+    return Fields(
+        fields.kappa / spread,
+        fields.reach / spread,
+        fields.overlap / spread,
+        np.sqrt(own) / spread,
+        fields.response,
+    )
+
 
 class Doubt(NamedTuple):
     size: Floats
     cause: str
 
 
-def doubts(predictor: Predictor, sizes: Floats, columns: Columns) -> list[Doubt]:
+def _doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[Doubt]:
     is_real, regime = is_regression(predictor.task), kind_of(predictor.task).regime()
     found = [*(_of_regression if is_real else _of_classes)(predictor, sizes, columns)]
     # Whoever asks for the Gaussian theory where the radial one would serve has chosen the paper's assumption.
@@ -50,70 +120,175 @@ def doubts(predictor: Predictor, sizes: Floats, columns: Columns) -> list[Doubt]
     return found
 
 
-def _of_classes(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator[Doubt]:
+def _of_classes(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
     examples, is_balanced = predictor.examples, predictor.learner.class_weights == "balanced"
-    if symptoms.INTERCEPT_EFFECT in columns and not is_balanced:  # such weights hold the intercept steady
-        yield Doubt(2.6 * (columns[symptoms.INTERCEPT_EFFECT] / MOST_MISS) ** 2, _INTERCEPT)
-    if symptoms.MEAN_FIELD_SHARE in columns:
-        share = columns[symptoms.MEAN_FIELD_SHARE]
+    if INTERCEPT_EFFECT in columns and not is_balanced:  # such weights hold the intercept steady
+        yield Doubt(2.6 * (columns[INTERCEPT_EFFECT] / _MOST_MISS) ** 2, _INTERCEPT)
+    if MEAN_FIELD_SHARE in columns:
+        share = columns[MEAN_FIELD_SHARE]
         if is_balanced:
             yield Doubt(1.6 * share * np.cbrt(sizes), _BALANCED)
         else:  # the error lies far from chance only in the sets whose classes are exactly equal
             ties = (
                 0.8 / np.sqrt(sizes) * np.exp(-sizes * (1 - share + (1 - 2 * examples.minority_share) ** 2))
             )
-            yield Doubt(0.7 * ties * (columns["auc"] - 0.5) / MOST_MISS, _INTERCEPT)
+            yield Doubt(0.7 * ties * (columns["auc"] - 0.5) / _MOST_MISS, _INTERCEPT)
         if examples.force.is_hinged:  # its intercept jumps to whichever class a training set has more of
             gain = np.maximum(0.5 - columns["balanced_error"], 0)  # which such a jump can undo
             yield Doubt(2.2 * share**1.3 * gain**0.7 * np.sqrt(sizes), _INTERCEPT)
-    if symptoms.LUMP_EFFECT in columns:
-        yield Doubt(0.75 * np.sqrt(np.abs(columns[symptoms.LUMP_EFFECT]) / MOST_MISS), _FEW_MODES)
-    if symptoms.ALONG_EFFECT in columns:
-        yield Doubt(1.2 * (columns[symptoms.ALONG_EFFECT] / MOST_MISS) ** 2, _FEW_MODES)
-    if symptoms.NEIGHBOUR_EFFECT in columns:
-        yield Doubt(25 * columns[symptoms.NEIGHBOUR_EFFECT] ** 1.8, _NEIGHBOURS)
-        yield Doubt(columns[symptoms.NEIGHBOUR_SHARE], _NEIGHBOURS)
+    if LUMP_EFFECT in columns:
+        yield Doubt(0.75 * np.sqrt(np.abs(columns[LUMP_EFFECT]) / _MOST_MISS), _FEW_MODES)
+    if ALONG_EFFECT in columns:
+        yield Doubt(1.2 * (columns[ALONG_EFFECT] / _MOST_MISS) ** 2, _FEW_MODES)
+    if NEIGHBOUR_EFFECT in columns:
+        yield Doubt(25 * columns[NEIGHBOUR_EFFECT] ** 1.8, _NEIGHBOURS)
+        yield Doubt(columns[NEIGHBOUR_SHARE], _NEIGHBOURS)
         if predictor.learner.is_hard_margin:  # a loss limits any one row's pull
-            yield Doubt(3 * columns[symptoms.RARE_PULL_SHARE] ** 2, _RARE_ROWS)
+            yield Doubt(3 * columns[RARE_PULL_SHARE] ** 2, _RARE_ROWS)
 
 
 def _of_class_features(
-    predictor: Predictor, regime: Regime, sizes: Floats, columns: Columns
+    predictor: Predictor, regime: Regime, sizes: Floats, columns: CurveColumns
 ) -> Iterator[Doubt]:
     avoidable = np.maximum(columns["error"] - (1 - predictor.examples.fidelity) / 2, 0)
     if regime.degree == 1:  # one of the N directions is the student's own, whose scatter does no harm
-        yield Doubt(0.5 * (avoidable / regime.n_inputs / MOST_MISS) ** 2, _FEW_MODES)
+        yield Doubt(0.5 * (avoidable / regime.n_inputs / _MOST_MISS) ** 2, _FEW_MODES)
         return
     coarseness = regime.coarseness * np.cbrt(avoidable)
     yield Doubt((4.8 if predictor.name == "gaussian" else 2.3) * coarseness, _FEW_INPUTS)
     yield Doubt(4 * (avoidable * sizes / regime.distinct_inputs) ** 0.4, _REPEATS)
-    if symptoms.AXIS_LEFT_OUT in columns:
+    if AXIS_LEFT_OUT in columns:
         size = 2.8 * coarseness
         if isinstance(predictor.learner.loss, Square):  # it fits the labels' whole shape, and a gap's too
             labels = labels_of(predictor.task)
             assert isinstance(labels, TwoClasses)
-            size = size + labels.width * min(abs(labels.threshold), 1) * avoidable / MOST_MISS
-        yield Doubt(size * columns[symptoms.AXIS_LEFT_OUT], _LINEAR_TEACHER)
+            size = size + labels.width * min(abs(labels.threshold), 1) * avoidable / _MOST_MISS
+        yield Doubt(size * columns[AXIS_LEFT_OUT], _LINEAR_TEACHER)
 
 
-def _of_regression(predictor: Predictor, sizes: Floats, columns: Columns) -> Iterator[Doubt]:
+def _of_regression(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
     freedom = sizes * columns[STIFF_SHARE]  # the number of modes that are learned
-    if symptoms.NEIGHBOUR_EFFECT in columns:
-        yield Doubt(1.8 * columns[symptoms.NEIGHBOUR_EFFECT] * freedom**0.6, _NEIGHBOURS)
-        yield Doubt(1.5 * columns[symptoms.WORST_ROW_SHARE] ** 1.7, _FAR_ROW)
+    if NEIGHBOUR_EFFECT in columns:
+        yield Doubt(1.8 * columns[NEIGHBOUR_EFFECT] * freedom**0.6, _NEIGHBOURS)
+        yield Doubt(1.5 * columns[WORST_ROW_SHARE] ** 1.7, _FAR_ROW)
         if predictor.learner.fit_intercept:  # which only the support vectors hold in place
             yield Doubt(1 / (sizes * columns["sv_fraction"]), _FEW_SUPPORT)
         return
-    scatter = np.minimum(columns[symptoms.SCATTER_SHARE], 1 - 1e-9)
+    scatter = np.minimum(columns[SCATTER_SHARE], 1 - 1e-9)
     yield Doubt(9.5 * scatter / (1 - scatter) / freedom, _PEAK)
     yield Doubt(columns["excess_mse"] / columns["mse"] / (sizes * columns["sv_fraction"]), _FEW_SUPPORT)
 
 
 def _of_real_features(
-    predictor: Predictor, regime: Regime, sizes: Floats, columns: Columns
+    predictor: Predictor, regime: Regime, sizes: Floats, columns: CurveColumns
 ) -> Iterator[Doubt]:
     if regime.degree == 1:
         return
-    scatter = columns[symptoms.SCATTER_SHARE]
+    scatter = columns[SCATTER_SHARE]
     yield Doubt(6.2 * regime.coarseness * scatter * columns["excess_mse"] / columns["mse"], _FEW_INPUTS)
     yield Doubt(5.6 * (sizes / regime.distinct_inputs) ** 0.4 * scatter**2, _REPEATS)
+
+
+def warn_of_caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns | None = None) -> None:
+    if predictor.task.n_inputs is None:  # the limit of many inputs, in which the theory is exact
+        return
+    columns = predictor.predict(sizes) if columns is None else columns
+    is_solved = np.isfinite(columns["error"])
+    for caveat in (*_of_the_model(predictor, sizes[is_solved]), *_of_the_points(predictor, sizes, columns)):
+        warnings.warn(caveat, stacklevel=3)
+
+
+def warn_of_capacity(predictor: Predictor, capacity: float) -> None:
+    regime, caveats = kind_of(predictor.task).regime(), []
+    if regime is not None and math.isfinite(capacity):
+        caveats = [*_of_the_model(predictor, np.array([capacity]))]
+        if regime.degree > 1 and regime.coarseness > _MOST_COARSENESS:
+            caveats.append(
+                f"At degree {regime.degree} the capacity needs more inputs to be accurate. {_REMEDY}"
+            )
+    elif regime is not None:
+        caveats = [*_of_clashes(predictor, regime, capacity)]
+    for caveat in caveats:
+        warnings.warn(caveat, stacklevel=3)
+
+
+def _of_the_points(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[str]:
+    """One for each cause that is the main one at some doubtful point."""
+    if RARE_SHARE in columns:
+        is_skewed = (columns[RARE_SHARE] > _MOST_RARE_SHARE) & (sizes >= _FEWEST_FOR_RARE)
+        if is_skewed.any():
+            yield (
+                f"With {_span(sizes[is_skewed])} examples, rare short rows set the theory's mean weights, "
+                f"so a typical SVM has a larger margin and overlaps. {_REMEDY}"
+            )
+    with np.errstate(all="ignore"):
+        found = _doubts(predictor, sizes, columns)
+    if not found:
+        return
+    weights = np.nan_to_num([doubt.size for doubt in found], posinf=1e9)
+    causes = np.array([doubt.cause for doubt in found])[weights.argmax(axis=0)]
+    is_doubtful = weights.sum(axis=0) > 1
+    miss = "mean squared error can be off by a tenth"
+    if not is_regression(predictor.task):
+        miss = f"error can be off by {_MOST_MISS}"
+    for cause in dict.fromkeys(causes[is_doubtful]):
+        span = _span(sizes[is_doubtful & (causes == cause)])
+        yield f"With {span} examples the {miss} or more: {cause}. {_REMEDY}"
+
+
+def _of_the_model(predictor: Predictor, sizes: Floats) -> Iterator[str]:
+    """What the equations leave out cannot show in their solution."""
+    regime, learner = kind_of(predictor.task).regime(), predictor.learner
+    if regime is None:
+        return
+    wants_intercept = predictor.examples.minority_share < _LEAST_MINORITY and not learner.fit_intercept
+    if (
+        predictor.name == "gaussian"
+        and regime.degree > 1
+        and wants_intercept
+        and learner.rule is not Rule.BAYES
+    ):
+        remedy = "the radial theory" if learner.rule is Rule.MINIMUM else "simulate"
+        yield (
+            "With a threshold and no intercept, the Gaussian theory's error can be 0.25 too high and its "
+            "capacity is false: a real student uses the nearly constant |x|² as its intercept. "
+            f"Use fit_intercept=True, or {remedy}."
+        )
+    if regime.neighbour_share > _MOST_NEIGHBOUR_SHARE:
+        yield (
+            "The kernel is so narrow that a few neighbours decide each field. The theory takes it as "
+            f"Gaussian, so its error can be far too high. {_REMEDY}"
+        )
+    if not regime.is_resolved:
+        yield "The kernel is so wide that its nonlinear part is lost in rounding. Raise gamma."
+    if (beyond := sizes[sizes > regime.most_examples]).size:
+        yield f"With {_span(beyond)} examples, a student would learn weak modes that the theory omits."
+    yield from _of_clashes(predictor, regime, float(sizes.max(initial=0)))
+
+
+def _of_clashes(predictor: Predictor, regime: Regime, size: float) -> Iterator[str]:
+    labels = labels_of(predictor.task)
+    if math.isinf(regime.distinct_inputs) or not predictor.learner.needs_separable_data:
+        return
+    assert isinstance(labels, TwoClasses)
+    if not labels.is_certain:
+        # Each of the size²/2 pairs is one point with two labels at the rate disagreement/distinct_inputs.
+        median = math.sqrt(2 * math.log(2) * regime.distinct_inputs / _disagreement(labels))
+        if size > median:
+            yield (
+                f"Points of the hypercube repeat, which the theory ignores. From about {median:,.0f} "
+                "examples on, most training sets have one with both labels, and cannot be separated."
+            )
+
+
+def _disagreement(labels: TwoClasses) -> float:
+    """The chance that one input, drawn twice, gets both labels."""
+    fields = np.linspace(-6, 6, 2401)
+    positive, negative = labels.shares(math.sqrt(1 - labels.noise) * fields, math.sqrt(labels.noise) + 1e-12)
+    density = normal_density(fields)
+    return float(2 * (positive * negative) @ density / ((positive + negative) @ density)) + 1e-300
+
+
+def _span(sizes: Floats) -> str:
+    first, last = (f"{size:,.0f}" if size >= 1 else f"{size:.2g}" for size in (sizes.min(), sizes.max()))
+    return first if first == last else f"{first} to {last}"

@@ -1,26 +1,31 @@
-"""Averages of the force over the examples: the data's side of the saddle-point equations.
+"""One example against the rest: the step that all theories share, for any loss and any labels.
 
 A batch has a row for each point of a curve and each node, with the nodes running fastest. The labels split a
 row into branches, such as its two classes. In each, the margin or residual u is a Gaussian times a factor.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from svmcurves._core.quadrature import STEP_EDGES, Panels
 from svmcurves._core.types import Floats, Indices
 from svmcurves._tasks.learner import Learner
 from svmcurves._theory.forces import force_of
 from svmcurves.labels._labels import TwoClasses
+from svmcurves.losses._probing import probes
 
-Columns = dict[str, Floats]
+CurveColumns = dict[str, Floats]
 STIFF_SHARE = "_stiff_share"  # A, as a hidden column
 _MOST_BALANCING_STEPS = 200
 _ROWS_AT_ONCE = 400  # their nodes then stay in the processor's cache
 _WHOLE = 1 - 1e-9  # a share that differs from 1 by quadrature alone
+
+# Added to the residuals' variance. Without noise a student can become exact, where no relative miss exists.
+LEAST_VARIANCE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Fields:
 
 
 @dataclass(frozen=True)
-class Teacher:
+class TeacherField:
     """Given u, the teacher's field is Gaussian, and the labels say how likely the branch's class is."""
 
     labels: TwoClasses
@@ -50,8 +55,8 @@ class Teacher:
     lean: Floats  # that mean's slope
     scatter: Floats
 
-    def take(self, rows: slice) -> "Teacher":
-        return Teacher(self.labels, self.mean[rows], self.lean[rows], self.scatter[rows])
+    def take(self, rows: slice) -> "TeacherField":
+        return TeacherField(self.labels, self.mean[rows], self.lean[rows], self.scatter[rows])
 
     def edges(self) -> Floats:
         """[row, edge]: values of the standardized u that resolve the labels' steps."""
@@ -78,7 +83,7 @@ class Branches:
     signs: Floats | float = 1.0  # ∂u/∂h; 0 for a branch that stands for two mirrored classes
     widening: Floats | float = 1.0  # the branch's standard deviation over the field's
     share: Floats | float = 1.0  # a constant factor on the Gaussian density
-    teacher: Teacher | None = None  # gives a further factor, which depends on u
+    teacher: TeacherField | None = None  # gives a further factor, which depends on u
 
     def parts(self) -> list[slice]:
         return [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(self.kappa), _ROWS_AT_ONCE)]
@@ -123,7 +128,7 @@ class _Learned:
         ]
 
 
-class Examples(ABC):
+class ExampleModel(ABC):
     """A learner and the labels' model. A subclass gives the branches, and the scores on fresh examples."""
 
     target = 1.0
@@ -151,11 +156,11 @@ class Examples(ABC):
         """The test error at each point, at a fraction of the cost of all scores."""
 
     @abstractmethod
-    def test_scores(self, fields: Fields, shared: Floats | float = 0.0) -> Columns:
+    def test_scores(self, fields: Fields, shared: Floats | float = 0.0) -> CurveColumns:
         """At each point. `shared` is the part of each row's variance that moves all fields alike."""
 
     @abstractmethod
-    def training_scores(self, fields: Fields) -> Columns:
+    def training_scores(self, fields: Fields) -> CurveColumns:
         """At each point."""
 
     def averages(self, fields: Fields) -> Averages:
@@ -216,7 +221,7 @@ class Examples(ABC):
         """The mean at each point."""
         return np.asarray(values.reshape(*values.shape[:-1], -1, len(self.weights)) @ self.weights)
 
-    def _after_learning(self, fields: Fields, **measures: Callable[[Floats], Floats]) -> Columns:
+    def _after_learning(self, fields: Fields, **measures: Callable[[Floats], Floats]) -> CurveColumns:
         """The support vectors' share (equation 20), and the means of the loss and of the `measures` of z."""
         branches, measures = self.branches(fields), measures | {"train_loss": self.learner.loss.value}
 
@@ -260,3 +265,42 @@ class Examples(ABC):
             density = rule.weights * teacher.labels.chance(*excess)
             tilt = None if is_scoring else rule.weights * teacher.labels.tilt(*excess)
         return _Learned(rule, piece, kappa, density, tilt, force, stiffness, rested)
+
+
+class Residuals(ExampleModel):
+    target = 0.0
+
+    def __init__(self, learner: Learner, weights: Floats, noise: Sequence[tuple[float, float]]) -> None:
+        """`noise` lists each component's share and variance."""
+        super().__init__(learner, weights)
+        self._shares, self._variances = np.transpose(noise)
+        z = probes(learner.loss)
+        self.is_symmetric = np.allclose(learner.loss.slope(z), -learner.loss.slope(-z), 1e-12, 1e-15)
+        tube = np.abs(z[learner.loss.slope(z) == 0]).max(initial=0)
+        spreads = np.sqrt(1 + self._variances - self._variances.min())  # of a teacher's labels
+        self.pulling_share = float(self._shares @ (2 * ndtr(-tube / spreads)))
+
+    def branches(self, fields: Fields) -> Branches:
+        widening = np.sqrt(1 + self._variances[:, None] * fields.kappa**2)
+        shares = self._shares.repeat(len(fields.kappa))
+        return Branches(
+            (fields.kappa / widening).ravel(),
+            (fields.reach / widening).ravel(),
+            np.concatenate([fields.response] * len(widening)),
+            widening=widening.ravel(),
+            share=shares,
+        )
+
+    def errors(self, fields: Fields) -> Floats:
+        """Each row's mean squared error, without the noise."""
+        return np.asarray((1 + fields.reach**2) / fields.kappa**2)
+
+    def error(self, fields: Fields) -> Floats:
+        return np.asarray(self.over_nodes(self.errors(fields)) + self._shares @ self._variances)
+
+    def test_scores(self, fields: Fields, shared: Floats | float = 0.0) -> CurveColumns:
+        mse = self.error(fields)
+        return {"error": mse, "mse": mse, "excess_mse": self.over_nodes(self.errors(fields))}
+
+    def training_scores(self, fields: Fields) -> CurveColumns:
+        return self._after_learning(fields, train_mse=np.square)

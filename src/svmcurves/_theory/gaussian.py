@@ -1,4 +1,7 @@
-"""Training sizes at which a solution ends: the version space closes, or the hinge's weights vanish."""
+"""The paper's theory, which takes the features to be Gaussian: its curves, and the sizes at which they end.
+
+A curve ends where the version space closes, or where the hinge's weights vanish.
+"""
 
 import math
 from dataclasses import replace
@@ -6,18 +9,58 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 
-from svmcurves._core.errors import ConvergenceError
+from svmcurves._core.errors import ConvergenceError, DataError
 from svmcurves._core.quadrature import Panels
 from svmcurves._core.types import Floats
-from svmcurves._tasks.learner import Learner
+from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.spectrum import Spectrum
-from svmcurves._theory.examples.step import Averages, Fields
-from svmcurves._theory.examples.teacher import TeacherClasses
-from svmcurves._theory.gaussian.saddle import TrainedStudent
+from svmcurves._tasks.task import Task, kind_of, labels_of
+from svmcurves._theory.class_examples import TeacherClasses
+from svmcurves._theory.example_step import Averages, CurveColumns, Fields
+from svmcurves._theory.gaussian_equations import BayesStudent, RegressionStudent, TrainedStudent
 from svmcurves._theory.newton import solve
+from svmcurves._theory.predictor import Predictor, interpolation_peak
+from svmcurves.labels import Real
+from svmcurves.labels._labels import TwoClasses
 
 
-def capacity(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> float:
+class GaussianPredictor(Predictor):
+    name = "gaussian"
+
+    def __init__(self, task: Task, learner: Learner) -> None:
+        kind, labels = kind_of(task), labels_of(task)
+        spectrum = kind.spectrum(centred=learner.fit_intercept)
+        if not spectrum.teacher_power:
+            spectrum = replace(spectrum, teacher_weights=np.ones(len(spectrum.variances)))
+        self.features, self._end = float(spectrum.multiplicities.sum()), math.inf
+        self.student: RegressionStudent | BayesStudent | TrainedStudent
+        if isinstance(labels, Real):
+            power = kind.centred_share if learner.fit_intercept else 1.0
+            self.student = RegressionStudent(learner, labels, spectrum, power)
+        else:
+            assert isinstance(labels, TwoClasses)
+            is_bayes, examples = learner.rule is Rule.BAYES, TeacherClasses(learner, labels)
+            if is_bayes and labels.width:
+                raise DataError("learner='bayes' has no theory for labels with a gap. Use another learner.")
+            # To the student, the part of the teacher's field that it cannot represent is noise.
+            noise = labels.noise + (1 - labels.noise) * spectrum.unlearnable
+            self._end = min(_capacity(examples, spectrum, noise), _collapse(examples, spectrum, noise))
+            self.student = (BayesStudent if is_bayes else TrainedStudent)(examples, spectrum, noise)
+        self.student.peak = interpolation_peak(learner, spectrum)
+        super().__init__(task, self.student.examples)
+
+    def end(self, largest: float = math.inf) -> float:
+        return self._end
+
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
+        solution = solve(self.student, sizes, end)
+        self.require_converged(sizes, solution)
+        return self.student.observe(sizes, solution.states, every_mode=self.every_mode) | {
+            "residual": solution.residuals
+        }
+
+
+def _capacity(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> float:
     """The number of examples from which the learner finds no student; often infinite."""
     learner = examples.learner
     if not learner.needs_separable_data:
@@ -59,7 +102,7 @@ def _examples_per_feature(examples: TeacherClasses, noise: float) -> float:
     return math.inf if found is None else 1 / float(found[1].stiffness[0])
 
 
-def collapse(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> float:
+def _collapse(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> float:
     """The number of examples from which the hinge loss prefers w = 0 and always names the heavier class.
 
     It takes unequal classes, an intercept and much noise, and depends on neither C nor the variances.

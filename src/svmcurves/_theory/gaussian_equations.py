@@ -1,26 +1,128 @@
-"""The saddle-point equations of a student trained on Gaussian features; see docs/theory.md.
+"""The saddle-point equations on Gaussian features; see docs/theory.md.
 
-They hold the paper's equations 10-14 as the case of two blocks and the hard margin. In place of the effective
-ridge z they use τ = Σ n_i g_i, with the modes' gains g_i.
+There is a set for two classes, one for real labels, and one for the Bayes bound. In place of the effective
+ridge z they use τ = Σ n_i g_i, with the modes' gains g_i = λ_i z/(λ_i + z), which stay finite where z does
+not.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from svmcurves._core.quadrature import Panels
 from svmcurves._core.types import Floats
-from svmcurves._tasks.learner import Rule
+from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.spectrum import Parts, SeparateParts, Spectrum
-from svmcurves._theory import symptoms
-from svmcurves._theory.examples.step import Averages, Columns, Fields
-from svmcurves._theory.examples.teacher import TeacherClasses, standard_fields
-from svmcurves._theory.gaussian.modes import PooledModes, part_columns
+from svmcurves._theory.class_examples import TeacherClasses, standard_fields
+from svmcurves._theory.doubts import (
+    ALONG_EFFECT,
+    INTERCEPT_EFFECT,
+    LUMP_EFFECT,
+    SCATTER_SHARE,
+    lump_effect,
+    scatter_effect,
+)
+from svmcurves._theory.example_step import LEAST_VARIANCE, Averages, CurveColumns, Fields, Residuals
 from svmcurves._theory.newton import Equations
+from svmcurves._theory.predictor import NORMS, OVERLAPS, intercept_freedom
+from svmcurves.labels import Real
+
+_CACHED_CELLS = 1 << 15
+_MOST_LUMPY = 100  # distinct variances
+
+_BOUNDARY_EDGES = np.linspace(-10, 10, 11)
+_EQUAL_VARIANCES = 1e-10
+
+
+class ModeSums(NamedTuple):
+    """Over the modes, with their counts n, the teacher's shares p, and the shrinkage g/λ = 1 − e."""
+
+    trace: Floats  # Σ n g
+    mean: Floats  # Σ p g
+    variance: Floats  # Σ p (g − mean)²
+    squares: Floats  # Σ n g²
+    signal_norm: Floats  # Σ p g²/λ
+    scatter_norm: Floats  # Σ n g²/λ
+    thermal_norm: Floats  # Σ n g/λ
+    bias: Floats  # Σ p (g/λ)²
+
+
+class PooledModes:
+    """A spectrum's distinct variances, in units of the largest."""
+
+    def __init__(self, spectrum: Spectrum) -> None:
+        pooled = spectrum.pooled()
+        self.unit = float(spectrum.variances.max())
+        self.variances, self.counts = pooled.variances / self.unit, pooled.multiplicities
+        self.shares = pooled.variances * pooled.teacher_weights / pooled.teacher_power  # p_i/(1 − η)
+
+    def lumps(self, inverse_ridge: Floats) -> tuple[Floats, Floats]:
+        """√(Σ n g⁴), and g² along the mean weights. Only the strongest modes can be so few as to count."""
+        strongest = np.argsort(self.variances)[-_MOST_LUMPY:]
+        squares = (1 / self.variances[strongest] + inverse_ridge[:, None]) ** -2
+        signal = squares * self.shares[strongest]
+        along = np.sum(signal * squares, axis=1) / (signal.sum(axis=1) + 1e-300)
+        return np.sqrt(squares**2 @ self.counts[strongest]), along
+
+    def sums(self, inverse_ridge: Floats) -> ModeSums:
+        """At a cost that is linear in the number of variances."""
+        sums = np.empty((len(ModeSums._fields), len(inverse_ridge)))
+        rows = max(1, _CACHED_CELLS // len(self.variances))
+        for at in range(0, len(inverse_ridge), rows):
+            shrinkage = 1 / (1 + inverse_ridge[at : at + rows, None] * self.variances)
+            gain = self.variances * shrinkage
+            mean = gain @ self.shares
+            mixed = gain * shrinkage
+            sums[:, at : at + rows] = (
+                gain @ self.counts,
+                mean,
+                (gain - mean[:, None]) ** 2 @ self.shares,
+                gain**2 @ self.counts,
+                mixed @ self.shares,
+                mixed @ self.counts,
+                shrinkage @ self.counts,
+                shrinkage**2 @ self.shares,
+            )
+        return ModeSums(*sums)
+
+
+def _part_columns(spectrum: Spectrum, gain: Floats, noise: Floats) -> dict[str, Floats]:
+    """`norm_k` and `overlap_k` of a student with weights gain_i w*_i plus squared noise `noise_i`."""
+    parts = spectrum.parts
+    if isinstance(parts, SeparateParts):  # too many for columns of their own
+        squares, signal = np.zeros((2, parts.count, len(gain)))
+        signal[parts.places] = (gain**2 * spectrum.teacher_weights).T
+        squares[parts.places] = signal[parts.places] + noise.T
+        cosines = np.sqrt(np.divide(signal, squares, out=signal, where=squares > 0))
+        return {NORMS: _shares(squares), OVERLAPS: cosines}
+    assert parts is not None
+    norms, overlaps = [], []
+    for loading in parts.loadings:
+        signal = gain * loading
+        weighted = signal @ parts.teacher_moments
+        norm = np.sum(weighted * signal, axis=1) + noise @ loading**2
+        teacher_norm = loading @ parts.teacher_moments @ loading
+        # Where the teacher has no weight, rounding can leave a trace of it.
+        absent = teacher_norm <= 1e-14 * (np.abs(loading) @ np.abs(parts.teacher_moments) @ np.abs(loading))
+        scale = np.sqrt(norm * (0 if absent else teacher_norm))
+        norms.append(norm)
+        overlaps.append(np.divide(weighted @ loading, scale, out=np.zeros(len(norm)), where=scale > 0))
+    return {
+        **{f"norm_{k}": share for k, share in enumerate(_shares(np.array(norms)), 1)},
+        **{f"overlap_{k}": np.minimum(overlap, 1) for k, overlap in enumerate(overlaps, 1)},
+    }
+
+
+def _shares(norms: Floats) -> Floats:
+    """[part, point]. A student without weights has none, as in a simulation."""
+    total = norms.sum(axis=0)
+    return np.asarray(norms / np.where(total > 0, total, np.nan))
 
 
 @dataclass(frozen=True)
-class _Evaluation:
+class _ClassEvaluation:
     """Both sides of the equations at a batch of states."""
 
     fields: Fields
@@ -34,8 +136,9 @@ class _Evaluation:
 
 
 class TrainedStudent(Equations):
-    """Unknowns: log κ̃, log R/s and log τ, and for Gibbs learning log V.
+    """The equations for two classes. With two blocks and the hard margin they are the paper's 10-14.
 
+    The unknowns are log κ̃, log R/s and log τ, and for Gibbs learning log V.
     For Gibbs learning the first is log |w| = log κ̃/κ, which survives κ = 0. R/s is divided by the
     labels' signal (1 − 2f)(1 − η), so that it survives random labels.
     """
@@ -67,7 +170,7 @@ class TrainedStudent(Equations):
         evaluation = self._evaluate(sizes, states)
         return evaluation.misses, evaluation.fields.reach
 
-    def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> Columns:
+    def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> CurveColumns:
         at = self._evaluate(sizes, states)
         fields = at.fields
         thermal = fields.response if self.is_gibbs else np.zeros(len(sizes))
@@ -76,8 +179,8 @@ class TrainedStudent(Equations):
         tested = standard_fields(overlap, sine, (fields.kappa - fields.reach) / spread)
         lump, along = at.scatter_gain * np.array(self.modes.lumps(at.inverse_ridge)) / spread**2
         columns = self.examples.test_scores(tested) | {
-            symptoms.LUMP_EFFECT: symptoms.lump_effect(self.examples, tested, lump),
-            symptoms.ALONG_EFFECT: symptoms.scatter_effect(self.examples, tested, -along),
+            LUMP_EFFECT: lump_effect(self.examples, tested, lump),
+            ALONG_EFFECT: scatter_effect(self.examples, tested, -along),
             "overlap": overlap,
             "margin": fields.kappa * np.sqrt(self.unit / at.squared_norm),  # equation 18
             "kappa_tilde": fields.kappa / spread,
@@ -85,14 +188,12 @@ class TrainedStudent(Equations):
         }
         if self.learner.fit_intercept:  # its variance is B/(M A²), which these equations leave out
             variance = at.averages.power / (1e-12 * at.averages.power + sizes * at.averages.stiffness**2)
-            columns[symptoms.INTERCEPT_EFFECT] = symptoms.scatter_effect(
-                self.examples, tested, variance / spread**2
-            )
+            columns[INTERCEPT_EFFECT] = scatter_effect(self.examples, tested, variance / spread**2)
         if self.spectrum.parts is not None and (every_mode or isinstance(self.spectrum.parts, Parts)):
             columns |= self._observe_parts(at, self.spectrum.parts)
         return columns
 
-    def _evaluate(self, sizes: Floats, states: Floats) -> _Evaluation:
+    def _evaluate(self, sizes: Floats, states: Floats) -> _ClassEvaluation:
         scale, odds, susceptibility = np.exp(states[:, :3].T)
         noise, kept = self.noise, self.examples.fidelity
         tangent = kept * (1 - noise) * odds
@@ -127,7 +228,7 @@ class TrainedStudent(Equations):
         ]
         if self.is_gibbs:
             misses.append(np.log(squared_norm / scale**2) / 2)  # the student lies on the sphere
-        return _Evaluation(
+        return _ClassEvaluation(
             fields,
             averages,
             inverse_ridge,
@@ -138,7 +239,7 @@ class TrainedStudent(Equations):
             np.column_stack(misses),
         )
 
-    def _observe_parts(self, at: _Evaluation, parts: Parts | SeparateParts) -> dict[str, Floats]:
+    def _observe_parts(self, at: _ClassEvaluation, parts: Parts | SeparateParts) -> dict[str, Floats]:
         """Norms and overlaps in each block or degree (equations 7-9)."""
         spectrum = self.spectrum
         variances = spectrum.variances / self.unit
@@ -147,7 +248,7 @@ class TrainedStudent(Equations):
         amplitude = at.signal_gain * math.sqrt((1 - self.noise) / field_variance)
         freedom = spectrum.multiplicities * shrinkage
         noise = freedom * (at.scatter_gain[:, None] * variances * shrinkage + at.thermal_gain[:, None])
-        columns = part_columns(spectrum, amplitude[:, None] * variances * shrinkage, noise)
+        columns = _part_columns(spectrum, amplitude[:, None] * variances * shrinkage, noise)
         if (
             self.learner.is_hard_margin
             and isinstance(parts, Parts)
@@ -158,3 +259,130 @@ class TrainedStudent(Equations):
             first, second = parts.loadings**2 @ freedom.T
             columns["x"] = first / columns["norm_1"] * columns["norm_2"] / second
         return columns
+
+
+@dataclass(frozen=True)
+class _RegressionEvaluation:
+    fields: Fields
+    inverse_ridge: Floats  # 1/z = M A/τ
+    scatter_gain: Floats  # M B/τ²
+    scatter: Floats  # the residuals' variance that comes from that of the weights and the intercept
+    misses: Floats
+
+
+class RegressionStudent(Equations):
+    """The equations for real labels. For the square loss they are Bordelon, Canatar and Pehlevan's (2020).
+
+    The unknowns are the log of the standard deviation of the student's field less the teacher's, and log τ.
+    """
+
+    def __init__(self, learner: Learner, labels: Real, spectrum: Spectrum, power: float) -> None:
+        """`power` is the mean square of the teacher's field, less what an intercept takes."""
+        self.learner, self.spectrum, self.modes = learner, spectrum, PooledModes(spectrum)
+        self.examples = Residuals(learner, np.ones(1), labels.branches)
+        self.signal = (1 - labels.noise) * power * (1 - spectrum.unlearnable)
+        self.unlearnable = (1 - labels.noise) * power * spectrum.unlearnable + LEAST_VARIANCE
+        self.has_intercept = learner.fit_intercept and not self.examples.is_symmetric
+
+    def start(self, smallest: float) -> tuple[float, Floats]:
+        """With few examples, nearly nothing is learned."""
+        modes = self.modes
+        size = min(smallest, 0.02 * float(modes.counts @ modes.variances**2), 0.1)
+        spread = math.sqrt(self.signal + self.unlearnable + 0.01 * size)
+        return size, np.array([math.log(spread), math.log(modes.counts @ modes.variances), 0])
+
+    def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
+        at = self._evaluate(sizes, states)
+        return at.misses, at.fields.reach
+
+    def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> CurveColumns:
+        at, spectrum = self._evaluate(sizes, states), self.spectrum
+        columns = self.examples.test_scores(at.fields) | self.examples.training_scores(at.fields)
+        columns[SCATTER_SHARE] = at.scatter / columns["mse"]
+        if spectrum.parts is not None and (every_mode or isinstance(spectrum.parts, Parts)):
+            variances = spectrum.variances / self.modes.unit
+            gain = variances / (1 + at.inverse_ridge[:, None] * variances)
+            amplitude = math.sqrt(self.signal * self.modes.unit / spectrum.teacher_power)
+            noise = spectrum.multiplicities * at.scatter_gain[:, None] * gain**2 / variances
+            columns |= _part_columns(spectrum, amplitude * at.inverse_ridge[:, None] * gain, noise)
+        return columns
+
+    def _evaluate(self, sizes: Floats, states: Floats) -> _RegressionEvaluation:
+        spread, susceptibility = np.exp(states[:, :2].T)
+        none, response = 0 * spread, (self.learner.C or 1) * self.modes.unit * susceptibility
+        fields = Fields(1 / spread, states[:, -1] * self.has_intercept, none, none, response)
+        if self.has_intercept:
+            fields = self.examples.balanced(fields)
+        averages = self.examples.averages(fields)
+
+        inverse_ridge = sizes * averages.stiffness / susceptibility
+        scatter_gain = sizes * averages.power * (spread / susceptibility) ** 2
+        sums = self.modes.sums(inverse_ridge)
+        trace, intercept_variance = sums.trace, none
+        if self.learner.fit_intercept:  # a mode without a penalty
+            freedom = intercept_freedom(sizes, self.examples)
+            trace = trace + freedom / inverse_ridge
+            intercept_variance = freedom * scatter_gain / inverse_ridge**2
+        scatter = scatter_gain * sums.squares + intercept_variance
+        variance = self.signal * sums.bias + self.unlearnable + scatter
+        misses = np.log(trace / susceptibility), np.log(variance / spread**2) / 2
+        return _RegressionEvaluation(fields, inverse_ridge, scatter_gain, scatter, np.column_stack(misses))
+
+
+class BayesStudent(Equations):
+    """The Bayes bound. Its unknown is the log of the precision that the examples give about the teacher.
+
+    In its prior the teacher's weights are independent, centred Gaussians. Each eigenspace of the features has
+    one variance, which is the task's mean squared weight there. It knows how the labels are drawn.
+    """
+
+    def __init__(self, examples: TeacherClasses, spectrum: Spectrum, noise: float) -> None:
+        self.examples, self.spectrum, self.noise = examples, spectrum, noise
+        self.pooled = spectrum.pooled(_EQUAL_VARIANCES)
+        weights = self.pooled.variances * self.pooled.teacher_weights / self.pooled.teacher_power
+        self.shares = (1 - noise) * weights  # p_i
+        self.priors = self.shares / self.pooled.multiplicities  # of one mode's part in the field
+
+    def start(self, smallest: float) -> tuple[float, Floats]:
+        size = min(smallest, 0.02 / max(self.priors.max(), 1e-100))
+        return size, np.array([np.log(0.6 * size), 0])
+
+    def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
+        overlap, sine = self._angle(states)
+        labels, threshold = self.examples.labels, self.examples.threshold
+        widths = np.hypot(sine, labels.blur)[:, None]
+        rule = Panels.around((threshold + widths * _BOUNDARY_EDGES) / np.maximum(overlap, 1e-100)[:, None])
+        excess = -np.abs(rule.spread(overlap) * rule.nodes - threshold)  # of the rarer label
+        rarer, tilt = labels.chance(excess, rule.spread(sine)), labels.tilt(excess, rule.spread(sine))
+        fisher = tilt**2 / (rarer * (1 - rarer) + 1e-300)  # of one label
+        precision = sizes * rule.total(rule.weights, fisher)
+        return (np.log(precision) - states[:, 0])[:, None], states[:, -1]
+
+    def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> dict[str, Floats]:
+        overlap, sine = self._angle(states)
+        offset = -self.examples.threshold / np.maximum(overlap, 1e-100)
+        columns = self.examples.test_scores(standard_fields(overlap, sine, offset)) | {"overlap": overlap}
+        columns |= {
+            name: np.full(len(sizes), np.nan)
+            for name in ("margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss")
+        }
+        if isinstance(self.spectrum.parts, Parts | SeparateParts if every_mode else Parts) and overlap.all():
+            eigenspace = np.searchsorted(-self.pooled.variances, -self.spectrum.variances, side="right") - 1
+            evidence = np.outer(self._precision(states), self.priors[eigenspace])
+            gain = evidence / (1 + evidence)
+            mean_weight = (self.pooled.teacher_weights / self.pooled.multiplicities)[eigenspace]
+            noise = gain / (1 + evidence) * mean_weight * self.spectrum.multiplicities
+            columns |= _part_columns(self.spectrum, gain, noise)
+        return columns
+
+    def _precision(self, states: Floats) -> Floats:
+        return np.asarray(self.examples.fidelity**2 * np.exp(states[:, 0]))
+
+    def _angle(self, states: Floats) -> tuple[Floats, Floats]:
+        """R and √(1 − R²), each from its own sum so that neither cancels."""
+        known, unknown = np.empty((2, len(states)))
+        for point, precision in enumerate(self._precision(states)):
+            shrinkage = 1 / (1 + precision * self.priors)
+            known[point] = precision * (self.shares @ (self.priors * shrinkage))
+            unknown[point] = self.noise + self.shares @ shrinkage
+        return np.sqrt(known), np.sqrt(unknown)

@@ -8,12 +8,11 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.mixture import Mixture
 from svmcurves._tasks.task import Task
-from svmcurves._theory.examples.classes import GivenClasses
-from svmcurves._theory.examples.step import Columns, Fields
-from svmcurves._theory.nodes.equations import MEAN_PULL, POWER, STIFFNESS, NodeStudent
-from svmcurves._theory.nodes.predictor import NodePredictor
+from svmcurves._theory.class_examples import GivenClasses
+from svmcurves._theory.doubts import LUMP_EFFECT, lump_effect
+from svmcurves._theory.example_step import CurveColumns, Fields
+from svmcurves._theory.nodes import MEAN_PULL, POWER, STIFFNESS, NodePredictor, NodeStudent
 from svmcurves._theory.predictor import intercept_freedom
-from svmcurves._theory.symptoms import LUMP_EFFECT, lump_effect
 
 _SIGNS = np.array([1.0, -1.0])
 _CACHED_CELLS = 1 << 17
@@ -70,7 +69,7 @@ class MixtureStudent(NodeStudent[MixtureModes]):
             response + own[:, None], variance, 0 * mean, mean, squares[:, 2], own_variance, lump
         )
 
-    def describe(self, sizes: Floats, fields: Fields, modes: MixtureModes) -> tuple[Columns, Floats]:
+    def describe(self, sizes: Floats, fields: Fields, modes: MixtureModes) -> tuple[CurveColumns, Floats]:
         mean, shared = modes.mean, modes.intercept_variance[:, None]
         if self.learner.fit_intercept:
             mean = mean - (mean @ self.weights)[:, None]

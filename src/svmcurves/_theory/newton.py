@@ -51,23 +51,23 @@ class Equations(ABC):
 
 
 @dataclass(frozen=True)
-class Solution:
+class SaddlePoints:
     states: Floats
     residuals: Floats
     converged: Mask
 
-    def put(self, points: Mask | slice, other: "Solution") -> None:
+    def put(self, points: Mask | slice, other: "SaddlePoints") -> None:
         self.states[points] = other.states
         self.residuals[points] = other.residuals
         self.converged[points] = other.converged
 
 
-def solve(equations: Equations, sizes: Floats, limit: float = math.inf) -> Solution:
+def solve(equations: Equations, sizes: Floats, limit: float = math.inf) -> SaddlePoints:
     """Solve at each size, in any order. No solution exists from the size `limit` on."""
-    return Path(equations, limit, float(sizes.min())).solve(sizes)
+    return Continuation(equations, limit, float(sizes.min())).solve(sizes)
 
 
-class Path:
+class Continuation:
     """Rough solutions along the curve, from which Newton's method can start anywhere.
 
     Trial steps may overflow, and are then rejected.
@@ -83,10 +83,12 @@ class Path:
         self.states = [first.states[0]]
 
     @np.errstate(all="ignore")
-    def solve(self, sizes: Floats) -> Solution:
+    def solve(self, sizes: Floats) -> SaddlePoints:
         positions = self.position(sizes)
         self.extend(float(positions.max()))
-        result = Solution(np.empty((len(sizes), len(self.states[0]))), 0 * sizes, np.zeros(len(sizes), bool))
+        result = SaddlePoints(
+            np.empty((len(sizes), len(self.states[0]))), 0 * sizes, np.zeros(len(sizes), bool)
+        )
         for side in (sizes < self.peak.size, sizes >= self.peak.size):
             if side.any():
                 result.put(side, _in_batches(self.equations, sizes[side], *self.close_guess(positions[side])))
@@ -194,14 +196,14 @@ class Path:
 
 def _in_batches(
     equations: Equations, sizes: Floats, guesses: Floats, inverses: Callable[[slice], Floats] | None = None
-) -> Solution:
+) -> SaddlePoints:
     step, parts = min(_BATCH, _BATCH_CELLS // guesses.shape[1] ** 2 + 1), []
     for at in range(0, len(sizes), step):
         part = slice(at, at + step)
         parts.append(
             _newton(equations, sizes[part], guesses[part], None if inverses is None else inverses(part))
         )
-    return Solution(
+    return SaddlePoints(
         np.vstack([part.states for part in parts]),
         np.concatenate([part.residuals for part in parts]),
         np.concatenate([part.converged for part in parts]),
@@ -216,7 +218,7 @@ def _newton(
     *,
     rough: bool = False,
     iterations: int = 40,
-) -> Solution:
+) -> SaddlePoints:
     """Damped Gauss-Newton. A point has converged when both its residual and its next step are small."""
     best, trial = states.copy(), states.copy()
     count, unknowns = len(states), states.shape[1] - 1
@@ -242,7 +244,7 @@ def _newton(
         if rough:
             finished = (pending[todo] < 0.03) & (residual[todo] < 0.03)
             if finished.all():
-                return Solution(trial, residual, finished)
+                return SaddlePoints(trial, residual, finished)
         else:
             at_rounding = ~improved & (residual[todo] < TOLERANCE)
             left = ~(at_rounding | ((pending[todo] < 1e-11) & (residual[todo] < 1e-11)))
@@ -252,7 +254,7 @@ def _newton(
             # While the steps are tiny and shrink fast, the old Jacobian serves, at a quarter of the cost.
             keep_jacobian = bool(improved[left].all() and pending[todo].max() < min(1e-3, longest / 100))
             longest = pending[todo].max()
-    return Solution(best, residual, (residual <= TOLERANCE) & (pending <= 1e-6) & (not rough))
+    return SaddlePoints(best, residual, (residual <= TOLERANCE) & (pending <= 1e-6) & (not rough))
 
 
 def _linearize(equations: Equations, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:

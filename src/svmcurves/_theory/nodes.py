@@ -1,21 +1,34 @@
-"""The fixed point at a few nodes: one example against the rest at each, and then the modes."""
+"""Equations with unknowns at each of a few nodes, which the radial theory and mixtures share.
+
+A step takes one example against the rest at each node, and then the modes.
+"""
 
 import math
 from abc import abstractmethod
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from scipy.optimize import brentq
 
+from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.types import Floats
-from svmcurves._theory import symptoms
-from svmcurves._theory.examples.residuals import Residuals
-from svmcurves._theory.examples.step import Averages, Columns, Examples, Fields
-from svmcurves._theory.newton import Equations
+from svmcurves._tasks.spectrum import COUNTLESS
+from svmcurves._tasks.task import Task, kind_of
+from svmcurves._theory.doubts import MEAN_FIELD_SHARE, mean_field_share
+from svmcurves._theory.example_step import Averages, CurveColumns, ExampleModel, Fields, Residuals
+from svmcurves._theory.newton import DIFFERENCE, Continuation, Equations
+from svmcurves._theory.predictor import Predictor, interpolation_peak
 
 RESPONSE, SPREAD, SLOPE, MEAN = range(4)  # a node's unknowns
 STIFFNESS, POWER, PULL, MEAN_PULL = range(4)  # its sums: a, b, γ and E[g] + a m
 _FIRST_SIZE = 2.0  # so few examples are learned one by one, and plain iteration converges
+
+_MOST_PER_FEATURE = 1e6  # a capacity beyond this counts as infinite
+_OBSERVED_AT_ONCE = 32
+
+_STAGE = 4.0  # in log V
+_AT_REST = 0.003
+_SPENT = 1e-8  # the share of the features that the penalty still holds; the size is then about this close
 
 
 class NodeFields(Protocol):
@@ -43,7 +56,7 @@ class NodeStudent(Equations, Generic[Answer]):
     m₀ = 1 while s vanishes; otherwise m₀ is 0. With real labels the student nears the teacher, so β₀ is 1.
     """
 
-    def __init__(self, examples: Examples, diagonal: Floats, root: Floats | None) -> None:
+    def __init__(self, examples: ExampleModel, diagonal: Floats, root: Floats | None) -> None:
         """At each node, `diagonal` is K(x, x) and `root` is √ρ. None stands for no teacher's field."""
         self.examples, self.learner, self.weights = examples, examples.learner, examples.weights
         self.diagonal, self.root = diagonal, np.ones(len(diagonal)) if root is None else root
@@ -57,7 +70,7 @@ class NodeStudent(Equations, Generic[Answer]):
         """From the `sums` of one example at each node."""
 
     @abstractmethod
-    def describe(self, sizes: Floats, fields: Fields, modes: Answer) -> tuple[Columns, Floats]:
+    def describe(self, sizes: Floats, fields: Fields, modes: Answer) -> tuple[CurveColumns, Floats]:
         """The columns that the weights decide, and the variance at each node that moves all fields alike."""
 
     def start(self, smallest: float) -> tuple[float, Floats]:
@@ -79,11 +92,11 @@ class NodeStudent(Equations, Generic[Answer]):
         averages, work = self.averages(unknowns)
         return self.misses(sizes, unknowns, self.modes(sizes, averages), work), states[:, -1]
 
-    def observe(self, sizes: Floats, states: Floats) -> Columns:
+    def observe(self, sizes: Floats, states: Floats) -> CurveColumns:
         unknowns = self.unknowns(states)
         fields = self.fields(unknowns)
         columns, shared = self.describe(sizes, fields, self.modes(sizes, self.averages(unknowns)[0]))
-        columns[symptoms.MEAN_FIELD_SHARE] = symptoms.mean_field_share(self.examples, fields, shared.ravel())
+        columns[MEAN_FIELD_SHARE] = mean_field_share(self.examples, fields, shared.ravel())
         return (
             self.examples.test_scores(fields, shared.ravel())
             | self.examples.training_scores(fields)
@@ -151,3 +164,97 @@ class NodeStudent(Equations, Generic[Answer]):
         far = math.asinh((10 + np.abs(means).max()) / unit)
         if imbalance(-far) > 0 > imbalance(far):
             imbalance(brentq(imbalance, -far, far, xtol=1e-3))
+
+
+class NodePredictor(Predictor):
+    def __init__(self, task: Task, student: NodeStudent[Any], *, is_realizable: bool) -> None:
+        """A task `is_realizable` if some student makes no error on it."""
+        super().__init__(task, student.examples)
+        self.student = student
+        spectrum = kind_of(task).spectrum(centred=self.learner.fit_intercept)
+        self.features, self._weakest = float(spectrum.multiplicities.sum()), float(spectrum.variances.min())
+        student.peak = interpolation_peak(self.learner, spectrum)
+        can_end = not is_realizable and (self.learner.is_hard_margin or self.examples.can_collapse)
+        self._end, self._searched = math.inf, self.features if can_end else math.inf
+        self._path: Continuation | None = None
+
+    def end(self, largest: float = math.inf) -> float:
+        most = _MOST_PER_FEATURE * self.features
+        if self.features < COUNTLESS and min(largest, most) > self._searched and math.isinf(self._end):
+            self._end, self._searched = _end_of_curve(
+                self.student, self.features, self._weakest, min(4 * largest, most)
+            )
+            if math.isinf(self._end) and self._searched < min(largest, most):
+                remedy = "Use fewer." if self.name == "gaussian" else "Use fewer, or theory='gaussian'."
+                raise ConvergenceError(
+                    f"The equations could not be followed past {self._searched:.6g} examples. {remedy}"
+                )
+        return self._end
+
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
+        if self._path is None or self._path.limit != end or self._path.smallest > sizes.min():
+            self._path = Continuation(self.student, end, float(sizes.min()))
+        solution = self._path.solve(sizes)
+        self.require_converged(sizes, solution)
+        parts = [slice(at, at + _OBSERVED_AT_ONCE) for at in range(0, len(sizes), _OBSERVED_AT_ONCE)]
+        blocks = [self.student.observe(sizes[part], solution.states[part]) for part in parts]
+        columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        return columns | {"residual": solution.residuals}
+
+
+class _ByResponse(Equations):
+    """A student's equations, followed in the response V to the end of the curve.
+
+    V vanishes both at the hard margin's capacity and where the hinge's weights do. So the "size" here is 1/V,
+    as a geometric mean over the nodes, and the last unknown is log M.
+    """
+
+    has_many_unknowns = True
+
+    def __init__(self, student: NodeStudent[Any], size: float, state: Floats) -> None:
+        self.student, self.first = student, np.r_[state[:-1], math.log(size), 0]
+        self.row = np.r_[student.weights, np.zeros(len(state) - len(student.weights))]
+
+    def start(self, smallest: float) -> tuple[float, Floats]:
+        return math.exp(-self.row @ self.first[:-1]), self.first
+
+    def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
+        misses = self.student.residuals(np.exp(states[:, -2]), states[:, :-1])[0]
+        return np.column_stack([misses, states[:, :-1] @ self.row + np.log(sizes)]), states[:, -1]
+
+    def linearize(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
+        examples = np.exp(states[:, -2])
+        misses, jacobian, _ = self.student.linearize(examples, states[:, :-1])
+        by_size = (
+            self.student.residuals(examples * math.exp(DIFFERENCE), states[:, :-1])[0] - misses
+        ) / DIFFERENCE
+        jacobian = np.concatenate([jacobian, by_size[..., None]], axis=2)
+        jacobian = np.concatenate([jacobian, np.tile(self.row, (len(states), 1, 1))], axis=1)
+        return np.column_stack([misses, states[:, :-1] @ self.row + np.log(sizes)]), jacobian, states[:, -1]
+
+
+def _end_of_curve(
+    student: NodeStudent[Any], features: float, weakest: float, horizon: float
+) -> tuple[float, float]:
+    """The limit, or infinity if none was met, and the size up to which it was looked for.
+
+    That is `horizon`, unless the curve could not be followed so far. `weakest` is the smallest mode's
+    variance.
+    """
+    size = features / 2  # no solution ends before there are as many examples as features
+    first = Continuation(student, math.inf, size).solve(np.array([size]))
+    path = Continuation(_ByResponse(student, size, first.states[0]), math.inf, math.inf)
+    # V is the effective ridge times the number of features, once that ridge is far below every variance.
+    last = -math.log(_SPENT * weakest * features)
+    while path.extend(min(path.positions[-1] + _STAGE, last)):
+        if path.states[-1][-2] > math.log(horizon):
+            return math.inf, horizon
+        if path.positions[-1] >= last:
+            found = path.solve(np.exp([last]))
+            if found.residuals[0] < 1e-6:
+                return math.exp(found.states[0, -2]), horizon
+            break
+    # Where rounding stops the path, V may have fallen a long way already with the size at rest.
+    logs, earlier = np.array(path.states)[:, -2], np.array(path.positions) < path.positions[-1] - _STAGE
+    is_at_rest = earlier.any() and abs(logs[-1] - logs[earlier][-1]) < _AT_REST
+    return math.exp(logs[-1]) if is_at_rest else math.inf, math.exp(logs[-1])

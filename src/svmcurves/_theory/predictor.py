@@ -10,15 +10,15 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.spectrum import COUNTLESS, Spectrum
 from svmcurves._tasks.task import Task
-from svmcurves._theory.examples.step import Columns, Examples
-from svmcurves._theory.newton import Equations, Peak, Solution
+from svmcurves._theory.example_step import CurveColumns, ExampleModel
+from svmcurves._theory.newton import Equations, Peak, SaddlePoints
 from svmcurves.losses._classic import Square
 
 NORMS, OVERLAPS = "_norms", "_overlaps"  # [mode, point]
 _SHARP = 1e-4  # a blunter peak is over a percent wide, and needs no coordinate of its own
 
 
-def intercept_freedom(sizes: Floats, examples: Examples) -> Floats:
+def intercept_freedom(sizes: Floats, examples: ExampleModel) -> Floats:
     """How much of a whole degree of freedom an intercept's own fluctuation counts for.
 
     It is faded in over the first few examples of the rarer class, or outside a loss's tube. With fewer than
@@ -40,14 +40,17 @@ def interpolation_peak(learner: Learner, spectrum: Spectrum) -> Peak:
 
 
 class Predictor(ABC):
-    """An open input dimension counts as 1. Columns whose names start with "_" are for judging the rest."""
+    """One theory's answers for a task and a learner.
+
+    An open input dimension counts as 1. Columns whose names start with "_" are for judging the rest.
+    """
 
     name: str
     features: float
     fewest_examples = 1.0  # where a search for a target starts
     every_mode = False  # whether to report modes that are too many for columns of their own
 
-    def __init__(self, task: Task, examples: Examples) -> None:
+    def __init__(self, task: Task, examples: ExampleModel) -> None:
         self.task, self.examples, self.learner = task, examples, examples.learner
 
     @abstractmethod
@@ -58,7 +61,7 @@ class Predictor(ABC):
         """
 
     @abstractmethod
-    def solve(self, sizes: Floats, end: float) -> Columns:
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
         """At sizes below `end`."""
 
     @property
@@ -69,7 +72,7 @@ class Predictor(ABC):
     def capacity(self, largest: float = math.inf) -> float:
         return self.end(largest) if self.learner.needs_separable_data else math.inf
 
-    def predict(self, sizes: Floats, *, nan_past_capacity: bool = False) -> Columns:
+    def predict(self, sizes: Floats, *, nan_past_capacity: bool = False) -> CurveColumns:
         end = self.end(float(sizes.max()))
         past, replaced = sizes >= end, {}
         if not self.learner.needs_separable_data:
@@ -82,7 +85,7 @@ class Predictor(ABC):
             columns = self.solve(np.where(past, min(sizes.min(), end / 100), sizes), end)
         return {name: np.where(past, replaced.get(name, np.nan), values) for name, values in columns.items()}
 
-    def require_converged(self, sizes: Floats, solution: Solution) -> None:
+    def require_converged(self, sizes: Floats, solution: SaddlePoints) -> None:
         if not solution.converged.all():
             point = int(np.argmin(solution.converged))
             remedy = "Use a less extreme size or C, or one further from the capacity."

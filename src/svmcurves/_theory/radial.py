@@ -1,4 +1,4 @@
-"""Curves from the radial theory, with or without the teacher's axis."""
+"""The theory that keeps each example's length exact, and if need be its height along the teacher's axis."""
 
 import math
 
@@ -8,20 +8,94 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.radial_model import RadialModel
 from svmcurves._tasks.task import Task, kind_of, labels_of
-from svmcurves._theory.examples.step import Columns
-from svmcurves._theory.examples.teacher import oriented_threshold, treats_classes_alike
-from svmcurves._theory.nodes.predictor import NodePredictor
-from svmcurves._theory.predictor import Predictor
-from svmcurves._theory.radial.equations import RadialStudent
-from svmcurves._theory.radial.observables import SCATTER_ANGLE
-from svmcurves._theory.symptoms import AXIS_LEFT_OUT
+from svmcurves._theory.class_examples import (
+    TeacherClasses,
+    TeacherNodes,
+    oriented_threshold,
+    treats_classes_alike,
+)
+from svmcurves._theory.doubts import AXIS_LEFT_OUT, SCATTER_SHARE
+from svmcurves._theory.example_step import CurveColumns, ExampleModel, Fields, Residuals
+from svmcurves._theory.nodes import MEAN, RESPONSE, SLOPE, SPREAD, NodePredictor, NodeStudent
+from svmcurves._theory.predictor import Predictor, intercept_freedom
+from svmcurves._theory.radial_modes import (
+    SCATTER_ANGLE,
+    Harmonics,
+    RadialModes,
+    degree_columns,
+    margin_columns,
+    shared_variance,
+)
+from svmcurves.labels import Labels, Real
 from svmcurves.labels._labels import TwoClasses
 from svmcurves.losses._classic import Square
+
+_DIFFERENCE = 1e-7
 
 # The axis model's nodes resolve a student's boundary while it scatters by this angle, in radians. They crowd
 # at the teacher's, which a student can miss if there is a threshold.
 _RESOLVED, _RESOLVED_ELSEWHERE = 0.06, 0.12
 _MANY_INPUTS = 40
+
+
+class RadialStudent(NodeStudent[RadialModes]):
+    has_many_unknowns = True
+
+    def __init__(self, labels: Labels, model: RadialModel, learner: Learner) -> None:
+        assert isinstance(labels, Real | TwoClasses)
+        self.harmonics = harmonics = Harmonics(model, labels, fit_intercept=learner.fit_intercept)
+        root = np.sqrt(harmonics.teacher_variance)
+        examples: ExampleModel
+        if isinstance(labels, Real):
+            examples = Residuals(learner, model.weights, labels.branches)
+        else:
+            examples = TeacherClasses(
+                learner, labels, TeacherNodes(model.weights, harmonics.teacher_mean, root)
+            )
+        penalized = harmonics.student @ harmonics.penalty
+        diagonal = model.tail + harmonics.counts @ np.sum(penalized**2, axis=2)
+        super().__init__(examples, diagonal, root if harmonics.teacher.any() else None)
+
+    def modes(self, sizes: Floats, averages: Floats) -> RadialModes:
+        sums = sizes[:, None, None] * self.weights * averages
+        return RadialModes(self.harmonics, sums, intercept_freedom(sizes, self.examples))
+
+    def describe(self, sizes: Floats, fields: Fields, modes: RadialModes) -> tuple[CurveColumns, Floats]:
+        if self.is_regression:
+            columns = {SCATTER_SHARE: modes.scatter @ self.weights / self.examples.error(fields)}
+        else:
+            columns = margin_columns(modes, sizes)
+        columns |= degree_columns(modes, with_widths=self.learner.is_hard_margin)
+        return columns, shared_variance(modes)
+
+    def linearize(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
+        """A node's averages depend on its own unknowns alone, so one difference serves all nodes."""
+        unknowns, moving, count = self.unknowns(states), self.moving, len(states)
+        shifts = _DIFFERENCE * np.eye(5, 4, k=-1)[np.r_[0, moving + 1], None, :, None]
+        both = self.averages((unknowns + shifts).reshape(-1, *unknowns.shape[1:]))
+        averages, work = (part.reshape(len(shifts), count, *part.shape[1:]) for part in both)
+        modes, mass = self.modes(sizes, averages[0]), sizes[:, None, None] * self.weights
+        sums_by, work_by = (mass * (part[1:] - part[0]) / _DIFFERENCE for part in (averages, work))
+
+        mapped_by, spread = modes.derivatives(), np.sqrt(modes.variance)
+        mapped_by[:, RESPONSE] /= modes.response[:, None, :, None]
+        mapped_by[:, SPREAD] /= 2 * modes.variance[:, None, :, None]
+        for row, value, unit in zip((SLOPE, MEAN), self.excesses(modes), (self.root, 1.0), strict=True):
+            ratio = (value / spread)[:, None, :, None]
+            scaled = mapped_by[:, row] / (spread * unit)[:, None, :, None]
+            mapped_by[:, row] = (scaled - ratio * mapped_by[:, SPREAD]) / np.hypot(1, ratio)
+        width = states.shape[1] - 1
+        square = np.einsum("pahjk,bphk->pajbk", mapped_by[:, moving], sums_by).reshape(count, width, width)
+        jacobian = square - np.eye(width)
+
+        if not self.is_regression:
+            done, size = np.sum(mass * work[0], axis=2).T[:, :, None, None]
+            top = modes.squared_norm[:, None, None] + (size - done)
+            top_by = np.einsum("phk,bphk->pbk", modes.norm_derivatives(), sums_by)
+            done_by, size_by = work_by.transpose(2, 1, 0, 3)
+            last = ((top_by + (size_by - done_by)) / top - size_by / size).reshape(count, 1, width)
+            jacobian = np.concatenate([jacobian, last], axis=1)
+        return self.misses(sizes, unknowns, modes, work[0]), jacobian, states[:, -1]
 
 
 class RadialPredictor(NodePredictor):
@@ -53,7 +127,7 @@ class AxisPredictor(RadialPredictor):
             self._is_axis_alone = bool(self._weights(super().solve(near, end))[0] == 1)
         return self.on_axis.end(max(largest, end)) if self._is_axis_alone else end
 
-    def solve(self, sizes: Floats, end: float) -> Columns:
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
         if self._is_axis_alone:
             return self.on_axis.solve(sizes, end)
         columns = super().solve(sizes, end)
@@ -63,7 +137,7 @@ class AxisPredictor(RadialPredictor):
                 columns[name][used] = weights[used] * values + (1 - weights[used]) * columns[name][used]
         return columns | {AXIS_LEFT_OUT: 1 - weights}
 
-    def _weights(self, radial: Columns) -> Floats:
+    def _weights(self, radial: CurveColumns) -> Floats:
         resolved = _RESOLVED if self.examples.are_alike else _RESOLVED_ELSEWHERE
         return np.asarray(np.clip(1 + np.log2(radial[SCATTER_ANGLE] / resolved), 0, 1))
 
@@ -71,7 +145,7 @@ class AxisPredictor(RadialPredictor):
 class _WithoutAxis(RadialPredictor):
     """For a task that needs the axis, and whose inputs have none."""
 
-    def solve(self, sizes: Floats, end: float) -> Columns:
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
         return super().solve(sizes, end) | {AXIS_LEFT_OUT: np.ones(len(sizes))}
 
 

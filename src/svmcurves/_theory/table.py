@@ -1,18 +1,47 @@
-"""The fixed point for a table. Each row is drawn with the same probability, and meets a Gaussian field."""
+"""The theory of a labelled table: each row is a node with its own label, and there is no teacher.
+
+Each row is drawn with the same probability, and meets a Gaussian field. It acts on the others as a spring, a
+random pull and a mean pull. With the springs A, the response between rows is G = Z (I + ZᵀAZ)⁻¹ Zᵀ. An
+intercept is one more feature.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.optimize import linprog
 
-from svmcurves._core.types import Floats
+from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
+from svmcurves._core.types import Floats, Indices
+from svmcurves._tasks.columns import CLASS_COLUMNS
+from svmcurves._tasks.data import RowFeatures
+from svmcurves._tasks.kind import LabelledRows
 from svmcurves._tasks.learner import Learner
-from svmcurves._tasks.row_features import RowFeatures
-from svmcurves._theory import symptoms
-from svmcurves._theory.examples.classes import GivenClasses
-from svmcurves._theory.examples.residuals import Residuals
-from svmcurves._theory.examples.step import Fields
-from svmcurves._theory.table.rows import LEAST_SLACK, Response, respond, squared_norm_of
+from svmcurves._tasks.task import Task, is_regression
+from svmcurves._theory.class_examples import GivenClasses
+from svmcurves._theory.doubts import (
+    MEAN_FIELD_SHARE,
+    NEIGHBOUR_EFFECT,
+    NEIGHBOUR_SHARE,
+    RARE_PULL_SHARE,
+    WORST_ROW_SHARE,
+    mean_field_share,
+)
+from svmcurves._theory.example_step import CurveColumns, Fields, Residuals
+from svmcurves._theory.predictor import Predictor
+from svmcurves.kernels._scales import Scales
+
+_LEAST_SLACK = 1e-9
+_LEAST_SPRING = 1e-9  # of 1/K(x, x). It changes no result, and keeps G's diagonal clear of cancellation
+_MOST_LEVERAGE = 1e13  # of A × K(x, x), past which double precision has lost the penalty
+# Of the largest response over the median. Within it the scatter needs only single precision; beyond it, a far
+# row's would be lost in cancellation.
+_MOST_SINGLE_RANGE = 1e4
+_MOST_SAMPLED, _SAMPLED_CELLS = 64, 1 << 18  # rows of G, and their cells
 
 _TOLERANCE = 1e-3  # of the rows' effects; the error is then steady to about 1e-4
 _ITERATIONS = 150
@@ -22,9 +51,34 @@ _HISTORY = 4
 _MOST_SHARED = 0.999  # of a row's variance
 _NO_PENALTY = 1e-8  # on the intercept, relative to the weights'
 
+_NO_RIDGE = 1e9  # C × the mean K(x, x) that stands for infinity
+_MOST_PROGRAM_CELLS = 200_000
+_FULL_TUBE = 0.95  # of the labels
+
+
+class _SingularError(Exception):
+    """The penalty is lost in rounding."""
+
+
+class _Neighbourhood(NamedTuple):
+    """How few other rows decide a row's field, in a sample of rows. The sums leave the row itself out."""
+
+    concentration: float  # the median of Σ G⁴/(Σ G²)², which is 1/n for n equal neighbours
+    crowding: float  # the mean of Σ (A G²)², over the square of the row's response
+
 
 @dataclass(frozen=True, eq=False)
-class State:
+class RowResponse:
+    own: Floats  # G's diagonal
+    slack: Floats  # 1 − A × that
+    mean: Floats  # G · pull
+    variance: Floats  # (G ∘ G) · B
+    neighbourhood: _Neighbourhood
+    shared: Floats  # what a row's variance loses if each student's own mean field is taken from it
+
+
+@dataclass(frozen=True, eq=False)
+class RowFields:
     """Each row's field when it is not in the training set: its response V, mean m and spread s."""
 
     response: Floats
@@ -33,7 +87,7 @@ class State:
     sites: Floats | None = None
     residual: float = math.inf
     is_settled: bool = False
-    found: Response | None = None
+    found: RowResponse | None = None
 
 
 class TableStudent:
@@ -50,11 +104,11 @@ class TableStudent:
             self.examples, self.targets = GivenClasses(learner, weights, labels), np.ones(self.rows)
         self.scale = math.sqrt(np.mean(self.targets**2))  # of the fields
 
-    def start(self) -> State:
+    def start(self) -> RowFields:
         response = self.features.diagonal + 1e-9 * self.unit
-        return State(response, 0 * response, self.scale * np.sqrt(1 + response / self.unit))
+        return RowFields(response, 0 * response, self.scale * np.sqrt(1 + response / self.unit))
 
-    def solve(self, size: float, state: State) -> State:
+    def solve(self, size: float, state: RowFields) -> RowFields:
         """Damped iteration, with Anderson's extrapolation once it is close."""
         share, damping = size / self.rows, _DAMPING
         sites = self._sites(share, state)
@@ -88,7 +142,7 @@ class TableStudent:
             sites = _extrapolated(tried) if state.residual < 0.5 else tried[-1][0]
         return state
 
-    def observe(self, size: float, state: State) -> dict[str, float]:
+    def observe(self, size: float, state: RowFields) -> dict[str, float]:
         assert state.sites is not None
         assert state.found is not None
         fields, share, spread = self._cavity(state), size / self.rows, state.spread
@@ -103,12 +157,12 @@ class TableStudent:
             work = self.examples.averages(fields).work
             squared_norm = size * float(np.mean(work * spread**2 / state.response))  # |w|² = Σ dual × margin
             if not self.features.is_matrix:
-                squared_norm = squared_norm_of(self.features, state.sites, self.intercept_penalty)
+                squared_norm = _squared_norm(self.features, state.sites, self.intercept_penalty)
             margin = 1 / math.sqrt(squared_norm) if squared_norm > 0 else math.nan
             columns |= {"overlap": math.nan, "margin": margin, "kappa_tilde": 1 / math.sqrt(field)}
         return columns | {"residual": state.residual} | self._symptoms(share, state, shared)
 
-    def _symptoms(self, share: float, state: State, shared: Floats) -> dict[str, float]:
+    def _symptoms(self, share: float, state: RowFields, shared: Floats) -> dict[str, float]:
         """Each row is in only a `share` of the training sets."""
         assert state.sites is not None
         assert state.found is not None
@@ -116,19 +170,19 @@ class TableStudent:
         errors, pulls = self.examples.errors(fields), np.sort(state.sites[1] * state.response) + 1e-300
         rare = math.ceil(0.5 / share)  # so many rows are all absent from most training sets
         return {
-            symptoms.NEIGHBOUR_SHARE: neighbourhood.concentration / share,
-            symptoms.NEIGHBOUR_EFFECT: neighbourhood.crowding / share,
-            symptoms.MEAN_FIELD_SHARE: float(symptoms.mean_field_share(self.examples, fields, shared)[0]),
-            symptoms.WORST_ROW_SHARE: float(errors.max() / (errors.sum() + 1e-300)),
-            symptoms.RARE_PULL_SHARE: float(pulls[-rare:].sum() / pulls.sum()),
+            NEIGHBOUR_SHARE: neighbourhood.concentration / share,
+            NEIGHBOUR_EFFECT: neighbourhood.crowding / share,
+            MEAN_FIELD_SHARE: float(mean_field_share(self.examples, fields, shared)[0]),
+            WORST_ROW_SHARE: float(errors.max() / (errors.sum() + 1e-300)),
+            RARE_PULL_SHARE: float(pulls[-rare:].sum() / pulls.sum()),
         }
 
-    def _cavity(self, state: State) -> Fields:
+    def _cavity(self, state: RowFields) -> Fields:
         kappa, none = 1 / state.spread, np.zeros(self.rows)
         response = (self.learner.C or 1) * state.response
         return Fields(kappa, (self.targets - state.mean) * kappa, none, none, response)
 
-    def _sites(self, share: float, state: State) -> Floats:
+    def _sites(self, share: float, state: RowFields) -> Floats:
         """Each row's effect on the rest, as a spring, a random pull and a mean pull, less its effect on
         itself.
         """
@@ -139,14 +193,14 @@ class TableStudent:
         scatter = np.maximum(power - force**2 - stiffness**2, 0) * unit**2
         return np.array([spring * gain, scatter * gain**2, (force * unit + spring * state.mean) * gain])
 
-    def _fields(self, sites: Floats) -> State:
-        found = respond(self.features, sites, self.intercept_penalty)
-        own, gain = np.maximum(found.own, 1e-12 * found.own.mean()), 1 / np.maximum(found.slack, LEAST_SLACK)
+    def _fields(self, sites: Floats) -> RowFields:
+        found = _respond(self.features, sites, self.intercept_penalty)
+        own, gain = np.maximum(found.own, 1e-12 * found.own.mean()), 1 / np.maximum(found.slack, _LEAST_SLACK)
         variance = np.maximum(
             found.variance - own**2 * sites[1], 1e-7 * np.abs(found.variance) + 1e-18 * self.scale**2
         )
         mean = (found.mean - own * sites[2]) * gain
-        return State(own * gain, mean, np.sqrt(variance) * gain, found=found)
+        return RowFields(own * gain, mean, np.sqrt(variance) * gain, found=found)
 
 
 def _extrapolated(tried: list[tuple[Floats, Floats]]) -> Floats:
@@ -159,3 +213,202 @@ def _extrapolated(tried: list[tuple[Floats, Floats]]) -> Floats:
     sites = ends[-1] - np.tensordot(mixture, ends[-1] - ends[:-1], 1)
     usable = np.all(sites[:2] >= 0.3 * ends[-1, :2], axis=0)
     return np.asarray(np.where(usable, sites, ends[-1]))
+
+
+class TablePredictor(Predictor):
+    name = "table"
+    fewest_examples = 8.0
+
+    def __init__(self, task: Task, learner: Learner, rows: LabelledRows) -> None:
+        features = RowFeatures.of(rows.X, rows.kernel)
+        if not features.diagonal.any():
+            raise DataError("The kernel is zero on every row, so nothing can be learned.")
+        if learner.is_hard_margin and not learner.fit_intercept and not features.diagonal.all():
+            raise NotSeparableError(
+                f"Row {features.diagonal.argmin()} is zero in feature space, so it lies on every boundary "
+                "through "
+                "the origin. Use an intercept or a finite C."
+            )
+        if math.inf == learner.C:
+            learner = replace(learner, C=_NO_RIDGE / float(features.diagonal.mean()))
+        self.student = TableStudent(features, rows.labels, learner, is_real=is_regression(task))
+        super().__init__(task, self.student.examples)
+        self.features, self._kernel = features.values.shape[1], rows.kernel
+        self._labels = rows.labels
+        self._solved: dict[float, RowFields] = {}
+
+    @property
+    def most_examples(self) -> float:
+        return self.student.rows - 1
+
+    def end(self, largest: float = math.inf) -> float:
+        """Unknown beforehand: a size past the capacity shows as a response that dies away."""
+        return math.inf
+
+    def predict(self, sizes: Floats, *, nan_past_capacity: bool = False) -> CurveColumns:
+        columns = self.solve(sizes, math.inf)
+        if (past := np.isnan(columns["error"])).any() and not nan_past_capacity:
+            raise NotSeparableError(
+                f"The rows cannot be separated at {self.describe(sizes[past].min())}, which is past this "
+                "table's "
+                "capacity. Use the learner 'hinge' with a finite C, or fewer examples."
+            )
+        return columns
+
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
+        found = {}
+        for size in np.unique(sizes).tolist():
+            if (state := self._state(size)) is None:
+                break
+            found[size] = self.student.observe(size, state)
+        names = next(iter(found.values()), [*CLASS_COLUMNS, "residual"])
+        return {
+            name: np.array([found[size][name] if size in found else np.nan for size in sizes])
+            for name in names
+        }
+
+    @cached_property
+    def _rank(self) -> float:
+        """Of the features. Up to about twice as many examples can be separated, whatever their labels."""
+        if self._kernel.series(Scales(1)) is None:
+            return math.inf
+        return len(self.student.features.modes(self.student.targets, centred=False)[0])
+
+    @cached_property
+    def _are_all_separable(self) -> bool:
+        """Any part of the rows then is too. False also where a linear program would take long to tell."""
+        features = self.student.features
+        if features.is_matrix or features.values.size > _MOST_PROGRAM_CELLS:
+            return False
+        rows = np.column_stack([features.values, np.full(len(self._labels), self.learner.fit_intercept)])
+        margins = rows * self._labels[:, None]
+        return bool(
+            linprog(np.zeros(rows.shape[1]), -margins, -np.ones(len(rows)), bounds=(None, None)).success
+        )
+
+    @property
+    def _tube_holds_the_labels(self) -> bool:
+        if not is_regression(self.task):
+            return False
+        residuals = self.learner.fit_intercept * np.median(self._labels) - self._labels
+        return bool(np.mean(self.learner.loss.slope(residuals) == 0) > _FULL_TUBE)
+
+    def _state(self, size: float) -> RowFields | None:
+        """From the nearest smaller size that is solved. None past the capacity."""
+        smaller = [known for known in self._solved if known <= size]
+        start = self._solved[max(smaller)] if smaller else self.student.start()
+        try:
+            with np.errstate(all="ignore"):
+                state = self.student.solve(size, start)
+        except _SingularError:
+            state = None
+        if state is not None and state.is_settled:
+            self._solved = {known: self._solved[known] for known in sorted(smaller)[-3:]} | {size: state}
+            return state
+        # The hard margin slows down as it nears the capacity, where every feature is in use.
+        if self.learner.is_hard_margin and size > 1.5 * self._rank and not self._are_all_separable:
+            return None
+        remedy = "Standardize the columns, use a less extreme C or kernel, or simulate."
+        if size < self.fewest_examples:
+            raise DataError(
+                f"The table's equations have no solution for so few examples as {size:.3g}. Use "
+                f"{self.fewest_examples:g} or more, or simulate."
+            )
+        if self._tube_holds_the_labels:
+            remedy = "The loss's tube holds nearly all labels. Narrow it, or standardize the labels."
+        raise ConvergenceError(f"The table's equations did not converge at {self.describe(size)}. {remedy}")
+
+
+def _respond(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> RowResponse:
+    """`sites` is [3, row]: the springs A, the powers B of the random pulls, and the mean pulls."""
+    if not np.max(sites[0] * features.diagonal) < _MOST_LEVERAGE:
+        raise _SingularError
+    return (_from_matrix if features.is_matrix else _from_features)(features, sites, intercept_penalty)
+
+
+def _squared_norm(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> float:
+    """E|w|² of listed features, as a sum of squares."""
+    upper, U = _whitened(features.values, sites[0], intercept_penalty)
+    gain = blas.dtrsm(1.0, upper, U.T)[intercept_penalty is not None :]
+    return float(np.sum((gain @ sites[2]) ** 2) + np.sum(gain**2 @ sites[1]))
+
+
+def _whitened(Z: Floats, springs: Floats, intercept_penalty: float | None) -> tuple[Floats, Floats]:
+    """R with RᵀR = I + ZᵀAZ, and U = Z R⁻¹. An intercept is the first feature."""
+    penalty = np.ones(Z.shape[1])
+    if intercept_penalty is not None:
+        Z, penalty = np.column_stack([np.ones(len(Z)), Z]), np.r_[intercept_penalty, penalty]
+    stiff = springs > _LEAST_SPRING * springs.mean()
+    weighted = Z[stiff] * np.sqrt(springs[stiff])[:, None]
+    upper, failed = lapack.dpotrf(weighted.T @ weighted + np.diag(penalty))
+    if failed:
+        raise _SingularError
+    return upper, blas.dtrsm(1.0, upper, Z.T, trans_a=1).T
+
+
+def _from_features(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> RowResponse:
+    springs, powers, pulls = sites
+    U = _whitened(features.values, springs, intercept_penalty)[1]
+    own, mean = np.einsum("ij,ij->i", U, U), U @ (pulls @ U)
+    precision = np.float32 if own.max() < _MOST_SINGLE_RANGE * np.median(own) else np.float64
+    unit, largest, pulling = np.sqrt(own.max()), powers.max() or 1.0, powers > 1e-9 * powers.mean()
+    slack = 1 - springs * own
+    shared = _shared(lambda x: U @ (x @ U), own, slack, powers)
+    U = (U / unit).astype(precision)
+    weighted = U[pulling] * np.sqrt(powers[pulling] / largest).astype(precision)[:, None]
+    variance = np.einsum("ij,ij->i", U @ (weighted.T @ weighted), U).astype(float) * largest * unit**4
+    squares = np.square((U[_sampled(len(U))] @ U.T) * unit**2, dtype=float)
+    return RowResponse(own, slack, mean, variance, _neighbourhood(squares, own, slack, springs), shared)
+
+
+def _from_matrix(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> RowResponse:
+    """With H = (I + A^½ K A^½)⁻¹, G is A^−½ (I − H) A^−½."""
+    springs, powers, pulls = sites
+    springs = np.maximum(springs, _LEAST_SPRING / (features.diagonal + 1e-3 * features.diagonal.mean()))
+    roots = np.sqrt(springs)
+    matrix = features.values * roots
+    matrix *= roots[:, None]
+    np.einsum("ii->i", matrix)[:] += 1
+    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=1)
+    if failed:
+        raise _SingularError
+    G = lapack.dpotri(factor, overwrite_c=1)[0]  # only its upper triangle is used, and the lower is zero
+    slack, unexplained = G.diagonal().copy(), blas.dsymv(1.0, G, roots) / roots
+    np.einsum("ii->i", G)[:] -= 1
+    G /= -roots
+    G /= roots[:, None]
+    if intercept_penalty is not None:
+        stiffness = springs @ unexplained + intercept_penalty
+        G = blas.dsyr(1 / stiffness, unexplained, a=G, overwrite_a=1)
+        slack -= springs * unexplained**2 / stiffness
+    own, mean = G.diagonal().copy(), blas.dsymv(1.0, G, pulls)
+    shared = _shared(lambda x: blas.dsymv(1.0, G, x), own, slack, powers)
+    variance, rows = blas.dsymv(1.0, np.square(G, out=G), powers), _sampled(len(G))
+    neighbourhood = _neighbourhood(G[rows] + G[:, rows].T, own, slack, springs)
+    return RowResponse(own, slack, mean, variance, neighbourhood, shared)
+
+
+def _sampled(count: int) -> Indices:
+    """Evenly spread rows, whose whole rows of G cost little."""
+    return np.arange(0, count, math.ceil(count / min(_MOST_SAMPLED, _SAMPLED_CELLS // count + 1)))
+
+
+def _neighbourhood(squares: Floats, own: Floats, slack: Floats, springs: Floats) -> _Neighbourhood:
+    """From the sampled rows of G ∘ G, which it overwrites."""
+    rows = _sampled(len(own))
+    squares[np.arange(len(rows)), rows] = 0
+    totals = squares.sum(axis=1) + 1e-300
+    squares /= totals[:, None]
+    squares *= squares
+    scales = totals / (own[rows] * np.maximum(slack[rows], _LEAST_SLACK) + 1e-300)
+    return _Neighbourhood(
+        float(np.median(squares.sum(axis=1))), float(np.mean(squares @ springs**2 * scales**2))
+    )
+
+
+def _shared(times_G: Callable[[Floats], Floats], own: Floats, slack: Floats, powers: Floats) -> Floats:
+    """2 Cov(h, mean h) − Var(mean h), where no row's own term counts in its field h."""
+    gain = 1 / np.maximum(slack, _LEAST_SLACK)
+    on_mean = (times_G(gain) - own * gain) / len(own)  # of a unit force on each row
+    pulls = powers * on_mean
+    return np.asarray(2 * gain * (times_G(pulls) - own * pulls) - pulls @ on_mean)

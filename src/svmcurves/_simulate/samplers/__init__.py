@@ -11,8 +11,7 @@ from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.data import DataSet
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.mixture import Mixture
-from svmcurves._tasks.other_kernel import OtherKernel
-from svmcurves._tasks.polynomial import PolynomialTeacher
+from svmcurves._tasks.polynomial import OtherKernel, PolynomialTeacher
 from svmcurves._tasks.task import Task, kind_of
 
 _SAMPLERS: dict[type[Kind], type[Sampler]] = {
