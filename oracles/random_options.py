@@ -1,7 +1,7 @@
 """Seeded combinations of every option of a task and a learner."""
 
 import math
-from dataclasses import replace
+import warnings
 
 import numpy as np
 
@@ -186,7 +186,8 @@ def _case(rng, most_inputs, most_modes, decades):
         (task, squared_length, allows_gibbs), own = _teacher(rng, most_inputs, most_modes), _labels(rng)
         is_real, names = isinstance(own, labels.Real), (*names, "gibbs") if allows_gibbs else names
         if own is not None:
-            task = replace(task, label_flip=0, label_noise=0, threshold=0).with_labels(own)
+            with warnings.catch_warnings(action="ignore"):  # that they replace the task's noise
+                task = task.with_labels(own)
     if is_real:
         return task, _real_learner(rng, squared_length, decades), kind < 0.15
     return task, _class_learner(rng, names, squared_length, decades), kind < 0.15

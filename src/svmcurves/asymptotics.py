@@ -17,7 +17,7 @@ from svmcurves._tasks.blocks import blocks_of
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, check_task, kind_of, labels_of
 from svmcurves._theory.choice import make_predictor
-from svmcurves.labels._sign import Sign
+from svmcurves.labels import Sign
 
 __all__ = [
     "Hierarchy",

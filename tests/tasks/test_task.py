@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from svmcurves import DataError, Task, learning_curve
+from svmcurves import DataError, Task, labels, learning_curve, load_sweep, simulate
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,10 @@ from svmcurves import DataError, Task, learning_curve
         (lambda: Task.two_block(sigma2=math.nan), "sigma2"),
         (lambda: Task.two_block(q_star=1.5), "q_star"),
         (lambda: Task.two_block(label_flip=0.7), "label_flip"),
+        (lambda: Task.two_block(label_noise=-0.1), "label_noise"),
+        (lambda: Task.two_block(threshold=5), "threshold"),
+        (lambda: labels.Sign(flip=0.7), "^flip"),
+        (lambda: labels.Sign(noise=math.nan), "^noise"),
         (lambda: Task.polynomial(teacher=(0.5, 0.6)), "teacher"),
         (lambda: Task.polynomial(teacher=(1.5, -0.5)), "teacher"),
         (lambda: Task.polynomial(teacher=[1 / 30] * 30), "degree"),
@@ -61,3 +65,23 @@ def test_another_mapping_keeps_the_teachers_function():
     changed = Task.polynomial(50, (0.5, 0.5), 1.0).with_mapping(0.1)
     expected = Task.polynomial(50, (1 / 101, 100 / 101), 0.1)
     assert learning_curve(changed, 5)["error"] == pytest.approx(learning_curve(expected, 5)["error"])
+
+
+def test_the_keywords_only_build_sign_labels(tmp_path):
+    by_keywords = Task.polynomial(6, label_flip=0.1, label_noise=0.2, threshold=1)
+    by_labels = Task.polynomial(6).with_labels(labels.Sign(threshold=1, noise=0.2, flip=0.1))
+    assert by_labels == by_keywords
+    assert (by_labels.label_flip, by_labels.label_noise, by_labels.threshold) == (0.1, 0.2, 1)
+
+    options = {"n_samples": 20, "learner": "logistic", "C": 1, "trials": 2, "n_jobs": 1}
+    stored = simulate(by_labels, store=tmp_path / "trials.db", **options)
+    fresh = simulate(by_keywords, **options)
+    assert stored.key == fresh.key
+    assert stored.to_frame()["error"].tolist() == fresh.to_frame()["error"].tolist()
+    assert load_sweep(tmp_path / "trials.db").task == by_keywords
+
+
+def test_sign_labels_take_the_place_of_real_ones():
+    real = Task.polynomial().with_labels(labels.Real(0.1))
+    assert real.label_noise == 0
+    assert real.with_labels(labels.Sign()) == Task.polynomial()

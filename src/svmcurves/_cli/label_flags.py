@@ -1,6 +1,6 @@
 """The flags that say how a teacher labels its examples."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # For each kind of labels, the flags that it takes and the arguments that they feed.
 _ARGUMENTS = {
-    "sign": {"label_flip": "label_flip", "label_noise": "label_noise", "threshold": "threshold"},
+    "sign": {"label_flip": "flip", "label_noise": "noise", "threshold": "threshold"},
     "real": {"label_noise": "noise", "outlier_share": "outlier_share", "outlier_scale": "outlier_scale"},
     "logit": {"slope": "slope", "threshold": "threshold"},
     "gap": {"gap": "width", "threshold": "threshold", "label_flip": "flip"},
@@ -53,14 +53,15 @@ class LabelFlags:
         """For a task that has labels of its own."""
         if self.kind != "sign" and not (takes_real and self.kind == "real"):
             raise DataError(f"--labels {self.kind} does not go with --{chosen}, which has its own labels.")
-        for name in self._given():
-            raise DataError(f"{_flag(name)} does not go with --{chosen}. Drop one of them.")
+        if given := list(self._given()):
+            raise DataError(f"{_flag(given[0])} does not go with --{chosen}. Drop one of them.")
 
     def applied_to(self, task: "Task") -> "Task":
         from svmcurves import labels
 
         kind, given = self.kind, self._given()
-        for name in sorted(given.keys() - _ARGUMENTS[kind].keys()):
+        if misplaced := given.keys() - _ARGUMENTS[kind].keys():
+            name = min(misplaced)
             takers = " or ".join(one for one, names in _ARGUMENTS.items() if name in names)
             raise DataError(f"{_flag(name)} goes with --labels {takers}, not with {kind}.")
         if kind in _REQUIRED and _REQUIRED[kind] not in given:
@@ -68,12 +69,9 @@ class LabelFlags:
         if "outlier_scale" in given and "outlier_share" not in given:
             raise DataError("--outlier-scale needs --outlier-share, or no label is an outlier.")
         arguments: dict[str, Any] = {_ARGUMENTS[kind][name]: value for name, value in given.items()}
-        if kind == "sign":
-            return replace(task, **arguments)
+        classes = {"sign": labels.Sign, "real": labels.Real, "logit": labels.Logit, "gap": labels.Gap}
         with named_as({argument: _flag(name) for name, argument in _ARGUMENTS[kind].items()}):
-            return task.with_labels(
-                {"real": labels.Real, "logit": labels.Logit, "gap": labels.Gap}[kind](**arguments)
-            )
+            return task.with_labels(classes[kind](**arguments))
 
     def _given(self) -> dict[str, float]:
         settings = (one for one in fields(self) if one.name not in ("labels", "regression"))

@@ -20,9 +20,8 @@ from svmcurves._tasks.radial_model import INPUTS
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel
 from svmcurves.kernels._stored import kernel_from_store
-from svmcurves.labels import Labels, Real
-from svmcurves.labels._labels import MAX_THRESHOLD
-from svmcurves.labels._sign import Sign
+from svmcurves.labels import Labels, Real, Sign
+from svmcurves.labels._sign import MAX_FLIP
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,21 +29,19 @@ if TYPE_CHECKING:
 MAX_INPUTS = 10**9
 _MOST_EXAMPLES = 1e300
 _QUADRATIC = Polynomial(degree=2)
+_PLAIN_SIGN = Sign()  # without noise or a threshold
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Task:
     """A teacher and the features that it sees. Build one with the class methods.
 
-    The label is the sign of the teacher's field plus Gaussian noise, minus a threshold. `with_labels` gives
-    others.
+    The label is the sign of the teacher's field plus Gaussian noise, minus a threshold. The keywords
+    `label_flip`, `label_noise` and `threshold` build that `labels.Sign`, and `with_labels` gives other
+    labels.
 
     Attributes:
         n_inputs: The input dimension N, which `alpha` divides by; None where it is left open.
-        label_flip: The probability that a label is flipped, up to 0.5.
-        label_noise: The noise's share of the variance of field plus noise, up to 1.
-        threshold: In standard deviations of field plus noise, between −4 and 4. Before flips, a
-            share Φ(−threshold) of the labels is positive.
 
     Example:
         >>> Task.polynomial(n_inputs=30, teacher=(0.5, 0.5), label_flip=0.05).n_inputs
@@ -52,25 +49,34 @@ class Task:
     """
 
     n_inputs: float | None
-    label_flip: float
-    label_noise: float
-    threshold: float
     _kind: Kind
-    _labels: Labels | None = None  # in place of the sign
+    _labels: Labels = _PLAIN_SIGN  # unused by a kind that has no teacher
 
     def __post_init__(self) -> None:
         if self.n_inputs != self._kind.n_inputs:  # as after `dataclasses.replace`
             object.__setattr__(self, "_kind", replace(self._kind, n_inputs=self.n_inputs))
-        for name, low, high in (
-            ("label_flip", 0.0, 0.5),
-            ("label_noise", 0.0, 1.0),
-            ("threshold", -MAX_THRESHOLD, MAX_THRESHOLD),
-        ):
-            object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
 
-        has_own_labels = self._labels is not None or not self._kind.has_teacher
-        if has_own_labels and (self.label_flip or self.label_noise or self.threshold):
-            raise DataError("This task has its own labels, so it takes no noise or threshold.")
+    @property
+    def label_flip(self) -> float:
+        """The probability that the teacher's sign is flipped, up to 0.5. It is 0 with other labels."""
+        return self._sign.flip
+
+    @property
+    def label_noise(self) -> float:
+        """The noise's share of the variance of field plus noise, up to 1. It is 0 with other labels."""
+        return self._sign.noise
+
+    @property
+    def threshold(self) -> float:
+        """The sign's threshold, in standard deviations of field plus noise. It is 0 with other labels.
+
+        It lies between −4 and 4. Before flips, a share Φ(−threshold) of the labels is positive.
+        """
+        return self._sign.threshold
+
+    @property
+    def _sign(self) -> Sign:
+        return self._labels if type(self._labels) is Sign else _PLAIN_SIGN
 
     @classmethod
     def two_block(
@@ -100,7 +106,7 @@ class Task:
             multiplicities=(1.0, checks.positive("delta", delta)),
             per_input=True,
         )
-        return cls._of(kind, label_flip, label_noise, threshold)
+        return cls._of(kind, _sign_of(label_flip, label_noise, threshold))
 
     @classmethod
     def polynomial(
@@ -132,7 +138,7 @@ class Task:
             mapping=checks.mapping(mapping),
             inputs=checks.choice("inputs", inputs, INPUTS),
         )
-        return cls._of(kind, label_flip, label_noise, threshold)
+        return cls._of(kind, _sign_of(label_flip, label_noise, threshold))
 
     @classmethod
     def from_spectrum(
@@ -154,7 +160,7 @@ class Task:
                 also takes fractions.
         """
         kind = GaussianBlocks.of_modes(variances, teacher, multiplicities)
-        return cls._of(kind, label_flip, label_noise, threshold)
+        return cls._of(kind, _sign_of(label_flip, label_noise, threshold))
 
     @classmethod
     def from_covariance(
@@ -173,7 +179,8 @@ class Task:
                 error count as zero.
             teacher: The teacher's weight on each feature.
         """
-        return cls._of(GaussianBlocks.of_covariance(covariance, teacher), label_flip, label_noise, threshold)
+        kind = GaussianBlocks.of_covariance(covariance, teacher)
+        return cls._of(kind, _sign_of(label_flip, label_noise, threshold))
 
     @classmethod
     def mixture(
@@ -195,7 +202,7 @@ class Task:
             negative_variances: The variances in the negative class, if they differ.
         """
         kind = Mixture.of(means, variances, multiplicities, positive_share, negative_variances)
-        return cls._of(kind, 0.0, 0.0, 0.0)
+        return cls._of(kind)
 
     @classmethod
     def from_data(
@@ -217,17 +224,11 @@ class Task:
             regression: Take y as a quantity, in its own units.
         """
         kind = DataSet.of(X, y, kernel, is_real=checks.flag("regression", regression))
-        return cls._of(kind, 0.0, 0.0, 0.0)
+        return cls._of(kind)
 
     @classmethod
-    def _of(cls, kind: Kind, label_flip: float, label_noise: float, threshold: float) -> "Task":
-        return cls(
-            n_inputs=kind.n_inputs,
-            label_flip=label_flip,
-            label_noise=label_noise,
-            threshold=threshold,
-            _kind=kind,
-        )
+    def _of(cls, kind: Kind, labels: Labels = _PLAIN_SIGN) -> "Task":
+        return cls(n_inputs=kind.n_inputs, _kind=kind, _labels=labels)
 
     def as_blocks(self) -> "Task":
         """The paper's approximation of a polynomial task: one Gaussian block for each degree.
@@ -253,7 +254,7 @@ class Task:
         return replace(self, _kind=self._kind.with_kernel(check_kernel(kernel)))
 
     def with_labels(self, labels: Labels) -> "Task":
-        """The same teacher and features, with one of `svmcurves.labels` in place of the teacher's sign.
+        """The same teacher and features, with one of `svmcurves.labels` in place of the task's own.
 
         Those have their own noise and threshold.
         """
@@ -264,9 +265,9 @@ class Task:
                 "with_labels needs a teacher, and a table or a mixture has its own labels. For a table's "
                 "numbers, use Task.from_data with regression=True."
             )
-        if self.label_flip or self.label_noise or self.threshold:
+        if self._sign != _PLAIN_SIGN:
             warnings.warn(f"{labels!r} replaces the task's own noise and threshold.", stacklevel=2)
-        return replace(self, label_flip=0.0, label_noise=0.0, threshold=0.0, _labels=labels)
+        return replace(self, _labels=labels)
 
     def spectrum(self) -> "pd.DataFrame":
         """The modes of the student's features: their `variance`, `multiplicity` and `teacher_power`.
@@ -288,9 +289,18 @@ class Task:
     def __repr__(self) -> str:
         names = ("n_inputs", "label_flip", "label_noise", "threshold")
         options = "".join(f", {name}={getattr(self, name):g}" for name in names if getattr(self, name))
-        if self._labels is not None:
+        if type(self._labels) is not Sign:
             options += f", labels={self._labels!r}"
         return f"Task({self._kind.describe()}{options})"
+
+
+def _sign_of(label_flip: float, label_noise: float, threshold: float) -> Sign:
+    """Build the labels from the keywords, so that an error names the keyword at fault."""
+    return Sign(
+        flip=checks.number("label_flip", label_flip, 0, MAX_FLIP),
+        noise=checks.number("label_noise", label_noise, 0, 1),
+        threshold=threshold,
+    )
 
 
 # The functions below serve the other layers. They are not methods, to keep Task's interface small.
@@ -316,7 +326,7 @@ def with_payload(task: Task, payload: Any) -> Task:
 
 def labels_of(task: Task) -> Labels:
     """Of a task with a teacher."""
-    return task._labels or Sign(task.threshold, task.label_noise, task.label_flip)
+    return task._labels
 
 
 def is_regression(task: Task) -> bool:
@@ -351,7 +361,7 @@ def task_to_record(task: Task, purpose: Literal["store", "key", "seeds"] = "stor
         "label_noise": task.label_noise,
         "threshold": task.threshold,
     }
-    if task._labels is not None:
+    if type(task._labels) is not Sign:
         record["labels"] = record_of(task._labels)
     return record | {"store": kind.record, "key": kind.identity, "seeds": kind.seed_record}[purpose]()
 
@@ -372,5 +382,6 @@ def task_from_record(record: Mapping[str, Any]) -> Task:
         kind = PolynomialTeacher.from_record(record)
         if "kernel" in record:
             kind = kind.with_kernel(kernel_from_store(record["kernel"]))
-    task = Task._of(kind, record["label_flip"], record["label_noise"], record["threshold"])
-    return replace(task, _labels=next(rebuilt(Labels, record["labels"]))) if "labels" in record else task
+    if "labels" in record:
+        return Task._of(kind, next(rebuilt(Labels, record["labels"])))
+    return Task._of(kind, _sign_of(record["label_flip"], record["label_noise"], record["threshold"]))

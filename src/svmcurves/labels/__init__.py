@@ -7,5 +7,6 @@ from svmcurves.labels._gap import Gap
 from svmcurves.labels._labels import Labels
 from svmcurves.labels._logit import Logit
 from svmcurves.labels._real import Real
+from svmcurves.labels._sign import Sign
 
-__all__ = ["Gap", "Labels", "Logit", "Real"]
+__all__ = ["Gap", "Labels", "Logit", "Real", "Sign"]
