@@ -1,6 +1,5 @@
 """A user's own loss or kernel: in the theory, in simulations, and in stores."""
 
-import json
 import sqlite3
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -23,10 +22,8 @@ from svmcurves import (
     losses,
     simulate,
 )
-from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.store_layout import checksum
+from svmcurves._core.records import checksum
 from svmcurves._simulate.students.smooth import Objective, minimize
-from svmcurves._tasks.learner import Learner
 from svmcurves._theory import forces
 from svmcurves.losses._classic import Hinge, Logistic, SquaredHinge
 
@@ -184,20 +181,6 @@ def test_a_sweep_is_readable_without_its_classes_but_cannot_go_on(tmp_path):
         simulate(task, 3, learner=loaded.learner, C=1)
     with pytest.raises(DataError, match=r"Lost.* is not defined"):
         simulate(loaded.task, 3, learner="square", C=1)
-
-
-def test_a_kernel_that_version_1_1_stored_by_its_name_resumes(tmp_path):
-    task, store = Task.polynomial(6).with_kernel(own_kernel(1, "Cauchy")), tmp_path / "store"
-    simulate(task, 3, trials=2, n_jobs=1, store=store)
-    old_key = Setting(task, Learner.of("hard_margin"), 0)._key_by_kernels_name()
-    with rewritten(store) as connection:
-        record = json.loads(connection.execute("SELECT setting FROM sweeps").fetchone()[0])
-        del record["task"]["kernel"]["fingerprint"]
-        connection.execute("UPDATE sweeps SET key = ?, setting = ?", (old_key, json.dumps(record)))
-        connection.execute("UPDATE trials SET sweep = ?", (old_key,))
-    with pytest.warns(UserWarning, match="only by its name"):
-        assert simulate(task, 3, trials=3, n_jobs=1, store=store).key == old_key
-    assert list_sweeps(store)["trials"].tolist() == [3]
 
 
 @pytest.mark.parametrize("regression", [False, True])

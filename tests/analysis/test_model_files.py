@@ -213,6 +213,9 @@ def test_a_kernel_is_never_mistaken_for_another_of_its_name(tmp_path, noisy):
     save_model(SVC(kernel=kernels.RBF(3.0)).fit(X, y), tmp_path / "ours")
     assert np.array_equal(load_model(tmp_path / "own").decision_function(X), model.decision_function(X))
     assert type(load_model(tmp_path / "ours").kernel) is kernels.RBF
-    define()
-    with pytest.raises(DataError, match="defined again"):
-        save_model(model, tmp_path / "own")
+    changed = define()
+    changed.values = lambda self, pairs: np.exp(-pairs.squared_distances())
+    assert type(load_model(tmp_path / "own").kernel) is type(model.kernel)
+    type(model.kernel).values = changed.values
+    with pytest.raises(DataError, match=r"needs the kernel RBF\(gamma=3.0\)"):
+        load_model(tmp_path / "own")

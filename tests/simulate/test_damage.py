@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import warnings
 from contextlib import closing
 
 import numpy as np
@@ -16,11 +15,6 @@ TASK = Task.polynomial(6)
 
 def sweep(store, seed=0, trials=3):
     return simulate(TASK, [2, 5], trials=trials, seed=seed, n_jobs=1, store=store)
-
-
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
 
 
 @pytest.mark.slow
@@ -49,12 +43,12 @@ def test_no_changed_byte_changes_a_trial(store):
         "UPDATE sweeps SET setting = replace(setting, '0.5', '0.6') WHERE key = :key",
     ],
 )
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, "current"])
 def test_one_damaged_sweep_leaves_the_others(data, store, change, version):
-    if version == 1:
-        shutil.copy(data / "formats" / "store_v1.db", store)
-    else:
+    if version == "current":
         sweep(store), sweep(store, 1)
+    else:
+        shutil.copy(data / "formats" / f"store_v{version}.db", store)
     damaged, *others = list_sweeps(store)["key"]
     before = load_sweep(store, others[0]).to_frame()
     with closing(sqlite3.connect(store, isolation_level=None)) as other:
@@ -74,18 +68,3 @@ def test_a_lost_trial_is_noticed(store):
         other.execute("DELETE FROM trials WHERE trial = 2")
     with pytest.raises(DataError, match="4 of its 6 trials"):
         load_sweep(store)
-
-
-def test_version_1_is_read_untouched_and_migrated_whole_when_it_resumes(data, store):
-    shutil.copy(data / "formats" / "store_v1.db", store)
-    before = {key: load_sweep(store, key).to_frame() for key in list_sweeps(store)["key"]}
-    assert store.read_bytes() == (data / "formats" / "store_v1.db").read_bytes()
-    resumed = sweep(store, trials=4)
-    with warnings.catch_warnings(action="error"):
-        assert list_sweeps(store)["key"].tolist() == list(before)
-    for key, frame in before.items():
-        now = load_sweep(store, key).to_frame()
-        assert_frame_equal(
-            now.query("trial < 3").reset_index(drop=True) if key == resumed.key else now, frame
-        )
-    assert len(load_sweep(store, resumed.key).to_frame()) == 8

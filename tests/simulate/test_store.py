@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -12,16 +11,12 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
 from svmcurves import DataError, Task, list_sweeps, load_sweep, simulate
-from svmcurves._simulate import runners
 from svmcurves._simulate.store import TrialStore
-from svmcurves._simulate.store_layout import FORMAT_VERSION
-from svmcurves._tasks.columns import OF_CLASSES
 
 TASK, TRIALS = Task.polynomial(20), 250
 COMMAND = [
@@ -38,11 +33,6 @@ COMMAND = [
 @pytest.fixture(scope="module")
 def undisturbed():
     return simulate(TASK, [5, 20], trials=TRIALS, n_jobs=1).to_frame()
-
-
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "trials.db"
 
 
 @pytest.fixture
@@ -84,15 +74,9 @@ def assert_resumes(store, undisturbed):
     assert_frame_equal(resumed.to_frame(), undisturbed, check_exact=True)
 
 
-def test_only_missing_trials_run(store, monkeypatch):
-    ran, run_batch = [], runners.run_batch
-
-    def recording(setting, size, trials):
-        ran.extend((size, trial) for trial in trials)
-        return run_batch(setting, size, trials)
-
+def test_only_missing_trials_run(store, ran):
     first = simulate(TASK, 1, trials=3, store=store)
-    monkeypatch.setattr(runners, "run_batch", recording)
+    ran.clear()
     assert_frame_equal(
         simulate(TASK, 1, trials=3, store=store).to_frame(), first.to_frame(), check_exact=True
     )
@@ -168,29 +152,6 @@ def test_another_file_is_refused_and_left_untouched(store, kind):
     with pytest.raises(DataError, match="Upgrade" if kind == "newer" else "not an svmcurves trial store"):
         simulate(TASK, 1, trials=2, store=store)
     assert {path: path.read_bytes() for path in store.parent.iterdir()} == before
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_stores_of_every_format_version_still_open(data, store, version):
-    shutil.copy(data / "formats" / f"store_v{version}.db", store)
-    expected = pd.read_csv(data / "formats" / f"store_v{version}.csv", dtype={"key": str})
-    assert set(list_sweeps(store)["key"]) == set(expected["key"])
-    for key, rows in expected.fillna({"failure": ""}).groupby("key"):
-        loaded = load_sweep(store, key).to_frame()
-        assert_frame_equal(
-            loaded, rows.reindex(columns=loaded.columns).reset_index(drop=True), check_dtype=False
-        )
-
-
-def test_todays_trials_are_those_that_a_released_store_holds(data, store):
-    """If this fails, what a seed draws has changed: raise SAMPLING_VERSION."""
-    shutil.copy(data / "formats" / "store_v1.db", store)
-    fresh = simulate(Task.polynomial(6), [2, 5], trials=3)
-    kept = load_sweep(store, fresh.key)
-    unmeasured = dict.fromkeys(["train_error", "train_loss", *OF_CLASSES], np.nan)
-    assert_frame_equal(fresh.to_frame().assign(**unmeasured), kept.to_frame(), rtol=1e-6, atol=1e-8)
-    resumed = simulate(Task.polynomial(6), [2], trials=4, store=store)
-    assert resumed.to_frame()["train_error"].isna().tolist() == [True, True, True, False]
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, write_archive
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
+from svmcurves._core.migrations import upgrade_model_kernels
 from svmcurves._svm.base import Estimator
 from svmcurves._svm.classifier import Classifier
 from svmcurves._svm.libsvm_face import LibsvmFace
@@ -34,7 +35,8 @@ from svmcurves._tables.prepare.preparer import (
     preparer_record,
     restore_preparer,
 )
-from svmcurves.kernels._kernel import Kernel, kernel_from_record, model_record
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._stored import KERNELS, kernel_from_record, model_record
 
 _SHARED = ("n_features_in_", "feature_names_in_")
 _ESTIMATOR = (
@@ -139,6 +141,7 @@ def _parameters(step: Any) -> dict[str, Any]:
 
 
 def _rebuild(record: Mapping[str, Any], version: int) -> Any:
+    upgrade_model_kernels(record, version, KERNELS)
     parameters = dict(record["parameters"])
     if isinstance(parameters.get("kernel"), Mapping):
         parameters["kernel"] = kernel_from_record(parameters["kernel"])

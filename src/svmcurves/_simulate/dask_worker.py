@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from svmcurves._simulate.runners import Batch
-from svmcurves._simulate.store import Row
+from svmcurves._simulate.store import Trial
 from svmcurves._simulate.trial import run_batch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
-def run_bundle(bundle: list[Batch], plugin: str | None) -> list[list[Row]]:
+def run_bundle(bundle: list[Batch], plugin: str | None) -> list[list[Trial]]:
     if plugin is not None:
         from svmcurves._simulate.payloads import restored
 

@@ -14,7 +14,7 @@ from svmcurves._simulate.memory import trial_bytes, trial_seconds
 from svmcurves._simulate.results import Sweep, make_sweep
 from svmcurves._simulate.runners import WORKER_DIED, Batch
 from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.store import Row, TrialStore
+from svmcurves._simulate.store import Trial, TrialStore
 from svmcurves._tasks.task import Task, kind_of, training_sizes
 
 MAX_TRIALS = 10_000_000
@@ -46,7 +46,7 @@ class Plan:
     wanted: dict[int, int]
     target_se: float | None = None
     max_trials: int = MAX_TRIALS
-    rows: dict[tuple[int, int], Row] = field(default_factory=dict)
+    rows: dict[tuple[int, int], Trial] = field(default_factory=dict)
 
     @classmethod
     def of(

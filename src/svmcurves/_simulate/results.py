@@ -12,7 +12,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
 from svmcurves._simulate.samplers.data import FIRST_SIGN
 from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.store import DamagedSweepError, Row, TrialStore
+from svmcurves._simulate.store import DamagedSweepError, Trial, TrialStore
 from svmcurves._tasks.columns import in_order, unshown
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, is_regression, kind_of
@@ -62,7 +62,7 @@ class Sweep(Displayed):
         return text, self.summary()[names].dropna(axis=1, how="all")
 
 
-def make_sweep(setting: Setting, rows: Iterable[Row]) -> Sweep:
+def make_sweep(setting: Setting, rows: Iterable[Trial]) -> Sweep:
     frame, task, rule = pd.DataFrame(list(rows)), setting.task, setting.learner
     if FIRST_SIGN in frame:
         # A task from a store may have been recorded before its classes were told apart.

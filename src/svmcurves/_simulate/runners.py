@@ -13,7 +13,7 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 
 from svmcurves._core.errors import SVMCurvesError
 from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.store import Row
+from svmcurves._simulate.store import Trial
 from svmcurves._simulate.trial import run_batch
 
 WORKER_DIED = "WorkerDied"
@@ -28,12 +28,12 @@ class Batch:
     trials: tuple[int, ...]
     seconds: float  # a rough estimate
 
-    def lost(self) -> list[Row]:
+    def lost(self) -> list[Trial]:
         cause = f"{WORKER_DIED}: Workers kept dying on this trial, most likely for want of memory."
         return [{"n_samples": self.n_samples, "trial": trial, "failure": cause} for trial in self.trials]
 
 
-Results = Generator[tuple[Batch, list[Row]] | None, None, None]  # None while nothing arrives
+Results = Generator[tuple[Batch, list[Trial]] | None, None, None]  # None while nothing arrives
 
 
 def run_locally(batches: Sequence[Batch], n_jobs: int | None, room: int) -> Results:
@@ -62,7 +62,7 @@ def run_locally(batches: Sequence[Batch], n_jobs: int | None, room: int) -> Resu
                 ) from None
 
 
-def _numbered(index: int, batch: Batch) -> tuple[int, list[Row]]:
+def _numbered(index: int, batch: Batch) -> tuple[int, list[Trial]]:
     return index, run_batch(batch.setting, batch.n_samples, batch.trials)
 
 

@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from svmcurves._core.errors import DataError, SVMCurvesError
-from svmcurves._core.records import FINGERPRINT
+from svmcurves._core.records import FINGERPRINT, digest
 from svmcurves._simulate.samplers import shape_of
-from svmcurves._simulate.store_layout import digest
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.task import Task, differ_by_rounding, kind_of, task_from_record, task_to_record
-from svmcurves.kernels._kernel import KNOWN_BY_NAME
 
 # Raise this with any change to what a seed draws or to an existing column. Stored trials of another version
 # then stay readable, and are never mixed with new ones. A new column needs no more than NaN in old trials.
@@ -52,28 +50,36 @@ class Setting:
             )
 
     def as_stored(self, stored: Mapping[str, Mapping[str, Any]]) -> "Setting":
-        """This setting as the store has it: under an older key, or with other rounding in its task."""
-        own = json.loads(json.dumps(self.to_record() | {"task": None}))
-        for record in [stored[self.key]] if self.key in stored else stored.values():
-            if all(record[name] == value for name, value in own.items() if name != "task"):
-                task = task_from_record(record["task"])
-                if differ_by_rounding(self.task, task):
-                    return replace(self, task=task)
-        if self.key not in stored and (old_key := self._key_by_kernels_name()) in stored:
-            warnings.warn(
-                "The store knows this sweep's kernel only by its name, as version 1.1 recorded it. If its "
-                "trials came from another class of that name, use a new store.",
-                stacklevel=5,
-            )
-            return replace(self, stored_key=old_key)
-        return self
+        """Return this setting as the store has it: perhaps under another key, or with other rounding."""
+        own = _comparable(self.to_record())
+        kernel = own["task"].get("kernel")
+        records = {key: _comparable(record) for key, record in stored.items()}
+        is_taken = self.key in records and records[self.key]["task"].get("kernel") != kernel
+        if self.key in records and not is_taken:
+            records = {self.key: records[self.key]}
 
-    def _key_by_kernels_name(self) -> str:
-        record = self._identity()
-        kernel = record["task"].get("kernel", {})
-        if kernel.get("name") not in KNOWN_BY_NAME:
-            kernel.pop(FINGERPRINT, None)
-        return digest(record)[:16]
+        for key, record in records.items():
+            if record == own:
+                return replace(self, stored_key=key)
+            if record | {"task": own["task"]} == own:
+                task = task_from_record(stored[key]["task"])
+                if differ_by_rounding(self.task, task):
+                    return replace(self, task=task, stored_key=key)
+
+        if kernel is not None and FINGERPRINT in kernel:
+            unverified = own | {"task": own["task"] | {"kernel": kernel | {FINGERPRINT: None}}}
+            for key, record in records.items():
+                if record == unverified:
+                    warnings.warn(
+                        "The store knows this sweep's kernel only by its name. If its trials came from "
+                        "another class of that name, use a new store.",
+                        stacklevel=5,
+                    )
+                    return replace(self, stored_key=key)
+
+        if is_taken:  # by a user's kernel that was stored under the name of one of ours
+            return replace(self, stored_key=digest({"after": self.key})[:16])
+        return self
 
     def check(self) -> None:
         if self.learner.rule is Rule.BAYES:
@@ -118,3 +124,12 @@ class Setting:
         """The learner has no part in the seed, so that learners are compared on the same data."""
         seeds = np.random.SeedSequence(self.seed, spawn_key=(self._task_number, n_samples, trial))
         return np.random.Generator(np.random.SFC64(seeds))
+
+
+def _comparable(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of a setting's record, as JSON gives it back, with only what its trials depend on."""
+    kept = {name: record[name] for name in ("task", "learner", "seed", "sampling")}
+    copy: dict[str, Any] = json.loads(json.dumps(kept))
+    if not isinstance(copy["learner"].get("class_weights"), list):
+        copy["task"].pop("first_sign", None)
+    return copy

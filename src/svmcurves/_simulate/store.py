@@ -13,25 +13,29 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from svmcurves._core import migrations
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath, check_writable
-from svmcurves._simulate.store_layout import (
-    APPLICATION_ID,
-    FORMAT_VERSION,
-    MIGRATIONS,
-    checked_setting,
-    checked_trial,
-    checksum,
-)
+from svmcurves._core.records import checksum
+from svmcurves.kernels._stored import KERNELS
 
+_APPLICATION_ID = 0x53564D43  # "SVMC"
+_SCHEMA = (
+    "CREATE TABLE sweeps (key TEXT PRIMARY KEY, setting TEXT NOT NULL, checksum INTEGER, trials INTEGER)",
+    """CREATE TABLE trials (
+        sweep TEXT NOT NULL REFERENCES sweeps, n_samples INTEGER NOT NULL, trial INTEGER NOT NULL,
+        failure TEXT NOT NULL, measurements TEXT NOT NULL, checksum INTEGER,
+        PRIMARY KEY (sweep, n_samples, trial)
+    ) WITHOUT ROWID""",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {migrations.STORE_VERSION}",
+)
 _PATIENCE = 120.0  # seconds to wait for another process's transaction
 _WAIT_STEP = 0.1  # SQLite's own wait ignores Ctrl-C, so it is kept short and repeated
 _NEW_FILES_JOURNAL = re.compile(rb"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7.{8}\0{4}", re.DOTALL)  # of 0 pages
-_PLACE = ("n_samples", "trial", "failure")
+_OWN_COLUMNS = ("n_samples", "trial", "failure")  # a trial's other values share one JSON cell
 
-_DAMAGE = ValueError, LookupError, TypeError  # what reading a damaged row can raise
-
-Row = dict[str, Any]
+Trial = dict[str, Any]  # `n_samples`, `trial`, `failure`, and what was measured
 
 
 class DamagedSweepError(DataError):
@@ -53,15 +57,12 @@ class TrialStore:
             raise DataError(f"store: {self.path} does not exist.")
         with self._explained():
             self._refuse_foreign_file()
-            self._connection = sqlite3.connect(self.path, timeout=_WAIT_STEP, isolation_level=None)
-        self._connection.text_factory = lambda cell: cell.decode(
-            errors="replace"
-        )  # damage is found row by row
+            self._connection = _connect(self.path)
         try:
-            with self._transaction("IMMEDIATE" if create else "DEFERRED"):
-                self._version = self._stored_version()
-                if create:
-                    self._migrate()
+            if create:
+                self._make_current()
+            else:
+                self._read_copy_unless_current()
         except BaseException:
             self._connection.close()
             raise
@@ -80,16 +81,12 @@ class TrialStore:
             )
 
     def all_keys(self) -> list[str]:
-        """Those of damaged sweeps too."""
+        """Return the keys of all sweeps, damaged ones too."""
         with self._explained():
-            return (
-                [str(key) for (key,) in self._execute("SELECT key FROM sweeps ORDER BY rowid")]
-                if self._version
-                else []
-            )
+            return [str(key) for (key,) in self._execute("SELECT key FROM sweeps ORDER BY rowid")]
 
     def settings(self) -> dict[str, dict[str, Any]]:
-        """Of the sweeps whose setting is intact."""
+        """Return each setting that is intact, under its sweep's key."""
         found = {}
         for key in self.all_keys():
             with suppress(DamagedSweepError):
@@ -98,14 +95,16 @@ class TrialStore:
 
     def setting(self, key: str) -> dict[str, Any]:
         with self._explained(), self._checking(key):
-            return checked_setting(key, *self._sweep(key)[:2])
+            return self._sweep(key)[0]
 
-    def save(self, keyed_rows: Iterable[tuple[str, Row]], patience: float = _PATIENCE) -> None:
+    def save(self, keyed_rows: Iterable[tuple[str, Trial]], patience: float = _PATIENCE) -> None:
         """A trial is stored once, whoever computes it. Only a failure gives way to a later result."""
         records = defaultdict(list)
         for key, row in keyed_rows:
-            text = json.dumps({name: _plain(value) for name, value in row.items() if name not in _PLACE})
-            cells = key, *(row[name] for name in _PLACE), text
+            text = json.dumps(
+                {name: _json_number(value) for name, value in row.items() if name not in _OWN_COLUMNS}
+            )
+            cells = key, *(row[name] for name in _OWN_COLUMNS), text
             records[key].append((*cells, checksum(*cells)))
         with self._transaction("IMMEDIATE", patience):
             for key, own in records.items():
@@ -120,34 +119,35 @@ class TrialStore:
                     "UPDATE sweeps SET trials = trials + ? WHERE key = ?", (added.rowcount - replaced, key)
                 )
 
-    def load(self, key: str) -> list[Row]:
-        """All of a sweep's trials, or else a `DamagedSweepError`."""
-        cells = f"n_samples, trial, failure, measurements, {'checksum' if self._version > 1 else 'NULL'}"
+    def load(self, key: str) -> list[Trial]:
+        """Return all of a sweep's trials, or else raise a `DamagedSweepError`."""
+        cells = "n_samples, trial, failure, measurements, checksum"
         with self._transaction("DEFERRED"), self._checking(key):
-            text, stored_sum, count = self._sweep(key)
-            checked_setting(key, text, stored_sum)
+            count = self._sweep(key)[1]
             # Another sweep's damaged key can mislead the quick search. With the plus, SQLite reads every row.
             for column in ("sweep", "+sweep"):
-                found = self._execute(
-                    f"SELECT {cells} FROM trials WHERE {column} = ? ORDER BY 1, 2", (key,)
-                ).fetchall()
-                if count in (None, len(found)):
-                    return [checked_trial(key, *row) for row in found]
+                query = f"SELECT {cells} FROM trials WHERE {column} = ? ORDER BY 1, 2"
+                found = self._execute(query, (key,)).fetchall()
+                if len(found) == count:
+                    return [_checked_trial(key, *row) for row in found]
             raise ValueError(f"{len(found):,} of its {count:,} trials were found")
 
-    def _sweep(self, key: str) -> tuple[str, int | None, int | None]:
-        """Its setting, and from version 2 on that setting's checksum and the number of its trials."""
-        cells = "setting, checksum, trials" if self._version > 1 else "setting, NULL, NULL"
-        found = self._execute(f"SELECT {cells} FROM sweeps NOT INDEXED WHERE key = ?", (key,)).fetchone()
+    def _sweep(self, key: str) -> tuple[dict[str, Any], int]:
+        """Return a sweep's checked setting, and the number of its trials."""
+        query = "SELECT setting, checksum, trials FROM sweeps NOT INDEXED WHERE key = ?"
+        found = self._execute(query, (key,)).fetchone()
         if found is None:
             raise ValueError("its key is unreadable")
-        return found[0], found[1], found[2]
+        text, stored_sum, count = found
+        if stored_sum != checksum(key, text):
+            raise ValueError("its setting fails its checksum")
+        return json.loads(text), count
 
     @contextmanager
     def _checking(self, key: str) -> Iterator[None]:
         try:
             yield
-        except _DAMAGE as error:
+        except (ValueError, TypeError) as error:
             raise DamagedSweepError(
                 f"store: sweep {key!r} in {self.path} is damaged ({error}). Restore a copy, or run that "
                 "sweep into a new store."
@@ -172,37 +172,37 @@ class TrialStore:
             if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
                 raise
             application = None
-        if application != APPLICATION_ID:
+        if application != _APPLICATION_ID:
             raise self._foreign()
 
-    def _stored_version(self) -> int:
-        """It is 0 for a file that is still without tables."""
-        application, version, tables = (
-            self._execute(query).fetchone()[0]
-            for query in (
-                "PRAGMA application_id",
-                "PRAGMA user_version",
-                "SELECT count(*) FROM sqlite_master",
-            )
-        )
+    def _make_current(self) -> None:
+        """Create the tables of a new store, or convert those of an old one."""
+        with self._transaction("IMMEDIATE"):
+            if self._is_empty():
+                for statement in _SCHEMA:
+                    self._execute(statement)
+            elif migrations.is_old_store(self._connection, self.path):
+                migrations.upgrade_store(self._connection, KERNELS)
+
+    def _read_copy_unless_current(self) -> None:
+        """Reading changes no file and needs no right to write, so only a temporary copy is converted."""
+        with self._transaction("DEFERRED"):
+            if not self._is_empty() and not migrations.is_old_store(self._connection, self.path):
+                return
+            copy = _connect("")  # SQLite deletes a database without a name when it is closed
+            self._connection.backup(copy)
+        self._connection.close()
+        self._connection = copy
+        self._make_current()
+
+    def _is_empty(self) -> bool:
+        application = self._execute("PRAGMA application_id").fetchone()[0]
+        tables = self._execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
         if application == 0 and tables == 0:
-            return 0
-        if application != APPLICATION_ID:
+            return True
+        if application != _APPLICATION_ID:
             raise self._foreign()
-        if version < 1:
-            raise sqlite3.DatabaseError("it has no format version")
-        if version > FORMAT_VERSION:
-            raise DataError(
-                f"store: {self.path} has format version {version}, and this svmcurves reads up to "
-                f"{FORMAT_VERSION}. Upgrade svmcurves."
-            )
-        return int(version)
-
-    def _migrate(self) -> None:
-        for statements in MIGRATIONS[self._version :]:
-            self._version += 1
-            for statement in (*statements, f"PRAGMA user_version = {self._version}"):
-                self._execute(statement)
+        return False
 
     def _foreign(self) -> DataError:
         return DataError(
@@ -243,6 +243,21 @@ class TrialStore:
             ) from None
 
 
-def _plain(value: float) -> float | str | None:
+def _connect(path: StrPath) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_WAIT_STEP, isolation_level=None)
+    connection.text_factory = lambda cell: cell.decode(errors="replace")  # damage is found row by row
+    return connection
+
+
+def _checked_trial(key: str, n_samples: int, trial: int, failure: str, text: str, stored_sum: int) -> Trial:
+    if stored_sum != checksum(key, n_samples, trial, failure, text):
+        raise ValueError(f"trial {trial} at size {n_samples} fails its checksum")
+    values = {name: math.nan if cell is None else float(cell) for name, cell in json.loads(text).items()}
+    return {"n_samples": n_samples, "trial": trial, "failure": failure} | values
+
+
+def _json_number(value: float) -> float | str | None:
     """JSON has neither NaN nor infinity."""
-    return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if math.isnan(value):
+        return None
+    return value if math.isfinite(value) else str(value)

@@ -18,7 +18,7 @@ from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.results import Sweep
 from svmcurves._simulate.runners import run_locally
 from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.store import Row, TrialStore
+from svmcurves._simulate.store import Trial, TrialStore
 from svmcurves._tasks.learner import make_learner
 from svmcurves._tasks.task import Task, check_task
 from svmcurves.losses import Loss
@@ -116,7 +116,7 @@ def _run(
     batches.sort(key=lambda batch: -batch.seconds / len(batch.trials))  # large trials first
     results = run_locally(batches, n_jobs, room) if client is None else run_on_cluster(batches, workers)
     by_key = {plan.setting.key: plan for plan in plans.values()}
-    unsaved: list[tuple[str, Row]] = []
+    unsaved: list[tuple[str, Trial]] = []
     saved_at = -math.inf
     with (
         closing(results),

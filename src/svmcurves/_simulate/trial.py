@@ -8,7 +8,7 @@ from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableErro
 from svmcurves._simulate.memory import factor_bytes
 from svmcurves._simulate.samplers import draw_sampler
 from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.store import Row
+from svmcurves._simulate.store import Trial
 from svmcurves._simulate.students.train import train
 from svmcurves._tasks.learner import Rule
 from svmcurves._tasks.task import is_regression
@@ -16,16 +16,16 @@ from svmcurves._tasks.task import is_regression
 _FAILURES = NotSeparableError, ConvergenceError, DataError, MemoryError
 
 
-def run_batch(setting: Setting, n_samples: int, trials: Sequence[int]) -> list[Row]:
+def run_batch(setting: Setting, n_samples: int, trials: Sequence[int]) -> list[Trial]:
     """What a worker runs. One BLAS thread avoids oversubscription, and makes results repeat to the bit."""
     setting.check_worker()
     with one_blas_thread():
         return [run_trial(setting, n_samples, trial) for trial in trials]
 
 
-def run_trial(setting: Setting, n_samples: int, trial: int) -> Row:
+def run_trial(setting: Setting, n_samples: int, trial: int) -> Trial:
     """A trial that fails still gives a row, with the cause."""
-    row: Row = {"n_samples": n_samples, "trial": trial, "failure": ""}
+    row: Trial = {"n_samples": n_samples, "trial": trial, "failure": ""}
     random = setting.random(n_samples, trial)
     try:
         sampler = draw_sampler(setting.task, random)

@@ -17,7 +17,7 @@ from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._solver.precise.features import PreciseFunction, has_precise_values
 from svmcurves._svm.machines import Machines
-from svmcurves.kernels._kernel import kernel_from_record
+from svmcurves.kernels._stored import kernel_from_record
 
 _MOST_BITS = 100_000  # of an exponent; degree 20 on the longest rows gives about 60,000
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
 from svmcurves._tasks.task import Task, is_regression, kind_of
 from svmcurves.losses import EpsilonInsensitive, Huber, Loss
 from svmcurves.losses._classic import HardMargin, Hinge, Logistic, Square, SquaredHinge
-from svmcurves.losses._probing import check_loss, is_ours, loss_from_record, loss_record
+from svmcurves.losses._probing import check_loss, loss_from_record, loss_record
 
 ClassWeights = tuple[float, float] | Literal["balanced"] | None  # the positive class comes first
 _MOST_WEIGHT = 1e6

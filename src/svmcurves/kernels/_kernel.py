@@ -1,7 +1,6 @@
 """What a kernel says about itself. The solver and the theory do all the computing with it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -16,11 +15,6 @@ from svmcurves._core.rows import Matrix, canonical, squared_norms
 from svmcurves._core.types import Floats
 from svmcurves.kernels._pairs import Columns, Pairs, PolarPairs, RowPairs
 from svmcurves.kernels._scales import RowScales, Scales
-
-_CLASSES: dict[tuple[str, str], type["Kernel"]] = {}  # by name and by `_home`
-# Version 1.1 recorded every kernel by its name, so a later one of ours could share a name with a user's.
-KNOWN_BY_NAME = "RBF", "Polynomial", "PowerSeries", "NeuralTangent", "ArcCosine", "LibsvmSigmoid"
-_OURS = "svmcurves.kernels"
 
 
 @dataclass(frozen=True, repr=False, eq=False)  # with no fields, all objects of a subclass would be equal
@@ -38,9 +32,6 @@ class Kernel(ABC):
         >>> Cauchy(0.25)([[0], [2]]).tolist()
         [[1.0, 0.5], [0.5, 1.0]]
     """
-
-    def __init_subclass__(cls) -> None:
-        _CLASSES[cls.__name__, _home(cls)] = cls
 
     @abstractmethod
     def values(self, pairs: Pairs) -> Floats:
@@ -62,10 +53,6 @@ class Kernel(ABC):
         """K(x, x) of a fitted kernel."""
         lengths = np.sqrt(squared_norms(X))
         return self.values(PolarPairs(lengths, lengths, np.zeros(len(lengths)), width))
-
-    def record(self) -> dict[str, Any]:
-        """JSON values, for model files and store keys. A released kernel must keep its name and fields."""
-        return record_of(self)
 
     def __repr__(self) -> str:
         return describe(record_of(self))
@@ -98,46 +85,6 @@ def require_series(kernel: Kernel) -> None:
             f"learner='gibbs' draws from a sphere of weights, and {kernel!r} has endlessly many. "
             "Use a polynomial kernel, or another learner."
         )
-
-
-def model_record(kernel: Kernel) -> dict[str, Any]:
-    """The kernel's record and, for a user's class, where it was defined: another may have its name."""
-    cls, home = type(kernel), _home(type(kernel))
-    if _CLASSES[cls.__name__, home] is not cls:
-        raise DataError(
-            f"The kernel class {home} was defined again after this model was made, so a file could not say "
-            "which of the two it means. Fit the model again with the new class."
-        )
-    return kernel.record() | ({"class": home} if home else {})
-
-
-def kernel_from_record(record: Mapping[str, Any]) -> Kernel:
-    settings = dict(record)
-    name, home = settings.pop("name"), settings.pop("class", None)
-    found = {own: cls for (own_name, own), cls in _CLASSES.items() if own_name == name}
-    if home is None:  # one of ours, or a record that gives only the name
-        homes = [""] if "" in found else [own for own in found if not own.startswith(_OURS)]
-    elif home in found:
-        homes = [home]
-    else:  # a class may move between a script and a module
-        homes = [own for own in found if own and "__main__" in (own.split(".")[0], home.split(".")[0])]
-    if len(homes) != 1:
-        cause = "several classes have that name" if homes else "no such class is defined"
-        raise DataError(
-            f"It needs the kernel {home or name}, and {cause}. Import your own kernel's class first, or "
-            "upgrade svmcurves."
-        )
-    return found[homes[0]](**settings)
-
-
-def goes_by_name(cls: type) -> bool:
-    return cls.__module__.startswith(_OURS) and cls.__name__ in KNOWN_BY_NAME
-
-
-def _home(cls: type) -> str:
-    """Where the class is defined, or nothing if its name is enough."""
-    module = _OURS if cls.__module__.startswith(_OURS) else cls.__module__
-    return "" if goes_by_name(cls) else f"{module}.{cls.__qualname__}"
 
 
 def _rows(name: str, X: Any) -> Matrix:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from svmcurves._core.errors import DataError
-from svmcurves._core.records import FINGERPRINT, describe, fingerprinted, rebuilt, record_of
+from svmcurves._core.records import Family, as_json, describe
 from svmcurves._core.types import Floats
 from svmcurves.losses._loss import Loss, knots_of
 
@@ -14,10 +14,6 @@ _FARTHEST = 30.0  # from a knot; exp(−z) and cosh(z) are still far from overfl
 _OFFSETS = np.geomspace(1e-5, _FARTHEST, 750)  # each is 2% beyond the last
 _SLACK = 0.02  # of a step's change; Simpson's rule is far more accurate on any smooth loss
 _ROUNDING = 1e-13
-
-
-def is_ours(loss: Loss) -> bool:
-    return type(loss).__module__.startswith("svmcurves.")
 
 
 def probes(loss: Loss) -> Floats:
@@ -75,14 +71,14 @@ class AbsentLoss(Loss):
         return describe(self.record)
 
 
+_LOSSES: Family[Loss] = Family(Loss, lambda loss: _values(loss, "value", probes(loss)[::7]))
+
+
 def loss_record(loss: Loss) -> dict[str, Any]:
     if isinstance(loss, AbsentLoss):
         return loss.record
-    return (
-        record_of(loss) if is_ours(loss) else fingerprinted(loss, _values(loss, "value", probes(loss)[::7]))
-    )
+    return as_json(_LOSSES.record(loss))
 
 
 def loss_from_record(record: Mapping[str, Any]) -> Loss:
-    found = (loss for loss in rebuilt(Loss, record) if is_ours(loss) != (FINGERPRINT in record))
-    return next((loss for loss in found if loss_record(loss) == record), AbsentLoss(record))
+    return _LOSSES.find(record) or AbsentLoss(record)

@@ -11,10 +11,11 @@ from svmcurves._core.types import Floats
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
 from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves.kernels import RBF
-from svmcurves.kernels._kernel import Kernel, model_record
+from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._pairs import Columns, RowPairs
 from svmcurves.kernels._scales import RowScales
 from svmcurves.kernels._sigmoid import LibsvmSigmoid
+from svmcurves.kernels._stored import model_record
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

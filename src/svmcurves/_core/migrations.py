@@ -1,0 +1,154 @@
+"""Converting the files of earlier releases. Every other module knows only the current formats."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from svmcurves._core.errors import DataError
+from svmcurves._core.records import FINGERPRINT, Family, checksum, class_path, digest, is_ours, rebuilt
+
+# Kernels, in model files and trial stores
+#
+# Release 1.1 recorded every kernel by its name alone. Release 1.2 did so for these, which 1.1 already had.
+# To any other it added a fingerprint in a store, and the path of its class in a model file.
+
+_KERNELS_OF_1_1 = ("RBF", "Polynomial", "PowerSeries", "NeuralTangent", "ArcCosine", "LibsvmSigmoid")
+
+
+def upgrade_model_kernels(step: Mapping[str, Any], version: int, kernels: Family[Any]) -> None:
+    """Convert, in place, the given and the fitted kernel of a step from a model file of this version."""
+    for holder in (step["parameters"], step.get("machines", {}).get("kernel", {})):
+        if isinstance(holder.get("kernel"), Mapping):
+            holder["kernel"] = _upgrade_model_kernel(dict(holder["kernel"]), version, kernels)
+
+
+def _upgrade_model_kernel(record: dict[str, Any], version: int, kernels: Family[Any]) -> dict[str, Any]:
+    if version < 3:
+        return _from_name_alone(record, kernels)
+    path = record.pop("class", None)
+    if path is None or path.startswith("svmcurves.kernels."):
+        return record
+    namesakes = {class_path(one): one for one in rebuilt(kernels.base, record) if not is_ours(one)}
+    if path in namesakes:
+        return kernels.record(namesakes[path])
+    # A class may have moved between a script and a module.
+    moved = [other for other in namesakes if path.startswith("__main__.") or other.startswith("__main__.")]
+    if len(moved) != 1:
+        cause = "several classes have that name" if moved else "no such class is defined"
+        raise DataError(f"It needs the kernel {path}, and {cause}. Import your own kernel's class first.")
+    return kernels.record(namesakes[moved[0]])
+
+
+def _upgrade_store_kernel(record: dict[str, Any], kernels: Family[Any]) -> dict[str, Any]:
+    if FINGERPRINT not in record:
+        return _from_name_alone(record, kernels)
+    by_name = {name: value for name, value in record.items() if name != FINGERPRINT}
+    ours = kernels.find(by_name)
+    if ours is not None and kernels.fingerprint(ours) == record[FINGERPRINT]:
+        return by_name
+    return record
+
+
+def _from_name_alone(record: dict[str, Any], kernels: Family[Any]) -> dict[str, Any]:
+    """A kernel that release 1.1 lacked was a user's, even if one of ours now has its name."""
+    if record["name"] in _KERNELS_OF_1_1 and kernels.find(record) is not None:
+        return record
+    return record | {FINGERPRINT: None}
+
+
+# Trial stores
+#
+# Version 1 had no checksums. Version 2 added them, but left them NULL in the rows that version 1 had written.
+# In version 3 every sound row has one, and kernels are recorded as `records` describes. No step deletes a row
+# or changes a key. A damaged row is left as it is, so that it fails its checksum when it is read.
+
+STORE_VERSION = 3
+
+_DAMAGE = ValueError, LookupError, TypeError  # what reading a damaged row can raise
+_SHARES_OF_VERSION_1 = ("error", "sv_fraction", "train_error")
+_COLUMNS_OF_VERSION_1 = re.compile(
+    r"error|sv_fraction|train_error|train_loss|overlap|margin|kappa_tilde|duality_gap|(norm|overlap)_\d+"
+)
+
+
+def is_old_store(connection: sqlite3.Connection, path: Path) -> bool:
+    """Say whether the store needs `upgrade_store`. One from a later release is refused."""
+    version = _store_version(connection)
+    if version < 1:
+        raise sqlite3.DatabaseError("it has no format version")
+    if version > STORE_VERSION:
+        raise DataError(
+            f"store: {path} has format version {version}, and this svmcurves reads up to {STORE_VERSION}. "
+            "Upgrade svmcurves."
+        )
+    return version < STORE_VERSION
+
+
+def upgrade_store(connection: sqlite3.Connection, kernels: Family[Any]) -> None:
+    """Convert an old store, within the caller's transaction."""
+    if _store_version(connection) == 1:
+        connection.execute("ALTER TABLE sweeps ADD COLUMN checksum INTEGER")
+        connection.execute("ALTER TABLE sweeps ADD COLUMN trials INTEGER")
+        connection.execute("ALTER TABLE trials ADD COLUMN checksum INTEGER")
+        connection.execute("UPDATE sweeps SET trials = (SELECT count(*) FROM trials WHERE sweep = key)")
+    sweeps = connection.execute("SELECT rowid, key, setting, checksum FROM sweeps").fetchall()
+    for rowid, key, text, stored_sum in sweeps:
+        with suppress(*_DAMAGE):
+            setting = json.loads(text)
+            if stored_sum is None and _matches_key(setting, key):
+                _add_trial_checksums(connection, key)
+            elif stored_sum != checksum(key, text):
+                continue
+            if "kernel" in setting["task"]:
+                setting["task"]["kernel"] = _upgrade_store_kernel(setting["task"]["kernel"], kernels)
+            text = json.dumps(setting)
+            connection.execute(
+                "UPDATE sweeps SET setting = ?, checksum = ? WHERE rowid = ?",
+                (text, checksum(key, text), rowid),
+            )
+    connection.execute(f"PRAGMA user_version = {STORE_VERSION}")
+
+
+def _store_version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _matches_key(setting: Mapping[str, Any], key: str) -> bool:
+    """Check a setting of version 1 against its key, which is its hash."""
+    hashed = {name: setting[name] for name in ("task", "learner", "seed", "sampling")}
+    if "covariance" in hashed["task"]:  # whose eigenvalues are no part of the key
+        kept = "n_inputs", "label_flip", "label_noise", "threshold", "covariance"
+        hashed["task"] = {name: hashed["task"][name] for name in kept}
+    return digest(hashed)[:16] == key and ("streams" in setting) == ("numpy" in setting)
+
+
+def _add_trial_checksums(connection: sqlite3.Connection, key: str) -> None:
+    """Give a checksum to each trial of the sweep that version 1 could have written."""
+    trials = connection.execute(
+        "SELECT n_samples, trial, failure, measurements FROM trials WHERE sweep = ? AND checksum IS NULL",
+        (key,),
+    ).fetchall()
+    for n_samples, trial, failure, text in trials:
+        with suppress(*_DAMAGE):
+            if n_samples > 0 and trial >= 0 and _could_be_measured(failure, text):
+                connection.execute(
+                    "UPDATE trials SET checksum = ? WHERE (sweep, n_samples, trial) = (?, ?, ?)",
+                    (checksum(key, n_samples, trial, failure, text), key, n_samples, trial),
+                )
+
+
+def _could_be_measured(failure: str, text: str) -> bool:
+    cells = json.loads(text)
+    if json.dumps(cells) != text:
+        return False
+    if failure:
+        return cells == {}
+    values = {name: float("nan" if cells[name] is None else cells[name]) for name in cells}
+    shares = [values[name] for name in _SHARES_OF_VERSION_1 if name in values]
+    if any(share < 0 or share > 1 for share in shares):
+        return False
+    return "error" in values and all(map(_COLUMNS_OF_VERSION_1.fullmatch, values))
