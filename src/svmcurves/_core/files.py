@@ -6,13 +6,14 @@ import json
 import math
 import os
 import re
-import shutil
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+from boltons.fileutils import atomic_save
 
 from svmcurves._core.errors import DataError
 
@@ -54,16 +55,11 @@ def atomic_file(path: StrPath) -> Iterator[IO[bytes]]:
                 stream.write(content.getbuffer())
             return
         target = Path(path).resolve()
-        draft = draft_in(target.parent)
+        draft = _draft_in(target.parent)
         try:
-            with open(draft, "xb") as file:
+            with atomic_save(str(target), part_file=draft.name) as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-        finally:
+        finally:  # boltons leaves the draft if the disk fills during the last flush
             draft.unlink(missing_ok=True)
     except BrokenPipeError:
         raise
@@ -94,13 +90,13 @@ def _descriptor(path: Path) -> int | None:
     return None
 
 
-def draft_in(folder: Path) -> Path:
+def _draft_in(folder: Path) -> Path:
     return folder / f".{uuid.uuid4().hex}.tmp"
 
 
 def probe(folder: Path) -> None:
     """Raises OSError unless a file can be made there. In a protected folder on Windows, `tempfile` hangs."""
-    draft = draft_in(folder)
+    draft = _draft_in(folder)
     draft.touch(exist_ok=False)
     draft.unlink()
 
