@@ -108,7 +108,7 @@ def test_bad_input_gets_one_message(run, patients, line, named):
 def test_rows_without_a_label_are_left_out_of_the_pilot(run, patients):
     patients.assign(outcome=patients["outcome"][:80]).to_csv("pilot.csv", index=False)
     X = patients.drop(columns="outcome")
-    expected = forecast(X[:80], patients["outcome"][:80], [300, 900], unlabelled=X[80:])
+    expected = forecast(X[:80], patients["outcome"][:80], [300, 900])
     outcome = run("forecast pilot.csv --label outcome --sizes 300,900")
     assert_frame_equal(outcome.table, expected.to_frame())
     assert "40 rows have no label" in outcome.err
@@ -155,3 +155,12 @@ def test_a_regression_from_python_predicts_numbers(run):
     assert run("predict line.model new.csv").table["prediction"].tolist() == pytest.approx([0.5, 3.5])
     for line in ("predict line.model new.csv --scores", "terms line.model"):
         assert "holds a regression" in run(line).err
+
+
+def test_json_has_only_the_scores_of_the_models_kind(run):
+    Path("train.csv").write_text("a,b\n" + "".join(f"{k},{k % 2}\n" for k in range(20)))
+    Path("new.csv").write_text("a\n1\n2\n")
+    run("fit train.csv --model classes")
+    run("fit train.csv --regression --model numbers")
+    assert json.loads(run("predict classes new.csv --json").out)["accuracy"] is None
+    assert json.loads(run("predict numbers train.csv --json").out).keys() == {"rows", "mae", "rmse", "r2"}

@@ -136,7 +136,7 @@ def score_classes(labels: Iterable[Any], predictions: Iterable[Any], classes: An
         (truth, str(guess)) for truth, guess in zip(labels, predictions, strict=True) if truth is not None
     ]
     if not pairs:
-        return {}, []
+        return {"accuracy": None}, []
     rows = Counter(find(truth) or truth for truth, _ in pairs)
     hits = Counter(guess for truth, guess in pairs if find(truth) == guess)
     right, (largest, most) = hits.total(), rows.most_common(1)[0]

@@ -327,14 +327,14 @@ def predict(
         if clashes := copies.keys() & result.keys():
             raise DataError(f"--keep: the result has its own column {excerpt(clashes.pop())}. Rename yours.")
 
-        details: dict[str, Any] = {}
+        details: dict[str, Any] = {"accuracy": None} if has_classes else {}
         sentences: list[str] = []
         if label_place is not None and has_classes:
             labels = rows.labels(label_place)
             details, sentences = score_classes(labels, predictions, fitted.classes_, exact=reading.exact_text)
         elif label_place is not None:
             details, sentences = score_quantities(rows, label_place, predictions)
-        output.emit(copies | result, {"accuracy": None} | details)
+        output.emit(copies | result, details)
         for sentence in sentences:
             note(sentence)
 

@@ -63,7 +63,7 @@ def test_text_columns_and_missing_cells_carry_signal(noisy):
     frame = (
         pd.DataFrame(X).mask(rng.random(X.shape) < 0.1).assign(colour=rng.choice(["red", "Blue", None], 150))
     )
-    result = forecast(frame, frame["colour"] == "red", unlabelled=frame[["colour", 3, 2, 1, 0]])
+    result = forecast(frame, frame["colour"] == "red")
     assert result.pilot_error < 0.02
     assert "Missing cells were filled" in " ".join(result.notes)
 
@@ -93,13 +93,6 @@ def test_warnings_of_a_rare_class_and_a_far_size(noisy):
     assert "100 times the pilot" in text
 
 
-def test_unlabelled_rows_are_accepted_and_change_nothing(noisy):
-    X, y = noisy(100)
-    alone, given = (forecast(X, y, [800], unlabelled=pool) for pool in (None, noisy(500, seed=1)[0]))
-    assert_frame_equal(alone.to_frame(), given.to_frame())
-    assert "500 unlabelled rows do not change" in given.notes[-1]
-
-
 def test_positive_gives_one_class_against_the_rest(noisy):
     X, _ = noisy(90)
     y = np.array(["low", "mid", "high"])[np.digitize(X[:, 0], [-0.5, 0.5])]
@@ -110,7 +103,7 @@ def test_positive_gives_one_class_against_the_rest(noisy):
 @pytest.mark.parametrize(
     "options", [{"sizes": [5]}, {"sizes": [1e9]}, {"target_error": 5}, {"C": np.inf}, {"degree": 0},
                 {"positive": 7}, {"metric": "f1"}, {"kernel": "round"}, {"class_weight": "even"},
-                {"groups": [1, 2]}, {"unlabelled": np.ones((3, 9))}],
+                {"groups": [1, 2]}],
 )  # fmt: skip
 def test_bad_options_are_named(noisy, options):
     with pytest.raises(DataError, match=next(iter(options))):

@@ -129,7 +129,6 @@ def test_any_options_give_an_ordered_band_that_does_not_worsen(seed):
         tune=one_of(False, False, False, True),
         class_weight=one_of(None, "balanced") if has_classes else None,
         groups=one_of(None, np.arange(size) // 2),
-        unlabelled=one_of(None, X[:9] + 1),
         target_error=0.9 if metric == "auc" else 0.1,
     )
     low, middle, high = result.to_frame()[["low", metric, "high"]].to_numpy().T

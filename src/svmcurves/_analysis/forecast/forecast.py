@@ -14,7 +14,7 @@ from svmcurves._analysis.forecast.evidence import Evidence, gather
 from svmcurves._analysis.forecast.extrapolation import extrapolate
 from svmcurves._analysis.forecast.measuring import Advance
 from svmcurves._analysis.forecast.model import DEGREE, ModelSpec
-from svmcurves._analysis.forecast.pilot import Pilot, checked_frame
+from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.forecast.result import Forecast, Sentences
 from svmcurves._analysis.forecast.wording import caveats
 from svmcurves._analysis.scoring import Metric
@@ -43,7 +43,6 @@ def forecast(
     class_weight: str | None = None,
     metric: str = "error",
     groups: ArrayLike | None = None,
-    unlabelled: Any = None,
     positive: object = None,
     target_error: float | None = None,
     seed: int = 0,
@@ -66,7 +65,6 @@ def forecast(
             "mae" or "rmse", in the units of y.
         groups: A patient, site or the like for each row. A group's rows stay in one fold, and the forecast
             is for new groups.
-        unlabelled: More rows like X, without labels. They are checked, but do not change the forecast.
         positive: One class to tell from the rest.
         target_error: Also say how many labels this value of the metric needs, such as 0.05, or 0.9 for "auc".
         seed: For the random splits.
@@ -84,7 +82,6 @@ def forecast(
     measure, seed = Metric.of(metric), checks.integer("seed", seed, 0)
     setting = ModelSpec.of(degree, C, kernel, class_weight, tune=tune, has_classes=measure.has_classes)
     pilot = Pilot.of(X, y, setting, positive, groups)
-    notes = (*pilot.notes, *_unlabelled_notes(X, unlabelled))
     if target_error is not None:
         _check_target(checks.number("target_error", target_error), measure, pilot)
     have = round(pilot.distinct * pilot.rows_per_unit)
@@ -113,7 +110,7 @@ def forecast(
         target_error=target_error,
         labels_needed=needed,
         warnings=tuple(caveats(pilot, evidence, largest)),
-        notes=notes,
+        notes=pilot.notes,
         metric=measure.value,
         baseline=float(measure.from_error(evidence.baseline)),
         class_counts={name: int(np.sum(pilot.outcomes == k)) for k, name in enumerate(pilot.names)},
@@ -130,16 +127,6 @@ def forecast(
         ),
         _backtest=backtest,
     )
-
-
-def _unlabelled_notes(X: Any, unlabelled: Any) -> list[str]:
-    if unlabelled is None or not np.shape(unlabelled)[0]:
-        return []
-    given, width = checked_frame("unlabelled", unlabelled), np.shape(X)[1]
-    has_names = isinstance(X, pd.DataFrame) and isinstance(unlabelled, pd.DataFrame)
-    if given.shape[1] != width and not has_names:
-        raise DataError(f"unlabelled has {given.shape[1]} columns, but X has {width}.")
-    return [f"The {len(given):,} unlabelled rows do not change the forecast."]
 
 
 def _table(pilot: Pilot, evidence: Evidence, rows: Floats) -> pd.DataFrame:

@@ -61,7 +61,7 @@ class Pilot:
 
     @classmethod
     def of(cls, X: Any, y: Any, setting: ModelSpec, positive: object = None, groups: Any = None) -> "Pilot":
-        frame = checked_frame("X", X)
+        frame = _dense_frame(X)
         if not MIN_ROWS <= len(frame) <= MAX_ROWS:
             raise DataError(
                 f"A pilot needs {MIN_ROWS} to {MAX_ROWS:,} labelled rows, and this one has {len(frame):,}."
@@ -198,10 +198,10 @@ def _quantities(labels: Any, positive: object) -> tuple[Floats, tuple[str, ...]]
     return values, ()
 
 
-def checked_frame(name: str, X: Any) -> pd.DataFrame:
+def _dense_frame(X: Any) -> pd.DataFrame:
     if sparse.issparse(X):
-        raise DataError(f"{name} is sparse, but standardizing makes it dense. Pass {name}.toarray().")
-    frame = as_frame(name, X)
+        raise DataError("X is sparse, but standardizing makes it dense. Pass X.toarray().")
+    frame = as_frame("X", X)
     is_sparse = frame.size and all(isinstance(one, pd.SparseDtype) for one in frame.dtypes)
     return frame.sparse.to_dense() if is_sparse else frame
 
