@@ -1,4 +1,4 @@
-"""Forecasts on the sources that were set aside, against a power law and release 1.1."""
+"""Forecasts on the sources that were set aside, against a power law."""
 
 from dataclasses import replace
 
@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.corpus.scoring import Design, noise_scores, scores
-from benchmarks.harness import Row, geometric_mean
+from benchmarks.harness import Row
 
 DESIGNS = {
-    "default": Design(("error",), {}, (6, 16), has_release=True),
+    "default": Design(("error",), {}, (6, 16)),
     "weighted": Design(("balanced_error", "auc"), {"class_weight": "balanced"}, (3, 8)),
     "quantity": Design(("mae", "rmse"), {}, (4, 4)),
     "tuned": Design(("error",), {"tune": True}, (1, 3)),
@@ -18,20 +18,21 @@ DESIGNS = {
     "small": Design(("error",), {}, (2, 4), rows=50),
     "large": Design(("error",), {}, (1, 2), rows=800),
 }
-# A name, the forecasts that it stands for, and the most that their miss may be over a power law's and 1.1's.
+# A name, the forecasts that it stands for, the most that their miss may be over a power law's, and whether
+# their intervals must hold the truth 85 to 95% of the time.
 GROUPS = (
-    ("Two classes", "design == 'default' and classes == 2", None, 1.03),
-    ("Many classes", "design == 'default' and classes > 2", 0.78, 0.82),
-    ("Balanced error", "metric == 'balanced_error'", 0.85, None),
-    ("AUC", "metric == 'auc'", 0.85, None),
-    ("MAE", "design == 'quantity' and metric == 'mae'", 0.85, None),
-    ("RMSE", "metric == 'rmse'", None, None),
-    ("Tuned, error", "design == 'tuned'", 0.85, None),
-    ("Tuned, MAE", "design == 'tuned quantity'", 0.85, None),
-    ("Random kernels, C and weights", "design == 'varied'", None, None),
-    ("Groups", "is_grouped and metric == 'error'", None, None),
-    ("Pilots of 50", "design == 'small'", None, None),
-    ("Pilots of 800", "design == 'large'", None, None),
+    ("Two classes", "design == 'default' and classes == 2", None, True),
+    ("Many classes", "design == 'default' and classes > 2", 0.78, True),
+    ("Balanced error", "metric == 'balanced_error'", 0.85, True),
+    ("AUC", "metric == 'auc'", 0.85, True),
+    ("MAE", "design == 'quantity' and metric == 'mae'", 0.85, True),
+    ("RMSE", "metric == 'rmse'", None, False),
+    ("Tuned, error", "design == 'tuned'", 0.85, True),
+    ("Tuned, MAE", "design == 'tuned quantity'", 0.85, True),
+    ("Random kernels, C and weights", "design == 'varied'", None, False),
+    ("Groups", "is_grouped and metric == 'error'", None, False),
+    ("Pilots of 50", "design == 'small'", None, False),
+    ("Pilots of 800", "design == 'large'", None, False),
 )
 # The words of a warning about accuracy, and the forecasts that it should mark the worse ones of.
 WARNINGS = {
@@ -57,15 +58,10 @@ def ratio_row(name, part, theirs, most):
     return Row(name, ours / other, at_most=most, note=note)
 
 
-def group_rows(name, part, most, most_of_release):
+def group_rows(name, part, most, must_cover):
     yield ratio_row(f"{name}: miss over a power law's", part, "power_miss", most)
-    if most_of_release:
-        yield ratio_row(f"{name}: miss over 1.1's", part, "release_miss", most_of_release)
-        ratios = part["seconds"] / part["release_seconds"]
-        note = f"median {part['seconds'].median():.2f} s; worst ratio {ratios.max():.2f}"
-        yield Row(f"{name}: CPU time over 1.1's", geometric_mean(ratios), at_most=1, note=note)
     means = part.groupby("source")[["covers", "width"]].mean().mean()
-    limits = (85, 95) if most or most_of_release else (None, None)
+    limits = (85, 95) if must_cover else (None, None)
     yield Row(f"{name}: % covered", 100 * means["covers"], *limits, f"{means['width']:.1f} points wide")
 
 

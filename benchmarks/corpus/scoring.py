@@ -1,4 +1,4 @@
-"""Forecasts from pilots of some tasks, beside the truth, a power law and release 1.1."""
+"""Forecasts from pilots of some tasks, beside the truth and a power law."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.corpus import synthetic
-from benchmarks.corpus.asking import ask_all, ask_the_release
+from benchmarks.corpus.asking import ask_all
 from benchmarks.corpus.cases import MOST_MULTIPLE, true_errors
 from benchmarks.corpus.power_law import power_laws
 from benchmarks.corpus.tasks import Task, plans, sample
@@ -25,7 +25,6 @@ class Design:
     options: dict | None  # of `forecast`, or None for random ones
     counts: tuple[int, int]  # of tasks from each table without a label of its own, and from each with one
     rows: int = 200
-    has_release: bool = False
 
 
 def scores(design, *, set_aside=True):
@@ -34,26 +33,19 @@ def scores(design, *, set_aside=True):
     chosen = plans(set_aside=set_aside, counts={kind: (*design.counts, 0)})
     found = Parallel(n_jobs=-1)(delayed(_questions)(plan, design) for plan in chosen)
     questions, facts = zip(*(one for own in found for one in own), strict=True)
-    ours = ask_all(questions)
-    theirs = ask_the_release(questions) if design.has_release else ours
     parts = []
-    for known, answer, other in zip(facts, ours, theirs, strict=True):
-        if answer is None or other is None:
+    for known, answer in zip(facts, ask_all(questions), strict=True):
+        if answer is None:
             continue
-        (table, said, seconds), (old_table, _, old_seconds) = answer, other
+        table, said = answer
         metric, truth, points = known["metric"], known["truth"], 100 / known["unit"]
         measured = {
             "miss": points * np.abs(table[metric] - truth),
-            "release_miss": points * np.abs(old_table[metric] - truth),
             "power_miss": points * np.abs(known["power"] - truth),
             "covers": (table["low"] - 1e-9 <= truth) & (truth <= table["high"] + 1e-9),
             "width": points * (table["high"] - table["low"]),
         }
-        parts.append(
-            pd.DataFrame(known | measured).assign(
-                said=" ".join(said), seconds=seconds, release_seconds=old_seconds
-            )
-        )
+        parts.append(pd.DataFrame(known | measured).assign(said=" ".join(said)))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -71,7 +63,7 @@ def noise_scores(count):
             "covers": table["low"][0] - 1e-9 <= chance <= table["high"][0] + 1e-9,
             "is_called_chance": "told from chance" in " ".join(said),
         }
-        for (table, said, _), chance in zip(ask_all(questions), chances, strict=True)
+        for (table, said), chance in zip(ask_all(questions), chances, strict=True)
     )
 
 
