@@ -9,13 +9,19 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from svmcurves._core.types import Indices, Mask
-from svmcurves._svm.classifier import Classifier
+from svmcurves._svm.polynomial_svc import PolynomialSVC
+from svmcurves._svm.svc import SVC
+from svmcurves._svm.svccv import SVCCV
+from svmcurves._svm.svr import SVR
+from svmcurves._svm.svrcv import SVRCV
 from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.prepare.preparer import TablePreparer
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Rows with their outcomes and groups. A mask selects some of them."""
+
     features: Any  # an array, a DataFrame or a sparse matrix
     outcomes: Any  # classes, which are numbered from 0, or quantities
     class_count: int  # 0 for quantities; a part of the rows may lack some classes
@@ -27,9 +33,43 @@ class Dataset:
         )
 
 
+@dataclass(frozen=True, kw_only=True)
+class SvmBuilder:
+    """Picks the estimator, its class weights and its search's score, for `fit` and for a forecast.
+
+    Each method passes further options on to the estimator. A C of "auto" is the estimator's default.
+    """
+
+    has_classes: bool
+    balanced: bool = False
+    probability: bool = False
+
+    def polynomial(self, C: float | str, **options: Any) -> PolynomialSVC:
+        """Return the paper's classifier, whose default C depends on the rows."""
+        return PolynomialSVC(C=C, **self._class_options(), **options)
+
+    def fixed(self, C: float | str, **options: Any) -> Any:
+        """Return an estimator that keeps the settings that it is given."""
+        if C == "auto":
+            C = 1.0
+        if self.has_classes:
+            return SVC(C=C, **self._class_options(), **options)
+        return SVR(C=C, **options)
+
+    def tuned(self, Cs: Any, gammas: Any = None, **options: Any) -> Any:
+        """Return an estimator that searches these grids, or its own where one is None."""
+        if not self.has_classes:
+            return SVRCV(Cs, gammas, scoring="neg_mean_absolute_error", **options)
+        scoring = "balanced_accuracy" if self.balanced else None
+        return SVCCV(Cs, gammas, scoring=scoring, **self._class_options(), **options)
+
+    def _class_options(self) -> dict[str, Any]:
+        return {"class_weight": "balanced" if self.balanced else None, "probability": self.probability}
+
+
 @dataclass(frozen=True)
 class Recipe:
-    """A regression's C and epsilon are given for a standardized outcome."""
+    """A preparation and an SVM. A regression's C and epsilon are for a standardized outcome."""
 
     preparer: TablePreparer
     svm: Any
@@ -42,29 +82,32 @@ class Recipe:
         return fit_preparer(clone(self.preparer), features, outcomes, has_classes=is_classifier(self.svm))
 
     def finish(self, preparer: TablePreparer, known: Dataset) -> Pipeline:
-        """With a `preparer` that is fitted to these rows."""
+        """Fit the SVM, behind a `preparer` that is already fitted to these rows."""
         prepared = replace(known, features=preparer.transform(known.features))
-        return Pipeline([("prepare", preparer), ("svm", fit_svm(clone(self.svm), prepared, self.has_groups))])
+        svm = fit_svm(clone(self.svm), prepared, self.has_groups)
+        return Pipeline([("prepare", preparer), ("svm", svm)])
 
 
 def fit_preparer(
     preparer: TablePreparer, features: Any, outcomes: Any, *, has_classes: bool
 ) -> TablePreparer:
-    """The type of the outcomes tells it whether whole numbers are classes."""
+    """Fit the preparer. The outcomes' type tells it whether whole numbers are classes."""
     return preparer.fit(features, pd.Series(outcomes, dtype="category" if has_classes else float))
 
 
 def fit_svm(svm: Any, prepared: Dataset, has_groups: bool) -> Any:
     """Fit a new estimator to prepared rows, and return it."""
     X, y, groups = prepared.features, prepared.outcomes, prepared.groups
-    has_classes = isinstance(svm, Classifier)
+    has_classes = is_classifier(svm)
     if not has_classes:
         _scale_settings(svm, outcome_unit(y))
     if isinstance(svm, Tuned):
         count = len(np.unique(groups))  # a fold may be left with one group, which its search must split
         svm.set_params(cv=min(svm.cv, max(count, 2)))
         return svm.fit(X, y, groups=groups if has_groups and count > 1 else None)
-    return svm._fit_groups(X, y, None, groups if has_groups else None) if has_classes else svm.fit(X, y)
+    if has_classes:
+        return svm._fit_groups(X, y, None, groups if has_groups else None)
+    return svm.fit(X, y)
 
 
 def outcome_unit(outcomes: Any) -> float:
@@ -72,7 +115,7 @@ def outcome_unit(outcomes: Any) -> float:
 
 
 def _scale_settings(svr: Any, unit: float) -> None:
-    """This gives the model of the standardized outcome, but with predictions in the outcome's own units."""
+    """Give the model of the standardized outcome, but with predictions in the outcome's own units."""
     if not isinstance(svr, Tuned):
         svr.set_params(C=unit * svr.C, epsilon=unit * svr.epsilon)
     elif svr.Cs is not None:

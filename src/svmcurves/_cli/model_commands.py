@@ -18,9 +18,12 @@ from svmcurves._core.files import write_text
 from svmcurves._core.options import UntypedNumber, UntypedWord
 from svmcurves._tables.messages import TableWarning, excerpt
 
-_MOST_CANDIDATES = 200
+if TYPE_CHECKING:
+    from svmcurves._analysis.fitting import FitResult
+    from svmcurves._analysis.recipe import SvmBuilder
 
-
+_MOST_CANDIDATES = 200  # each is cross-validated anew inside every fold
+# Defaults that can be told from the same values typed, since `--tune` changes them.
 _KERNEL: Any = UntypedWord("polynomial")
 _DEGREE = UntypedNumber(3)
 
@@ -28,6 +31,7 @@ _DEGREE = UntypedNumber(3)
 @Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
 class ModelFlags:
+    # These describe the models that `fit` may choose from.
     tune: Annotated[
         bool, flag("Read dates and free text, weight the columns, choose C and gamma, and fit probabilities.")
     ] = False
@@ -61,7 +65,7 @@ class ModelFlags:
     memory_mb: Annotated[float, flag("The solver's memory budget.")] = 1024
 
     def candidates(self) -> list[Any]:
-        """One estimator for each combination of the lists, the simplest first. A tuned one takes lists."""
+        """Return an estimator for each combination of the lists, simplest first. A tuned one takes lists."""
         from svmcurves._core import checks
 
         self._check()
@@ -96,55 +100,52 @@ class ModelFlags:
         return self._is_polynomial and (self.gamma is not None or self.coef0 is not None)
 
     def _check(self) -> None:
-        for name in ("degree", "mapping", "coef0") if self._kernel_name != "polynomial" else ():
+        for name in ("degree", "mapping", "coef0"):
+            is_given = getattr(self, name) != getattr(ModelFlags(), name)
             is_implied = name == "degree" and self.kernel == "linear" and str(self.degree) == "1"
-            if getattr(self, name) != getattr(ModelFlags(), name) and not is_implied:
+            if is_given and not is_implied and self._kernel_name != "polynomial":
                 raise DataError(f"--{name} goes with --kernel polynomial.")
-        for name in ("balanced", "probability") if self.regression else ():
-            if getattr(self, name):
+        for name in ("balanced", "probability"):
+            if self.regression and getattr(self, name):
                 raise DataError(f"--{name} is for classes, and does not go with --regression.")
         self._kernel(1, None)  # it refuses the flags of other kernels
 
-    def _fixed(self, degree: int, gamma: float | str | None, C: Any) -> Any:
-        from svmcurves._svm.polynomial_svc import PolynomialSVC
-        from svmcurves._svm.svc import SVC
-        from svmcurves._svm.svr import SVR
-
+    def _fixed(self, degree: int, gamma: float | str | None, C: float | str) -> Any:
         if self._is_polynomial and not self.regression:
-            polynomial: dict[str, Any] = {
-                "degree": degree,
-                "mapping": number_or_word(self.mapping),
-                "coef0": self.coef0,
-            }
-            return PolynomialSVC(**polynomial, gamma=gamma, C=C, memory_mb=self.memory_mb, **self._shared())
-        options = self._kernel(degree, gamma) | self._shared()
-        options["cache_size"] = self.memory_mb
+            return self._builder().polynomial(
+                C,
+                degree=degree,
+                mapping=number_or_word(self.mapping),
+                gamma=gamma,
+                coef0=self.coef0,
+                fit_intercept=self.fit_intercept,
+                max_time=self.max_time,
+                memory_mb=self.memory_mb,
+            )
+        kernel = self._kernel(degree, gamma)
         if self._is_libsvms:
-            options["gamma"] = gamma or "scale"
-        return (SVR if self.regression else SVC)(C=1.0 if C == "auto" else C, **options)
+            kernel["gamma"] = gamma or "scale"
+        return self._builder().fixed(C, **kernel, **self._solver_options())
 
     def _tuned(self, degree: int, gamma: float | str | None, Cs: list[Any], gammas: list[Any] | None) -> Any:
-        from svmcurves._svm.svccv import SVCCV
-        from svmcurves._svm.svrcv import SVRCV
-
-        if Cs != ["auto"] and not all(isinstance(C, float) and math.inf > C for C in Cs):
+        is_auto = Cs == ["auto"]
+        if not is_auto and not all(isinstance(C, float) and math.inf > C for C in Cs):
             raise DataError(f"With --tune, --C takes finite numbers to choose from; got {self.C!r}.")
-        options = {"kernel": "rbf"} if self._kernel_name == "rbf" else self._kernel(degree, gamma)
-        options |= self._shared() | {"cache_size": self.memory_mb}
-        grids = None if Cs == ["auto"] else Cs, gammas
-        if self.regression:
-            return SVRCV(*grids, scoring="neg_mean_absolute_error", **options)
-        return SVCCV(*grids, scoring="balanced_accuracy" if self.balanced else None, **options)
+        kernel = {"kernel": "rbf"} if self._kernel_name == "rbf" else self._kernel(degree, gamma)
+        return self._builder().tuned(None if is_auto else Cs, gammas, **kernel, **self._solver_options())
 
-    def _shared(self) -> dict[str, Any]:
-        shared = {"fit_intercept": self.fit_intercept, "max_time": self.max_time}
-        if self.regression:
-            return shared
-        weights = "balanced" if self.balanced else None
-        return shared | {"class_weight": weights, "probability": self.probability or self.tune}
+    def _builder(self) -> "SvmBuilder":
+        from svmcurves._analysis.recipe import SvmBuilder
+
+        return SvmBuilder(
+            has_classes=not self.regression, balanced=self.balanced, probability=self.probability or self.tune
+        )
+
+    def _solver_options(self) -> dict[str, Any]:
+        return {"fit_intercept": self.fit_intercept, "max_time": self.max_time, "cache_size": self.memory_mb}
 
     def _kernel(self, degree: int, gamma: float | str | None) -> dict[str, Any]:
-        """The arguments of `SVC` that give it."""
+        """Return the arguments of `SVC` that give the kernel."""
         flags = KernelFlags(
             kernel="polynomial" if self._is_polynomial else cast(Any, self._kernel_name),
             gamma=None if gamma is None or self._is_libsvms else str(gamma),
@@ -158,15 +159,11 @@ class ModelFlags:
 
 
 def _settings(option: str, text: str) -> list[float | str]:
-    """Words such as `auto` first, then the numbers from the smallest."""
+    """Parse a list: words such as `auto` first, then the numbers from the smallest."""
     items = [item.strip() for item in text.split(",")]
     words = [item for item in items if item in ("auto", "scale")]
     others = ",".join(item for item in items if item not in words)
     return [*dict.fromkeys(words), *sorted(set(numbers(option, others) if others or not words else []))]
-
-
-if TYPE_CHECKING:
-    from svmcurves._analysis.fitting import FitResult
 
 
 def fit(
@@ -230,21 +227,22 @@ def fit(
             label=data.label,
             columns=data.layout,
         )
-        job = TableFitter(data, preparer, svms, balanced=classifier.balanced)
-        remarks += job.preparer.notes_
-        result = job.run(job.study(folds, in_full=report is not None) if not is_plain else None, folds)
-        doubts = [*result.weaknesses(), *job.doubts(is_judged=not is_plain)]
+        fitter = TableFitter(data, preparer, svms, balanced=classifier.balanced)
+        remarks += fitter.preparer.notes_
+        study = None if is_plain else fitter.study(folds, in_full=report is not None)
+        result = fitter.run(study, folds)
+        doubts = [*result.weaknesses(), *fitter.doubts(is_judged=not is_plain)]
         if model is not None:
             save_model(result.model, model)
         if report is not None:
             write_text(report, report_page(train.name, result, doubts, remarks, with_flags))
         if output.is_terminal:
-            _show(result, doubts, {"model": model, "report": report})
+            _show_fit(result, doubts, {"model": model, "report": report})
         else:
-            _emit(result, doubts, output)
+            _emit_fit(result, doubts, output)
 
 
-def _show(result: "FitResult", doubts: list[str], files: dict[str, Path | None]) -> None:
+def _show_fit(result: "FitResult", doubts: list[str], files: dict[str, Path | None]) -> None:
     say(result.verdict())
     for doubt in doubts:
         warn(doubt)
@@ -253,18 +251,16 @@ def _show(result: "FitResult", doubts: list[str], files: dict[str, Path | None])
         if result.has_classes:
             print()
             print_table(result.by_class())
-        details = [*result.more_scores(), result.description(), *details]
+        details = [*result.more_score_columns(), result.description(), *details]
     print()
     say(" ".join(details))
-    say(
-        " ".join(f"The {kind} is in {path}." for kind, path in files.items() if path)
-        or "Keep it with --model FILE."
-    )
+    written = [f"The {kind} is in {path}." for kind, path in files.items() if path]
+    say(" ".join(written) or "Keep it with --model FILE.")
 
 
-def _emit(result: "FitResult", doubts: list[str], output: Output) -> None:
+def _emit_fit(result: "FitResult", doubts: list[str], output: Output) -> None:
     if result.study is not None:
-        note(" ".join([result.verdict(), *result.more_scores()]))
+        note(" ".join([result.verdict(), *result.more_score_columns()]))
     for doubt in doubts:
         warn(doubt)
     note(result.description())
@@ -306,7 +302,7 @@ def predict(
     has_classes = hasattr(fitted, "classes_")
     if scores and not has_classes:
         raise DataError(f"--scores is for a classifier, and {model} holds a regression.")
-    rule = _rule(fitted, threshold, positive)
+    rule = _decision_rule(fitted, threshold, positive)
     expected = Expected.of(fitted)
     reading = replace(file.reading(), exact_text=file.exact_text or expected.schema.exact_text)
     with notes_last() as remarks:
@@ -322,7 +318,9 @@ def predict(
         predictions = rule(features).tolist()
         if expected.is_from_file and has_classes:  # where labels are text
             predictions = list(map(str, predictions))
-        result = {"prediction": predictions} | (_scores(fitted, features, remark) if scores else {})
+        result = {"prediction": predictions}
+        if scores:
+            result |= _score_columns(fitted, features, remark)
         copies = {rows.names[j]: rows.columns[j].typed for j in kept}
         if clashes := copies.keys() & result.keys():
             raise DataError(f"--keep: the result has its own column {excerpt(clashes.pop())}. Rename yours.")
@@ -339,8 +337,8 @@ def predict(
             note(sentence)
 
 
-def _rule(model: Any, threshold: float | None, positive: str | None) -> Callable[[Any], Any]:
-    """From the rows to their predictions."""
+def _decision_rule(model: Any, threshold: float | None, positive: str | None) -> Callable[[Any], Any]:
+    """Return the function from the rows to their predictions."""
     import numpy as np
 
     from svmcurves._core import checks
@@ -377,7 +375,7 @@ def _positive_place(model: Any, positive: str | None) -> int:
     return names.index(name)
 
 
-def _scores(model: Any, features: Any, remark: Callable[[str], None]) -> dict[str, Any]:
+def _score_columns(model: Any, features: Any, remark: Callable[[str], None]) -> dict[str, Any]:
     classes = model.classes_.tolist()
     svm = model[-1] if hasattr(model, "steps") else model
     svm.set_params(decision_function_shape="ovr")
@@ -414,9 +412,10 @@ def terms(model: Path, /, *, top: int = 20, output: Output = Output()) -> None:
     table = ranked_terms(fitted)
     output.emit(table[:top])
     units = "standardized columns" if is_standardized(fitted) else "the columns in their own units"
-    note(
+    remark = (
         f"These are {min(top, len(table)):,} of {len(table):,} terms. The weights are for {units}, and a "
         "positive one speaks for the class under 'for'."
-        + " Each is from the pair of classes where it is largest."
-        * (len(fitted.classes_) > 2)
     )
+    if len(fitted.classes_) > 2:
+        remark += " Each is from the pair of classes where it is largest."
+    note(remark)

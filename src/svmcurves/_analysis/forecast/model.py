@@ -5,27 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from svmcurves._analysis.recipe import Dataset, fit_preparer, fit_svm
+from svmcurves._analysis.recipe import Dataset, SvmBuilder, fit_preparer, fit_svm
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import UntypedNumber, option
 from svmcurves._core.types import Floats
-from svmcurves._svm.polynomial_svc import PolynomialSVC
-from svmcurves._svm.svc import SVC
-from svmcurves._svm.svccv import SVCCV
-from svmcurves._svm.svr import SVR
-from svmcurves._svm.svrcv import SVRCV
 from svmcurves._tables.prepare.preparer import TablePreparer
 from svmcurves._tables.prepare.standardizer import Standardizer
 from svmcurves.kernels import RBF, Laplace, Polynomial
 from svmcurves.kernels._kernel import Kernel
 
-DEGREE, MAX_DEGREE = UntypedNumber(2), 6
+DEGREE = UntypedNumber(2)  # the default, which can be told from a 2 that was typed
+MAX_DEGREE = 6
 _GAP = 1e-4  # it changes hardly any prediction, and is quicker than the default
 
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """The SVM that a forecast is for, as its options describe it."""
+
     kernel: Kernel
     C: float | None = None  # None for the default, or for a search
     is_balanced: bool = False
@@ -57,51 +55,59 @@ class ModelSpec:
 
     def __str__(self) -> str:
         machine = "SVM" if self.has_classes else "SVR"
-        if isinstance(self.kernel, Polynomial):
-            name = f"{machine} of degree {self.kernel.degree}"
+        if self.polynomial is not None:
+            name = f"{machine} of degree {self.polynomial.degree}"
+        elif self.kernel == RBF():
+            name = f"RBF {machine}"
         else:
-            name = f"RBF {machine}" if self.kernel == RBF() else f"{machine} with the kernel {self.kernel!r}"
-        return (
-            f"{'a tuned' if self.is_tuned else 'an'} {name}"
-            + " with balanced class weights" * self.is_balanced
-        )
+            name = f"{machine} with the kernel {self.kernel!r}"
+        article = "a tuned" if self.is_tuned else "an"
+        weights = " with balanced class weights" if self.is_balanced else ""
+        return f"{article} {name}{weights}"
+
+    @property
+    def polynomial(self) -> Polynomial | None:
+        """The kernel if it is the paper's, which has a classifier, a default C and flags of its own."""
+        return self.kernel if isinstance(self.kernel, Polynomial) else None
 
     def estimator(self) -> Any:
-        """As `svmcurves fit` makes it, but without probabilities."""
-        weights: dict[str, Any] = {"class_weight": "balanced"} if self.is_balanced else {}
+        """Return the SVM as `svmcurves fit` makes it, but without probabilities."""
+        builder = SvmBuilder(has_classes=self.has_classes, balanced=self.is_balanced)
         kernel = "rbf" if self.kernel == RBF() else self.kernel
         if self.is_tuned:
-            Cs = None if self.C is None else [self.C]
-            if not self.has_classes:
-                return SVRCV(Cs, kernel=kernel, scoring="neg_mean_absolute_error")
-            return SVCCV(Cs, kernel=kernel, scoring="balanced_accuracy" if weights else None, **weights)
-        if self.has_classes and isinstance(kernel, Polynomial):
-            return PolynomialSVC(
-                degree=kernel.degree, mapping=kernel.mapping, C=self.C or "auto", tol=_GAP, **weights
+            return builder.tuned(None if self.C is None else [self.C], kernel=kernel)
+        C = self.C or "auto"
+        if self.has_classes and self.polynomial is not None:
+            return builder.polynomial(
+                C, degree=self.polynomial.degree, mapping=self.polynomial.mapping, tol=_GAP
             )
-        return (SVC if self.has_classes else SVR)(kernel=kernel, C=self.C or 1.0, **weights)
+        return builder.fixed(C, kernel=kernel)
 
     def fit_flags(self) -> tuple[str, ...] | None:
-        """Those with which `svmcurves fit` trains this model, or None if it has none for the kernel."""
-        kernel = self.kernel
-        if isinstance(kernel, Polynomial):
-            flags = ["--degree", str(kernel.degree)]
-            flags += [] if kernel.mapping == "normalized" else ["--mapping", str(kernel.mapping)]
-        elif kernel in (RBF(), Laplace()):
-            flags = ["--kernel", type(kernel).__name__.lower()]
+        """Return the flags with which `svmcurves fit` trains this model, or None if it has none for it."""
+        if self.polynomial is not None:
+            flags = ["--degree", str(self.polynomial.degree)]
+            if self.polynomial.mapping != "normalized":
+                flags += ["--mapping", str(self.polynomial.mapping)]
+        elif self.kernel == RBF():
+            flags = ["--kernel", "rbf"]
+        elif self.kernel == Laplace():
+            flags = ["--kernel", "laplace"]
         else:
             return None
-        switches = {
-            "--regression": not self.has_classes,
-            "--tune": self.is_tuned,
-            "--balanced": self.is_balanced,
-        }
-        flags += [flag for flag, is_on in switches.items() if is_on]
-        return (*flags, *([] if self.C is None else ["--C", repr(self.C)]))
+        if not self.has_classes:
+            flags.append("--regression")
+        if self.is_tuned:
+            flags.append("--tune")
+        if self.is_balanced:
+            flags.append("--balanced")
+        if self.C is not None:
+            flags += ["--C", repr(self.C)]
+        return tuple(flags)
 
     def default_C(self, X: Floats) -> float:
-        """For encoded rows. `PolynomialSVC` divides by a standardized row's mean squared length."""
-        if not (self.has_classes and isinstance(self.kernel, Polynomial)):
+        """Return C for encoded rows. `PolynomialSVC` divides by a standardized row's mean squared length."""
+        if not self.has_classes or self.polynomial is None:
             return 1.0
         return 1 / max(int(np.count_nonzero(Standardizer.of(X).inverse_spreads)), 1)
 
@@ -110,7 +116,7 @@ class ModelSpec:
 
 
 class FittedSpec:
-    """A setting that is fitted to some rows. A `Pipeline` would double the time of a small fit."""
+    """The model, fitted to some rows. A `Pipeline` would double the time of a small fit."""
 
     def __init__(self, setting: ModelSpec, known: Dataset, *, has_groups: bool) -> None:
         self.prepare: Any
@@ -120,9 +126,8 @@ class FittedSpec:
             self.prepare = lambda frame: preparer.transform(frame).to_numpy()
         else:
             self.prepare = Standardizer.of(known.features)
-        self.svm = fit_svm(
-            setting.estimator(), replace(known, features=self.prepare(known.features)), has_groups
-        )
+        prepared = replace(known, features=self.prepare(known.features))
+        self.svm = fit_svm(setting.estimator(), prepared, has_groups)
 
     def decision_function(self, X: Any) -> Any:
         return self.svm.decision_function(self.prepare(X))
