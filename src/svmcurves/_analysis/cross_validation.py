@@ -1,4 +1,4 @@
-"""Cross-validation that starts afresh in each fold, as it must where the columns are prepared anew."""
+"""Cross-validation that starts afresh in each fold: to choose a model, judge it, and rank its columns."""
 
 import math
 import warnings
@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from svmcurves._analysis.recipe import Dataset, Recipe
+from svmcurves._analysis.scoring import Metric
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.progress import Progress
 from svmcurves._svm.folds import Folds
@@ -22,6 +23,13 @@ from svmcurves._tables.messages import TableWarning
 from svmcurves._tables.prepare.preparer import feature_sources
 
 Fit = Callable[[Dataset], Any]  # gives a model with scikit-learn's methods, preparation included
+_AnyFit = TypeVar("_AnyFit", bound=Fit)
+
+FOLDS = 5  # as in scikit-learn
+_ENOUGH_ROWS = 5000  # held out; they give an error to about half a point
+# Of one fold, for the importances: each column costs a prediction of all those rows.
+_MOST_ROWS = 300
+_MOST_COLUMNS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +60,7 @@ def cross_validate(
     partition: Iterable[Mask],
     after_fold: Callable[[Judge, Mask], object] | None = None,
 ) -> Predictions:
-    """Each held-out row's prediction by a model that was fitted without it. `partition` gives those rows.
+    """Predict each held-out row by a model that was fitted without it. `partition` gives those rows.
 
     `after_fold` gets each fold's model with the rows that it was trained on.
     """
@@ -71,37 +79,34 @@ def train(fit: Fit, known: Dataset) -> Judge:
     return Judge(fit(known) if len(present) > 1 else None, present)
 
 
-_AnyFit = TypeVar("_AnyFit", bound=Fit)
-
-
 def partition_of(examples: Dataset, count: int) -> Iterator[Mask]:
-    """The same held-out rows for every candidate."""
+    """Yield each fold's held-out rows, which are the same for every candidate."""
     return Folds.of(examples.groups, examples.outcomes).partition(count, np.random.default_rng(0))
 
 
 def choose(candidates: Sequence[_AnyFit], examples: Dataset, count: int, *, balanced: bool) -> _AnyFit:
-    """The one with the least cross-validated error or mean absolute error, and of equals the first."""
+    """Return the one with the least cross-validated error or mean absolute error, and of equals the first."""
+    if len(candidates) == 1:
+        return candidates[0]
+    metric = Metric.MAE
+    if examples.class_count:
+        metric = Metric.BALANCED_ERROR if balanced else Metric.ERROR
 
     def error(fit: Fit) -> float:
         with warnings.catch_warnings(action="ignore", category=TableWarning):  # the whole table's say it all
-            found = cross_validate(fit, examples, partition_of(examples, count))
-        return found.error(balanced=balanced) if examples.class_count else found.mae()
+            return metric.measure(cross_validate(fit, examples, partition_of(examples, count)))
 
-    return candidates[0] if len(candidates) == 1 else min(candidates, key=error)
+    return min(candidates, key=error)
 
 
 def chosen_fit(candidates: Sequence[Fit], count: int, *, balanced: bool) -> Fit:
-    """A fit that makes the choice anew, from the rows that it is given."""
+    """Return a fit that makes the choice anew from its own rows, so that it flatters no error."""
     return lambda known: choose(candidates, known, count, balanced=balanced)(known)
-
-
-FOLDS = 5
-_ENOUGH_ROWS = 5000  # held out; they give an error to about half a point
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Its arrays follow the rows that were held out."""
+    """How a recipe did on rows that it had not seen. The arrays follow the rows that were held out."""
 
     predictions: Predictions
     groups: Indices
@@ -119,7 +124,7 @@ class Study:
         balanced: bool,
         in_full: bool,
     ) -> "Study":
-        """Unless the number of `folds` is given, a long table is judged on only some of them.
+        """Cross-validate. Unless `folds` is given, a long table is judged on only some of its folds.
 
         The probabilities and the importances are found only `in_full`.
         """
@@ -142,7 +147,7 @@ class Study:
                 is_fitted = judge.model is not None
                 chances[~trained] = judge.model.predict_proba(asked.features)[:, 1] if is_fitted else known[0]
             if in_full and judge.model is not None:
-                found.append(importances(judge, asked))
+                found.append(_importances(judge, asked))
             progress.stage = f"Judged fold {next(numbers)} of {needed}"
             progress.tick(0)
 
@@ -161,15 +166,12 @@ class Study:
         )
 
     def baseline(self, *, squared: bool = False) -> Predictions:
-        """A regression's best constant: the median, or for the squared error the mean."""
+        """Return a regression's best constant: the median, or for the squared error the mean."""
         return replace(self.predictions, predicted=self.baselines[int(squared)])
 
 
-_MOST_ROWS, _MOST_COLUMNS = 300, 60  # of one fold; each column costs a prediction of all those rows
-
-
-def importances(judge: Judge, asked: Dataset) -> pd.Series:
-    """The fall in the AUC, or the rise in the mean absolute error."""
+def _importances(judge: Judge, asked: Dataset) -> pd.Series:
+    """Return each column's fall in the AUC, or rise in the mean absolute error, once it is shuffled."""
     random = np.random.default_rng(0)
     asked = asked[random.permutation(len(asked.groups)) < _MOST_ROWS]
     preparer, svm = judge.model[0], copy(judge.model[-1])
@@ -183,17 +185,18 @@ def importances(judge: Judge, asked: Dataset) -> pd.Series:
         return -found.auc() if asked.class_count else found.mae()
 
     owners, columns = pd.factorize(np.array(feature_sources(preparer), object))
-    strengths = np.bincount(owners, _covariances(X, svm_judge(replace(asked, features=X))) ** 2)
-    before, rises = loss(X), {}
+    unshuffled = svm_judge(replace(asked, features=X))
+    strengths = np.bincount(owners, _covariances(X, unshuffled) ** 2)
+    before = loss(X)
+    rises = {}
     for column in np.argsort(-strengths, kind="stable")[:_MOST_COLUMNS]:
         own = X * (owners == column)
-        rises[columns[column]] = (
-            loss(X - own + (sparse.csr_array(own) if sparse.issparse(X) else own)[order]) - before
-        )
+        shuffled = (sparse.csr_array(own) if sparse.issparse(X) else own)[order]
+        rises[columns[column]] = loss(X - own + shuffled) - before
     return pd.Series(rises)
 
 
 def _covariances(X: Any, found: Any) -> Floats:
-    """Of each feature with the model's outputs. They pick the columns to try in a wide table."""
+    """Return each feature's covariance with the outputs, which picks the columns to try in a wide table."""
     outputs = np.nan_to_num(found.scores, neginf=0) if found.scores.size else found.predicted[:, None]
     return np.asarray(np.abs(X.T @ (outputs - outputs.mean(axis=0))).max(axis=1))

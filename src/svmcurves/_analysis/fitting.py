@@ -1,4 +1,4 @@
-"""One table and the models to try on it."""
+"""Fitting a model to one table, and saying how good it is."""
 
 import math
 from collections import Counter
@@ -16,9 +16,11 @@ from sklearn.pipeline import Pipeline
 from svmcurves._analysis.cross_validation import FOLDS, Study, choose
 from svmcurves._analysis.leaks import group_warnings, leak_warnings
 from svmcurves._analysis.recipe import Dataset, Recipe, outcome_unit
+from svmcurves._analysis.scoring import all_scores
 from svmcurves._core.options import option
 from svmcurves._core.types import Indices
 from svmcurves._svm.folds import check_folds, equal_rows, fifths
+from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.predictions import Predictions
 from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.column import lookalikes
@@ -34,6 +36,8 @@ _RARE = 0.25  # a baseline error below which the other classes count as rare
 
 @dataclass(frozen=True, eq=False)
 class FitResult:
+    """A fitted model with what is known about it, as numbers and as sentences."""
+
     model: Pipeline
     features: Any
     outcomes: Any
@@ -56,7 +60,7 @@ class FitResult:
         return sizes | scores | self._settings()
 
     def verdict(self) -> str:
-        """One sentence."""
+        """Say in one sentence how good the model is."""
         if self.study is None:
             return self.description()
         found = self.numbers
@@ -96,17 +100,24 @@ class FitResult:
             if not found.is_closer_than(self.study.baseline(), groups):
                 yield "The model does no better than the baseline of always naming the median, beyond luck."
         elif not found.beats_baseline(groups, balanced=balanced):
-            is_rare = not balanced and found.baseline() < _RARE
-            yield (
+            doubt = (
                 "The model does no better than the baseline of always naming the largest class, beyond luck: "
                 f"its {'balanced error' if balanced else 'error'} is {found.error(balanced=balanced):.1%}, "
                 f"against {found.baseline(balanced=balanced):.1%}."
-            ) + (f" With a rare class, try {option('class_weight', 'balanced')}." if is_rare else "")
+            )
+            if not balanced and found.baseline() < _RARE:
+                doubt += f" With a rare class, try {option('class_weight', 'balanced')}."
+            yield doubt
 
     def description(self) -> str:
         svm, settings = self.model[-1], self._settings()
-        kernel = f"with the kernel {svm.kernel!r}" if hasattr(svm, "kernel") else f"of degree {svm.degree}"
-        if (gamma := settings.get("gamma", None if hasattr(svm, "kernel") else svm.gamma)) is not None:
+        if isinstance(svm, PolynomialSVC):
+            kernel = f"of degree {svm.degree}"
+            gamma = svm.gamma
+        else:
+            kernel = f"with the kernel {svm.kernel!r}"
+            gamma = settings.get("gamma")
+        if gamma is not None:
             kernel += f", gamma = {gamma:.3g}" if isinstance(gamma, float) else f", gamma = {gamma}"
         tried = self.tried * len(svm.cv_results_["params"]) if isinstance(svm, Tuned) else self.tried
         chosen = f", chosen from {tried} settings," if tried > 1 else ""
@@ -126,7 +137,7 @@ class FitResult:
         )
 
     def by_class(self) -> pd.DataFrame:
-        """Each class's recall, and its row of the confusion matrix."""
+        """Return each class's recall, and its row of the confusion matrix."""
         assert self.study is not None
         names = self.model[-1].classes_.tolist()
         confusion = self.study.predictions.confusion(len(names)).astype(int)
@@ -152,12 +163,9 @@ class FitResult:
         if self.study is None:
             return scores
         found = self.study.predictions
-        return scores | {
-            "cv_error": found.error(),
-            "baseline_error": found.baseline(),
-            "cv_balanced_error": found.error(balanced=True),
-            "cv_auc": found.auc(),
-        }
+        judged = _cross_validated(found, has_classes=True)
+        error = {"cv_error": judged.pop("cv_error"), "baseline_error": found.baseline()}
+        return scores | error | judged
 
     def _regression_scores(self, fitted: Predictions) -> dict[str, Any]:
         assert self.study is not None
@@ -166,26 +174,28 @@ class FitResult:
             "support_vectors": len(svm.support_),
             "duality_gap": float(np.max(svm.duality_gap_)),
             "training_mae": fitted.mae(),
-            "cv_mae": found.mae(),
-            "cv_rmse": found.rmse(),
-            "cv_r2": found.r2(),
+            **_cross_validated(found, has_classes=False),
             "baseline_mae": self.study.baseline().mae(),
             "baseline_rmse": self.study.baseline(squared=True).rmse(),
         }
 
     def _settings(self) -> dict[str, Any]:
-        """As the flags take them."""
+        """Return the settings as the flags take them."""
         svm = self.model[-1]
         C = getattr(svm, "C_", getattr(svm, "C", math.nan))
         if not self.has_classes:
             C = float(f"{C / outcome_unit(self.outcomes):.12g}")
-        settings = {"C": C, "degree": getattr(getattr(svm, "kernel", svm), "degree", None)}
-        if getattr(svm, "kernel", None) == "poly":
-            settings["degree"] = svm.degree
-        return settings | ({"gamma": svm.gamma_} if isinstance(svm, Tuned) else {})
+        if isinstance(svm, PolynomialSVC) or svm.kernel == "poly":
+            degree = svm.degree
+        else:
+            degree = getattr(svm.kernel, "degree", None)
+        settings = {"C": C, "degree": degree}
+        if isinstance(svm, Tuned):
+            settings["gamma"] = svm.gamma_
+        return settings
 
     def _listed_classes(self) -> str:
-        """The rarest come first, where a mistyped label would be."""
+        """List the classes with the rarest first, where a mistyped label would be."""
         counts = Counter(self.outcomes.tolist()).most_common()[::-1]
         listed = some((f"{excerpt(name)} ({count:,})" for name, count in counts), 10)
         rarest, rows = counts[0]
@@ -193,7 +203,13 @@ class FitResult:
         return f"the classes {listed}.{question}"
 
 
+def _cross_validated(found: Predictions, *, has_classes: bool) -> dict[str, float]:
+    return {f"cv_{name}": value for name, value in all_scores(found, has_classes=has_classes).items()}
+
+
 class TableFitter:
+    """Judges some candidate SVMs on one table, and fits the best to all of its rows."""
+
     def __init__(
         self, data: Labelled, preparer: TablePreparer, svms: Sequence[Any], *, balanced: bool
     ) -> None:
@@ -209,7 +225,7 @@ class TableFitter:
         return Study.of(self.recipes, self._examples, folds, balanced=self.balanced, in_full=in_full)
 
     def run(self, study: Study | None, folds: int | None) -> FitResult:
-        """Fit all rows."""
+        """Fit all rows, with the candidate that cross-validation chooses."""
         recipe, labels = self.recipes[0], self.data.labels
         if study is None:  # finding the equal rows would be wasted
             groups = np.arange(len(labels)) if self.data.groups is None else self.data.groups
@@ -223,7 +239,7 @@ class TableFitter:
         )
 
     def doubts(self, *, is_judged: bool) -> Iterator[str]:
-        """About the table, whatever the model."""
+        """Yield warnings about the table, whatever the model."""
         schema, values = self.preparer.schema_, encoded(self.preparer, self.features)
         if not self.has_classes:
             yield from leak_warnings(schema, values, fifths(self.data.labels))
@@ -238,12 +254,15 @@ class TableFitter:
     @cached_property
     def _must_repeat(self) -> bool:
         """Whether the columns allow so few different rows that new ones will equal known ones too."""
+        if sparse.issparse(self.features):
+            return False
         combinations = 1
-        for name in () if sparse.issparse(self.features) else self.preparer.schema_.needed:
-            combinations *= (count := self.features[name].nunique(dropna=False))
+        for name in self.preparer.schema_.needed:
+            count = self.features[name].nunique(dropna=False)
+            combinations *= count
             if count > MAX_LEVELS or combinations > len(self.features):
                 return False
-        return not sparse.issparse(self.features)
+        return True
 
     @cached_property
     def _groups(self) -> Indices:

@@ -1,4 +1,4 @@
-"""How good a model's predictions are for a table that has labels, as numbers and as sentences."""
+"""How good predictions are: the one table of metrics, and the scores that `predict` reports."""
 
 import math
 from collections import Counter
@@ -22,8 +22,13 @@ from svmcurves._tables.column import lookalikes
 from svmcurves._tables.messages import amount, excerpt, some
 from svmcurves._tables.table import Table
 
+Scored = tuple[dict[str, Any], list[str]]  # numbers for programs, and sentences for people
+_MOST_RECALLS = 30  # classes; a longer sentence would not be read
+
 
 class Metric(StrEnum):
+    """A measure of `Predictions`, by which models are chosen, reported and forecast."""
+
     ERROR = "error"
     BALANCED_ERROR = "balanced_error"
     AUC = "auc"
@@ -54,17 +59,16 @@ class Metric(StrEnum):
         return {Metric.MAE: "the median", Metric.RMSE: "the mean"}.get(self, "the largest class")
 
     def measure(self, found: Predictions) -> float:
-        """NaN for the AUC of one class."""
-        if not self.has_classes:
-            return found.mae() if self is Metric.MAE else found.rmse()
-        return found.auc() if self is Metric.AUC else found.error(balanced=self is Metric.BALANCED_ERROR)
+        """Return the metric's value, which is NaN for the AUC of one class."""
+        return _MEASURES[self](found)
 
     def influence(self, found: Predictions) -> Floats:
-        """Each row's part in the value's sampling error, which is their mean. For the AUC, after DeLong."""
+        """Return each row's part in the sampling error, which is their mean. The AUC's is DeLong's."""
         classes, predicted, scores = found.truth, found.predicted, found.scores
         if not self.has_classes:
             power, value = 1 if self is Metric.MAE else 2, self.measure(found)
-            return np.asarray(value * ((np.abs(predicted - found.truth) / (value or 1)) ** power - 1) / power)
+            relative_misses = np.abs(predicted - found.truth) / (value or 1)
+            return np.asarray(value * (relative_misses**power - 1) / power)
         if self is not Metric.AUC:
             misses = (predicted != classes) * 1.0
             expected = misses.mean() if self is Metric.ERROR else _class_means(misses, classes)
@@ -83,24 +87,24 @@ class Metric(StrEnum):
         return balancing_weights(classes) if is_balanced else np.ones(len(classes))
 
     def to_error(self, values: Any) -> Floats:
-        """An AUC becomes the error between two normal scores of equal spread that have that AUC."""
+        """Return values as errors. An AUC becomes the error between two normal scores that have it."""
         return np.asarray(ndtr(-ndtri(values) / math.sqrt(2)) if self is Metric.AUC else values)
 
     def from_error(self, errors: Any) -> Floats:
         return np.asarray(ndtr(-ndtri(errors) * math.sqrt(2)) if self is Metric.AUC else errors)
 
     def baseline(self, outcomes: Any) -> float:
-        """As an error: that of always predicting by the `baseline_rule`."""
+        """Return the error of always predicting by the `baseline_rule`."""
         if self is Metric.MAE:
             return float(np.mean(np.abs(outcomes - np.median(outcomes))))
         if self is Metric.RMSE:
             return float(np.std(outcomes))
-        return (
-            1 - np.bincount(outcomes).max() / len(outcomes) if self is Metric.ERROR else self.chance(outcomes)
-        )
+        if self is Metric.ERROR:
+            return float(1 - np.bincount(outcomes).max() / len(outcomes))
+        return self.chance(outcomes)
 
     def chance(self, outcomes: Any) -> float:
-        """As an error: that of guessing, which no baseline exceeds. A quantity has no such bound."""
+        """Return the error of guessing, which no baseline exceeds. A quantity has no such bound."""
         if not self.has_classes:
             return math.inf
         return 0.5 if self is Metric.AUC else 1 - 1 / np.count_nonzero(np.bincount(outcomes))
@@ -111,6 +115,23 @@ class Metric(StrEnum):
         return amount(value)
 
 
+_MEASURES: dict[Metric, Callable[[Predictions], float]] = {
+    Metric.ERROR: lambda found: found.error(),
+    Metric.BALANCED_ERROR: lambda found: found.error(balanced=True),
+    Metric.AUC: Predictions.auc,
+    Metric.MAE: Predictions.mae,
+    Metric.RMSE: Predictions.rmse,
+}
+
+
+def all_scores(found: Predictions, *, has_classes: bool) -> dict[str, float]:
+    """Return every metric of that kind by its name. A regression also has R², which is not forecast."""
+    scores = {metric.value: metric.measure(found) for metric in Metric if metric.has_classes == has_classes}
+    if not has_classes:
+        scores["r2"] = found.r2()
+    return scores
+
+
 def _class_means(values: Floats, classes: Indices) -> Floats:
     return np.asarray(np.bincount(classes, values)[classes] / np.bincount(classes)[classes])
 
@@ -119,12 +140,8 @@ def percent(error: float) -> str:
     return f"{100 * error:.1f}%" if error >= 0.001 or error == 0 else f"{100 * error:.2f}%"
 
 
-Scored = tuple[dict[str, Any], list[str]]
-_MOST_RECALLS = 30
-
-
 def class_finder(names: Sequence[str], *, exact: bool) -> Callable[[str], str | None]:
-    """From a label as typed to the model's class."""
+    """Return the function from a label as typed to the model's class."""
     by_key = {} if exact else {label_key(name): name for name in names}
     return cache(lambda text: text if text in names else by_key.get(as_known(label_key(text), by_key)))
 
@@ -156,7 +173,7 @@ def score_classes(labels: Iterable[Any], predictions: Iterable[Any], classes: An
 
 
 def score_quantities(table: Table, place: int, predictions: Sequence[float]) -> Scored:
-    """Outcomes that cannot be read must not cost the predictions."""
+    """Score a regression. Outcomes that cannot be read must not cost the predictions."""
     try:
         truth = table.numbers(place).astype(float)
     except DataError as error:
@@ -165,8 +182,8 @@ def score_quantities(table: Table, place: int, predictions: Sequence[float]) -> 
     if not is_known.any():
         return {}, []
     found = Predictions.of_one_model(truth[is_known], np.array(predictions)[is_known])
-    baseline = Predictions.of_one_model(found.truth, np.median(found.truth)).mae()
-    scores = {"mae": found.mae(), "rmse": found.rmse(), "r2": found.r2()}
+    baseline = Metric.MAE.baseline(found.truth)
+    scores = all_scores(found, has_classes=False)
     r2 = f"is {scores['r2']:.3f}" if np.ptp(found.truth) else "needs outcomes that differ"
     return scores, [
         f"On {is_known.sum():,} labelled rows the MAE is {amount(scores['mae'])}, against {amount(baseline)} "
