@@ -40,7 +40,8 @@ class Judge:
     present: Any  # their distinct outcomes
 
     def __call__(self, asked: Dataset) -> Predictions:
-        scores, present = np.full((len(asked.outcomes), asked.class_count), -math.inf), self.present
+        scores = np.full((len(asked.outcomes), asked.class_count), -math.inf)
+        present = self.present
         if self.model is None:
             predicted = np.full(len(scores), present[0] if len(present) else 0)
         elif not asked.class_count:
@@ -64,7 +65,8 @@ def cross_validate(
 
     `after_fold` gets each fold's model with the rows that it was trained on.
     """
-    parts, rows = [], []
+    parts = []
+    rows = []
     for held_out in partition:
         judge = train(fit, examples[~held_out])
         parts.append(judge(examples[held_out]))
@@ -136,12 +138,15 @@ class Study:
             recipes = [
                 replace(one, svm=clone(one.svm).set_params(probability=has_chances)) for one in recipes
             ]
-        baselines, chances = np.zeros((2, len(examples.groups))), np.zeros(len(examples.groups))
+        baselines = np.zeros((2, len(examples.groups)))
+        chances = np.zeros(len(examples.groups))
         found: list[pd.Series] = []
-        progress, numbers = Progress(verbose=False), iter(range(1, needed + 1))
+        progress = Progress(verbose=False)
+        numbers = iter(range(1, needed + 1))
 
         def after_fold(judge: Judge, trained: Mask) -> None:
-            asked, known = examples[~trained], examples.outcomes[trained]
+            asked = examples[~trained]
+            known = examples.outcomes[trained]
             baselines[:, ~trained] = [[np.median(known)], [np.mean(known)]]
             if has_chances:
                 is_fitted = judge.model is not None
@@ -174,10 +179,12 @@ def _importances(judge: Judge, asked: Dataset) -> pd.Series:
     """Return each column's fall in the AUC, or rise in the mean absolute error, once it is shuffled."""
     random = np.random.default_rng(0)
     asked = asked[random.permutation(len(asked.groups)) < _MOST_ROWS]
-    preparer, svm = judge.model[0], copy(judge.model[-1])
+    preparer = judge.model[0]
+    svm = copy(judge.model[-1])
     vars(svm).pop("feature_names_in_", None)  # checking them would take longer than predicting
     svm_judge = replace(judge, model=svm)
-    prepared, order = preparer.transform(asked.features), random.permutation(len(asked.groups))
+    prepared = preparer.transform(asked.features)
+    order = random.permutation(len(asked.groups))
     X = prepared if sparse.issparse(prepared) else prepared.to_numpy()
 
     def loss(rows: Any) -> float:

@@ -77,13 +77,15 @@ class FitResult:
     def more_scores(self) -> Iterator[str]:
         if self.study is None:
             return
-        found, judged = self.numbers, len(self.study.groups)
+        found = self.numbers
+        judged = len(self.study.groups)
         luck = self.study.predictions.standard_error(self.study.groups, has_classes=self.has_classes)
         if luck:  # without a single miss, the scatter says nothing
             size = f"{100 * luck:.2g} percentage points" if self.has_classes else amount(float(f"{luck:.2g}"))
             yield f"The {'error' if self.has_classes else 'MAE'} is uncertain by {size} (one standard error)."
         if self.has_classes:
-            balanced, auc = found["cv_balanced_error"], found["cv_auc"]
+            balanced = found["cv_balanced_error"]
+            auc = found["cv_auc"]
             yield f"The balanced error is {balanced:.1%}, and the AUC {auc:.3f}."
         else:
             yield f"The RMSE is {amount(found['cv_rmse'])}, and R² is {found['cv_r2']:.3f}."
@@ -95,7 +97,9 @@ class FitResult:
     def weaknesses(self) -> Iterator[str]:
         if self.study is None:
             return
-        found, groups, balanced = self.study.predictions, self.study.groups, self.balanced
+        found = self.study.predictions
+        groups = self.study.groups
+        balanced = self.balanced
         if not self.has_classes:
             if not found.is_closer_than(self.study.baseline(), groups):
                 yield "The model does no better than the baseline of always naming the median, beyond luck."
@@ -110,7 +114,8 @@ class FitResult:
             yield doubt
 
     def description(self) -> str:
-        svm, settings = self.model[-1], self._settings()
+        svm = self.model[-1]
+        settings = self._settings()
         if isinstance(svm, PolynomialSVC):
             kernel = f"of degree {svm.degree}"
             gamma = svm.gamma
@@ -169,7 +174,8 @@ class FitResult:
 
     def _regression_scores(self, fitted: Predictions) -> dict[str, Any]:
         assert self.study is not None
-        svm, found = self.model[-1], self.study.predictions
+        svm = self.model[-1]
+        found = self.study.predictions
         return {
             "support_vectors": len(svm.support_),
             "duality_gap": float(np.max(svm.duality_gap_)),
@@ -213,7 +219,8 @@ class TableFitter:
     def __init__(
         self, data: Labelled, preparer: TablePreparer, svms: Sequence[Any], *, balanced: bool
     ) -> None:
-        self.data, self.balanced = data, balanced
+        self.data = data
+        self.balanced = balanced
         self.features = data.features[data.has_label]
         self.preparer = Recipe(preparer, svms[0]).prepare(self.features, data.labels)
         has_groups = data.groups is not None or self._must_repeat
@@ -226,7 +233,8 @@ class TableFitter:
 
     def run(self, study: Study | None, folds: int | None) -> FitResult:
         """Fit all rows, with the candidate that cross-validation chooses."""
-        recipe, labels = self.recipes[0], self.data.labels
+        recipe = self.recipes[0]
+        labels = self.data.labels
         if study is None:  # finding the equal rows would be wasted
             groups = np.arange(len(labels)) if self.data.groups is None else self.data.groups
             whole = Dataset(self.features, labels, 0, groups)
@@ -240,7 +248,8 @@ class TableFitter:
 
     def doubts(self, *, is_judged: bool) -> Iterator[str]:
         """Yield warnings about the table, whatever the model."""
-        schema, values = self.preparer.schema_, encoded(self.preparer, self.features)
+        schema = self.preparer.schema_
+        values = encoded(self.preparer, self.features)
         if not self.has_classes:
             yield from leak_warnings(schema, values, fifths(self.data.labels))
             return

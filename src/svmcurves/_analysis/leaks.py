@@ -12,7 +12,9 @@ from svmcurves._svm.folds import equal_rows
 from svmcurves._tables.messages import excerpt, some
 from svmcurves._tables.prepare.schema import Schema
 
-_ROWS, _SPARSE_COLUMNS = 5000, 500  # enough to see it, at a cost far below a fit's
+# Enough to see it, at a cost far below a fit's.
+_ROWS = 5000
+_SPARSE_COLUMNS = 500
 # Of chance's disagreements. That is about 1% of the rows wrong; the best column of iris has 4%.
 _LEAKING = 0.05
 _FEWEST_OTHERS = 8  # rows outside the largest class; fewer are set apart by some column by luck
@@ -53,7 +55,8 @@ def _names_groups(column: Floats, classes: Indices) -> bool:
         return False
     rows = np.argsort(places, kind="stable")
     rows = rows[places[rows] != sizes.argmax()]  # the commonest may stand for gaps, or for all rare levels
-    differs, is_tie = np.diff(classes[rows]) != 0, np.diff(places[rows]) == 0
+    differs = np.diff(classes[rows]) != 0
+    is_tie = np.diff(places[rows]) == 0
     expected = differs[~is_tie].mean() * is_tie.sum()
     return bool(expected >= _FEWEST_EXPECTED and differs[is_tie].sum() <= _LEAKING * expected)
 
@@ -74,8 +77,10 @@ def _columns(schema: Schema, values: Matrix) -> Iterator[tuple[str, Floats]]:
 
 def _tells(column: Floats, classes: Indices) -> bool:
     """Whether rows that are next to each other in the column nearly always have one class."""
-    order, counts = np.argsort(column, kind="stable"), np.bincount(classes)
-    differs, is_tie = np.diff(classes[order]) != 0, column[order][1:] == column[order][:-1]
+    order = np.argsort(column, kind="stable")
+    counts = np.bincount(classes)
+    differs = np.diff(classes[order]) != 0
+    is_tie = column[order][1:] == column[order][:-1]
     # Between two values of a category, or where one class ends and the next begins, a change is no miss.
     is_category = np.count_nonzero(~is_tie) <= len(column) // 10
     misses = differs[is_tie].sum() if is_category else differs.sum() - (np.count_nonzero(counts) - 1)

@@ -97,7 +97,9 @@ def fit_preparer(
 
 def fit_svm(svm: Any, prepared: Dataset, has_groups: bool) -> Any:
     """Fit a new estimator to prepared rows, and return it."""
-    X, y, groups = prepared.features, prepared.outcomes, prepared.groups
+    X = prepared.features
+    y = prepared.outcomes
+    groups = prepared.groups
     has_classes = is_classifier(svm)
     if not has_classes:
         _scale_settings(svm, outcome_unit(y))

@@ -18,7 +18,9 @@ from svmcurves._tables.prepare.preparer import TablePreparer
 
 _THRESHOLDS = 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9
 _SHARES = 0.5, 0.8, 0.95, 1.0  # of the rows, for the sizes of the residuals
-_MOST_IMPORTANT, _MOST_LISTED, _MOST_DOTS = 12, 300, 2000
+_MOST_IMPORTANT = 12
+_MOST_LISTED = 300
+_MOST_DOTS = 2000
 _LEAST_SHOWN = 0.02  # of the largest importance; shuffling a few hundred rows cannot resolve less
 
 
@@ -30,7 +32,8 @@ def report_page(
     reword: Callable[[str], str],
 ) -> str:
     """`reword` lets a command name its flags where the messages name options."""
-    study, svm = result.study, result.model[-1]
+    study = result.study
+    svm = result.model[-1]
     assert study is not None
     parts: dict[str, Any] = dict.fromkeys(["classes", "thresholds", "residuals"])
     if result.has_classes:
@@ -60,7 +63,8 @@ def picture(draw: Callable[[Any], object]) -> str:
     from matplotlib.figure import Figure
 
     # Small, so that its letters are still readable on a phone.
-    figure, image = Figure(figsize=(4.4, 3.3), layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=(4.4, 3.3), layout="constrained")
+    image = io.BytesIO()
     draw(figure.add_subplot())
     figure.savefig(image, format="png", dpi=260, metadata={"Software": None})
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
@@ -70,7 +74,8 @@ def threshold_table(study: Study, positive: int) -> pd.DataFrame:
     assert study.chances is not None
     is_positive = study.predictions.truth == positive
     flagged = (study.chances if positive else 1 - study.chances) >= np.array(_THRESHOLDS)[:, None]
-    caught, alarms = flagged[:, is_positive].sum(axis=1), flagged[:, ~is_positive].sum(axis=1)
+    caught = flagged[:, is_positive].sum(axis=1)
+    alarms = flagged[:, ~is_positive].sum(axis=1)
     return pd.DataFrame(
         {
             "threshold": _THRESHOLDS,

@@ -64,9 +64,12 @@ class Metric(StrEnum):
 
     def influence(self, found: Predictions) -> Floats:
         """Return each row's part in the sampling error, which is their mean. The AUC's is DeLong's."""
-        classes, predicted, scores = found.truth, found.predicted, found.scores
+        classes = found.truth
+        predicted = found.predicted
+        scores = found.scores
         if not self.has_classes:
-            power, value = 1 if self is Metric.MAE else 2, self.measure(found)
+            power = 1 if self is Metric.MAE else 2
+            value = self.measure(found)
             relative_misses = np.abs(predicted - found.truth) / (value or 1)
             return np.asarray(value * (relative_misses**power - 1) / power)
         if self is not Metric.AUC:
@@ -75,7 +78,8 @@ class Metric(StrEnum):
             return np.asarray(self.weights(classes) * (misses - expected))
         parts = []
         for number in np.unique(classes):
-            side, ranks = (classes == number) * 1, rankdata(scores[:, number])
+            side = (classes == number) * 1
+            ranks = rankdata(scores[:, number])
             for one in (0, 1):
                 ranks[side == one] -= rankdata(scores[side == one, number])
             ahead = (2 * side - 1) * ranks / np.bincount(side)[1 - side]  # of the other side's rows
@@ -156,7 +160,8 @@ def score_classes(labels: Iterable[Any], predictions: Iterable[Any], classes: An
         return {"accuracy": None}, []
     rows = Counter(find(truth) or truth for truth, _ in pairs)
     hits = Counter(guess for truth, guess in pairs if find(truth) == guess)
-    right, (largest, most) = hits.total(), rows.most_common(1)[0]
+    right = hits.total()
+    largest, most = rows.most_common(1)[0]
     weakest_first = sorted(rows, key=lambda name: hits[name] / rows[name])
     recalls = (f"{excerpt(name)} {hits[name] / rows[name]:.1%} of {rows[name]:,}" for name in weakest_first)
     sentences = [

@@ -17,7 +17,8 @@ def ranked_terms(model: Any) -> pd.DataFrame:
     of the weight over the pairs, for columns in units of their spread where the model knows it.
     """
     steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-    svm, machines = steps[-1], steps[-1]._machines
+    svm = steps[-1]
+    machines = steps[-1]._machines
     names = steps[0].get_feature_names_out() if len(steps) > 1 else getattr(svm, "feature_names_in_", None)
     if names is None:  # as `svmcurves predict` and LIBSVM files name them
         names = [f"x{j + 1}" for j in range(svm.n_features_in_)]

@@ -50,7 +50,8 @@ class _Notes(logging.Handler):
 @contextmanager
 def _showing_progress() -> Iterator[None]:
     """The solver logs a line every few seconds of a long fit."""
-    logger, handler = logging.getLogger("svmcurves"), _Notes()
+    logger = logging.getLogger("svmcurves")
+    handler = _Notes()
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -27,7 +27,8 @@ def compile() -> None:
     if not any(entry.stats.cache_path for entry in jit.entries):
         raise DataError("No folder can keep the compiled code. Set NUMBA_CACHE_DIR to one that is writable.")
     logging.getLogger("svmcurves").setLevel(logging.WARNING)  # the small fits have no progress to show
-    jit.watcher.has_spoken, began = True, time.monotonic()
+    jit.watcher.has_spoken = True
+    began = time.monotonic()
     for number, (name, step) in enumerate(_STEPS.items(), 1):
         note(f"Step {number} of {len(_STEPS)}: {name}")
         step()
@@ -59,7 +60,8 @@ def _solve(X: "Matrix", kernel: "Kernel", route: "Route") -> None:
     from svmcurves._solver.solve import solve
     from svmcurves.kernels._scales import RowScales
 
-    scaled, signs = scale_kernel(kernel, RowScales(X), fit_intercept=False), (-1.0) ** np.arange(_ROWS)
+    scaled = scale_kernel(kernel, RowScales(X), fit_intercept=False)
+    signs = (-1.0) ** np.arange(_ROWS)
     problem = DualProblem(np.arange(_ROWS), signs, -1.0 * (signs < 0), 1.0 * (signs > 0), 0.0, False)
     solve(Gram(scaled.standard_form(X), scaled), problem, Budget(), route=route)
 

@@ -90,13 +90,16 @@ def forecast(
     shared["class_weight"] = "balanced" if balanced else None
     with notes_last() as remarks:
         if table is None:
-            subject, (X, y) = "digits 0-4 against 5-9", _digits()
+            subject = "digits 0-4 against 5-9"
+            X, y = _digits()
         else:
             labels: dict[str, Any] = {"is_quantity": is_quantity, "for_quantities": FOR_QUANTITIES}
             data = read_labelled(
                 table, file.reading(), remarks.append, **asdict(columns), group=group, **labels
             )
-            X, y, unlabelled = data.features[data.has_label], data.labels, int((~data.has_label).sum())
+            X = data.features[data.has_label]
+            y = data.labels
+            unlabelled = int((~data.has_label).sum())
             subject = f"{data.label}{'' if positive is None else f' = {positive}'} in {table.name}"
             shared["groups"] = data.groups
             if unlabelled:
@@ -120,7 +123,8 @@ def _show(result: "Forecast", kernels: Any, output: Output) -> None:
     from svmcurves._analysis.forecast.result import forecast_table, kernel_table, sentences_of
     from svmcurves._analysis.scoring import Metric
 
-    said, tell = sentences_of(result), say if output.is_terminal else note
+    said = sentences_of(result)
+    tell = say if output.is_terminal else note
     tell(said.verdict)
     for warning in result.warnings:
         warn(warning)

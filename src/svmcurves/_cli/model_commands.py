@@ -205,7 +205,8 @@ def fit(
     output.check(train, model, report)
     if classifier.tune and not standardize:
         raise DataError("--tune scales the columns in its own way. Drop --no-standardize.")
-    svms, folds = classifier.candidates(), None if cv is None else checks.integer("--cv", cv, 2)
+    svms = classifier.candidates()
+    folds = None if cv is None else checks.integer("--cv", cv, 2)
     is_plain = model and len(svms) == 1 and not (folds or report or classifier.tune or classifier.regression)
     with notes_last() as remarks, warnings.catch_warnings(action="ignore", category=TableWarning):
         data = read_labelled(
@@ -347,7 +348,8 @@ def _decision_rule(model: Any, threshold: float | None, positive: str | None) ->
         if positive is not None:
             raise DataError("--positive names the class for --threshold, which is missing.")
         return cast(Callable[[Any], Any], model.predict)
-    least, classes = checks.number("--threshold", threshold, 0, 1), getattr(model, "classes_", None)
+    least = checks.number("--threshold", threshold, 0, 1)
+    classes = getattr(model, "classes_", None)
     if classes is None or len(classes) != 2:
         found = "is a regression" if classes is None else f"has {len(classes)}"
         raise DataError(f"--threshold needs two classes, and the model {found}.")

@@ -41,7 +41,8 @@ def numbers(option: str, text: str) -> list[float]:
                 values.append(float(item))
                 continue
             first, last, count = item.split(":")
-            low, high = float(first), float(last)
+            low = float(first)
+            high = float(last)
             if not (min(low, high) > 0 and 2 <= int(count) <= 100_000):
                 raise ValueError
             values += [low * (high / low) ** (step / (int(count) - 1)) for step in range(int(count))]

@@ -91,7 +91,8 @@ def printable(text: str) -> str:
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Sentences, which wrap at spaces on a terminal. An indented line is a command, and stays whole."""
-    stream, lines = stream or sys.stdout, printable(with_flags(text)).split("\n")
+    stream = stream or sys.stdout
+    lines = printable(with_flags(text)).split("\n")
     if stream.isatty():
         width = min(shutil.get_terminal_size().columns, _WIDEST_TEXT)
         wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
@@ -143,7 +144,8 @@ def print_table(columns: NamedColumns) -> None:
         for row in [tuple(columns), *rows_of(columns)]
     ]
     widths = [max(cell_len(row[j]) for row in rows) + 2 for j in range(len(rows[0]))]
-    room, blocks = Console().width, [[0]]
+    room = Console().width
+    blocks = [[0]]
     for j in range(1, len(widths)):
         if len(blocks[-1]) > 1 and sum(widths[k] for k in blocks[-1]) + widths[j] > room:
             blocks.append([0])

@@ -193,7 +193,8 @@ def commonest_spellings(
     column: Column, missing: Collection[str], *, exact: bool
 ) -> tuple[list[str | None], list[list[str]]]:
     """For each of the column's texts its commonest spelling, or None. Also the spellings that were merged."""
-    texts, counts = column.words[1], column.counts()
+    texts = column.words[1]
+    counts = column.counts()
     if exact:
         return [text or None for text in texts], []
     groups = defaultdict(list)

@@ -22,18 +22,22 @@ from svmcurves._tables.reading import Reading, check_size
 from svmcurves._tables.table import Table
 
 _SEPARATORS = "\t;|, "  # of equally regular ones the first is taken, since the later are common in cells
-_JUDGED_LINES, _JUDGED_CHARACTERS = 80, 100_000
+_JUDGED_LINES = 80
+_JUDGED_CHARACTERS = 100_000
 _STRICT_LINES = 200
 _QUOTED = r'"(?:[^"]|"")*+"'
 _END = "\0"  # a last record, which an unmatched quotation mark would swallow
-_BLOCK, _LARGEST_BLOCK = 1 << 20, 2**31 - 1  # bytes
+# Bytes.
+_BLOCK = 1 << 20
+_LARGEST_BLOCK = 2**31 - 1
 
 
 def delimited_grid(
     path: Path, text: str, separator: str | None, decimal: str | None, note: Callable[[str], None]
 ) -> Grid:
     if hint := re.match(r'"?sep=(.)"?[,;]*\n', text):  # Excel's own way to name the separator
-        text, separator = text[hint.end() - 1 :], separator or hint[1]
+        text = text[hint.end() - 1 :]
+        separator = separator or hint[1]
         if separator == '"' or not separator.isascii():
             raise fault(path, 1, f"{separator!r} cannot be a separator. Save the file with commas or tabs.")
     lines = _first_lines(path, text)
@@ -177,7 +181,8 @@ def _assemble(parts: list[_Records], most_columns: int, line_count: int, *, trim
     """Also whether `_END` came as a record of its own. Cells past `most_columns` join the last."""
     order = np.argsort(np.concatenate([places for _, places in parts]), kind="stable")
     counts = np.concatenate([np.full(len(table), table.num_columns) for table, _ in parts])[order]
-    is_in_order, columns = bool(np.all(np.diff(order) == 1)), []
+    is_in_order = bool(np.all(np.diff(order) == 1))
+    columns = []
     for j in range(min(counts.max(), most_columns)):
         pieces = [_column(table, j, is_last=j == most_columns - 1) for table, _ in parts]
         column = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pa.string())
@@ -202,9 +207,11 @@ def _check_quotes(
     path: Path, text: str, line_count: int, grid: Grid, separator: str, note: Callable[[str], None]
 ) -> None:
     """Arrow lets stray marks pass. The first rows show a habit, and two strays make one cell of many rows."""
-    between, suspects = re.escape(separator), []
+    between = re.escape(separator)
+    suspects = []
     cell = rf'(?:{_QUOTED} *|[^"{between}\n][^{between}\n]*+|)'
-    record, ends = re.compile(rf"{cell}(?:{between}{cell})*+"), np.r_[grid.lines[1:] - 1, line_count]
+    record = re.compile(rf"{cell}(?:{between}{cell})*+")
+    ends = np.r_[grid.lines[1:] - 1, line_count]
     rows = np.flatnonzero((ends > grid.lines) | (grid.lines <= _STRICT_LINES))
     lines = text.split("\n", ends[rows[-1]])
     assert grid.counts is not None

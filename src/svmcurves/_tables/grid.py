@@ -26,7 +26,9 @@ _MOST_TITLES = 30
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*")
 _BOUND = re.compile(r"[<>≤≥~]=? ?[\d.,]+")  # a measurement such as <5, which no unit looks like
 _MOST_FOOTERS = 10
-_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 40, 40_000
+_SAMPLE_ROWS = 200
+_FEWEST_SAMPLE_ROWS = 40
+_SAMPLE_CELLS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +95,8 @@ def make_table(
         layout = _find_layout(path, sample, reading.header, known_names, note)
     else:
         layout = _Layout(declared, sample[0][0], sample[0][0], len(declared), has_numbers=False)
-    rows, header = _data_rows(grid, layout, is_blank, reading, note), layout.header or []
+    rows = _data_rows(grid, layout, is_blank, reading, note)
+    header = layout.header or []
     if not len(rows):
         raise fault(path, None, "no data: the file has a header but no rows.")
     named = max((j + 1 for j, name in enumerate(header) if name), default=0)
@@ -110,7 +113,8 @@ def make_table(
         )
         raise fault(path, None, f"{cause}. Give each its own name.")
     if grid.counts is None:
-        mark, columns = None, [Column.of_objects(grid.cells(j, rows)) for j in kept]
+        mark = None
+        columns = [Column.of_objects(grid.cells(j, rows)) for j in kept]
     else:
         mark = reading.decimal or evident_mark(cell for _, cells in sample for cell in cells)
         with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the interpreter's lock
@@ -147,7 +151,8 @@ def _is_footer(grid: Grid, rows: Indices, layout: _Layout) -> bool:
 
 def _check_widths(path: Path, grid: Grid, rows: Indices, named: int, layout: _Layout) -> None:
     """A row may have more cells than the header if they are empty."""
-    width, is_long = named or layout.width, np.zeros(len(rows), bool)
+    width = named or layout.width
+    is_long = np.zeros(len(rows), bool)
     for j in range(width, len(grid.columns)):
         is_long |= ~grid.holds(j, "", rows)
     if named and len(rows) > 2 and is_long.all():
@@ -199,7 +204,8 @@ def _find_layout(
     if not header:
         return _Layout(None, sample[at][0], sample[at][0], rows.width, bool(rows.numeric))
 
-    names, start = [rows.cells[at][0].removeprefix("# "), *rows.cells[at][1:]], at + 1
+    names = [rows.cells[at][0].removeprefix("# "), *rows.cells[at][1:]]
+    start = at + 1
     if len(names) == rows.width - 1 and rows.has_row_names(at):
         names.insert(0, "")
         note("The rows have one cell more than the header, so each first cell is taken for its row's name.")
@@ -258,7 +264,8 @@ class _Rows:
         return lead if lead < len(self.cells) else 0
 
     def is_header(self, at: int) -> bool:
-        first, (numbers, words) = self.cells[at], self._among_numbers(at)
+        first = self.cells[at]
+        numbers, words = self._among_numbers(at)
         if words:
             return words >= numbers or not any(self._recurs(at))
         if not self._below(at):
@@ -270,7 +277,8 @@ class _Rows:
 
     def may_be_header(self, at: int) -> bool:
         """In a column of few distinct words, a name is the word that never comes again."""
-        first, below = self.cells[at], self._below(at)
+        first = self.cells[at]
+        below = self._below(at)
         seen = {j: {key(row[j]) for row in below} for j in self.worded if j < len(first)}
         unique = [
             key(first[j]) not in words
@@ -314,7 +322,8 @@ class _Rows:
 
     def _recurs(self, at: int) -> list[bool]:
         """For each of the row's words, whether its column has it again."""
-        row, below = self.cells[at], self._below(at)
+        row = self.cells[at]
+        below = self._below(at)
         return [
             key(row[j]) in {key(other[j]) for other in below} for j in self.worded if j < len(row) and row[j]
         ]

@@ -18,7 +18,9 @@ from svmcurves._tables.reader import as_table, read_file
 from svmcurves._tables.reading import Reading
 from svmcurves._tables.table import Table
 
-_MOST_FRACTIONS, _MOST_WHOLE_NUMBERS = 5, 10  # among classes, such as half stars or digits
+# Among classes, such as half stars or digits.
+_MOST_FRACTIONS = 5
+_MOST_WHOLE_NUMBERS = 10
 _REGRESSION = option("regression", True)
 
 
@@ -75,7 +77,8 @@ def read_labelled(
     grouping = [] if group is None else [table.column(group, "groups")]
     if place in grouping:
         raise table.fault(None, f"{option('groups')} names the labels' column, {name}. Choose another.")
-    dropped, categories = {place, *grouping, *table.places(drop, "drop")}, table.places(text, "text")
+    dropped = {place, *grouping, *table.places(drop, "drop")}
+    categories = table.places(text, "text")
     for j in sorted(set(table.index_columns) - dropped - set(categories)):
         note(f"Column {j + 1} has no name and holds an index of the rows, so it is no feature.")
         dropped.add(j)
@@ -128,7 +131,8 @@ def refuse_missing(table: Table, frame: pd.DataFrame) -> None:
 
 
 def _quantities(table: Table, place: int) -> Floats:
-    values, name = table.values(place), excerpt(table.names[place])
+    values = table.values(place)
+    name = excerpt(table.names[place])
     remedy = f"Choose the column with {option('label')}."
     if not (isinstance(values, np.ndarray) and values.dtype.kind in "fiu"):
         raise table.fault(None, f"column {name} holds text, and a regression needs numbers. {remedy}")
@@ -138,7 +142,8 @@ def _quantities(table: Table, place: int) -> Floats:
 
 
 def _check_classes(table: Table, name: str, labels: Any, for_quantities: str) -> None:
-    classes, remedy = set(labels), f"Choose the column with {option('label')}."
+    classes = set(labels)
+    remedy = f"Choose the column with {option('label')}."
     if len(classes) < 2:
         found = f"only the label {excerpt(classes.pop())}" if classes else "no labels"
         raise table.fault(None, f"column {name} holds {found}, and two classes are needed. {remedy}")

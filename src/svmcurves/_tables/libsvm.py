@@ -16,7 +16,9 @@ from svmcurves._tables.messages import excerpt, fault
 from svmcurves._tables.reading import MAX_CELLS, MAX_COLUMNS, check_size
 
 SUFFIXES = (".svm", ".libsvm", ".svmlight")
-_DENSE_CELLS, _DENSE_SHARE = 10_000_000, 0.1  # 80 MB for each copy that preparing makes
+# 80 MB for each copy that preparing makes.
+_DENSE_CELLS = 10_000_000
+_DENSE_SHARE = 0.1
 _LOOKS_LIKE = re.compile(
     r"^[ \t]*[-+]?[\d.]+[ \t]+(qid:\d+[ \t]+)?\d+:[^\s:;]+([ \t]+\d+:[^\s:;]+)*[ \t]*(#.*)?$", re.MULTILINE
 )
@@ -53,7 +55,11 @@ def is_libsvm(path: Path, text: str) -> bool:
 
 def parse_libsvm(path: Path, text: str) -> SparseRows:
     """Indices count from 1, or from 0 if index 0 occurs. They may come in any order."""
-    labels, lines, counts, indices, values = array("d"), array("q"), array("q"), array("q"), array("d")
+    labels = array("d")
+    lines = array("q")
+    counts = array("q")
+    indices = array("q")
+    values = array("d")
     check_size(path, cells=text.count(":"))
     for line, content in enumerate(io.StringIO(text), 1):
         fields = content.partition("#")[0].split()

@@ -102,7 +102,8 @@ def read_table(
 
 
 def _frame(table: Table, label: str | None, text: Sequence[str]) -> pd.DataFrame:
-    categories, index = table.places(text, "text"), table.index_columns[:1] if table.unnamed_first else []
+    categories = table.places(text, "text")
+    index = table.index_columns[:1] if table.unnamed_first else []
     labels = table.usual_labels()[-1] if label is None else table.column(label, "label")
     columns = {}
     for j, name in enumerate(table.names):
@@ -163,7 +164,8 @@ def read_file(
     text = _decode(path, data, reading.encoding, note)
     del data
     if reading.skip_lines:  # emptied, so that the other lines keep their numbers
-        skipped, lines = set(reading.skip_lines), text.split("\n", reading.skip_lines[-1])
+        skipped = set(reading.skip_lines)
+        lines = text.split("\n", reading.skip_lines[-1])
         text = "\n".join("" if line in skipped else content for line, content in enumerate(lines, 1))
     if is_arff(text):
         return read_arff(path, text, reading, note)
@@ -178,10 +180,12 @@ def as_table(found: Table | SparseRows, note: Callable[[str], None], *, labels_o
     """A LIBSVM file's labels become the first column, and its rows dense."""
     if isinstance(found, Table):
         return found
-    names, columns = ["label"], [Column(found.labels)]
+    names = ["label"]
+    columns = [Column(found.labels)]
     if not labels_only:
         check_size(found.path, *found.values.shape)
-        names, columns = names + found.names, [*columns, *map(Column, found.values.toarray(order="F").T)]
+        names = names + found.names
+        columns = [*columns, *map(Column, found.values.toarray(order="F").T)]
     return Table(found.path, names, columns, found.lines, Reading(), note)
 
 
@@ -202,7 +206,8 @@ def _read_parquet(path: Path, data: bytes, reading: Reading, note: Callable[[str
     if frame[kept].empty:
         raise fault(path, None, "no data: the file has no rows.")
     table = Table.of_frame(path, frame[kept], note)
-    table.reading, table.lines = reading, np.flatnonzero(kept) + 1
+    table.reading = reading
+    table.lines = np.flatnonzero(kept) + 1
     return table
 
 
@@ -210,7 +215,9 @@ def _read_parquet(path: Path, data: bytes, reading: Reading, note: Callable[[str
 _ZIP = b"PK\x03\x04"
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
-_CHUNK, _TRUSTED_BYTES = 1 << 18, 1 << 27  # a chunk is counted within the processor's cache
+# A chunk is counted within the processor's cache.
+_CHUNK = 1 << 18
+_TRUSTED_BYTES = 1 << 27
 _TITLE_LINES = 1000  # allowed beyond the limit on rows, before the rows themselves are counted
 
 
@@ -242,7 +249,9 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _measure(path: Path, chunks: Iterable[bytes], kept: IO[bytes] | None = None) -> None:
-    size, lines, is_text = 0, 0, None
+    size = 0
+    lines = 0
+    is_text = None
     for chunk in chunks:
         if is_text is None:
             is_text = not chunk.startswith((_ZIP, _OLD_WORKBOOK, _PARQUET))

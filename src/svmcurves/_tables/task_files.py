@@ -14,7 +14,8 @@ from svmcurves._tables.reading import Reading
 from svmcurves._tables.table import Table
 
 # Each column's spellings. The first two columns are required.
-_VARIANCE, _MULTIPLICITY = ("variance", "variances"), ("multiplicity", "multiplicities")
+_VARIANCE = ("variance", "variances")
+_MULTIPLICITY = ("multiplicity", "multiplicities")
 _SPECTRUM = _VARIANCE, ("teacher",), _MULTIPLICITY
 _MIXTURE = ("mean", "means"), _VARIANCE, _MULTIPLICITY, ("negative_variance", "negative_variances")
 

@@ -35,7 +35,8 @@ def workbook_grid(
     try:
         valueless = _scan_archive(path, data) if is_archive else {}
         sheet = _sheet(path, data, reading.sheet)
-        cells, (top, left) = _cells(path, sheet), sheet.start
+        cells = _cells(path, sheet)
+        top, left = sheet.start
     except (DataError, MemoryError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in calamine is no Exception
@@ -44,7 +45,8 @@ def workbook_grid(
         ) from None
     formulas = []
     for letters, line, is_error in sorted(valueless.get(sheet.name, ()), key=lambda cell: int(cell[1])):
-        row, column = int(line) - 1 - top, _number_of(letters) - 1 - left
+        row = int(line) - 1 - top
+        column = _number_of(letters) - 1 - left
         if 0 <= row < len(cells) and 0 <= column < cells.shape[1] and is_error:
             cells[row, column] = "#N/A"
         formulas += [] if is_error else [(letters + line).decode()]
@@ -76,7 +78,8 @@ def _cells(path: Path, sheet: Any) -> Any:
     if sheet.start is None:
         raise fault(path, None, "no data: the file has no rows.")
     check_size(path, sheet.height, sheet.width)
-    cells, (top, left) = np.array(sheet.to_python(), object), sheet.start
+    cells = np.array(sheet.to_python(), object)
+    top, left = sheet.start
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
         if 0 <= first - top < len(cells) and 0 <= column - left < cells.shape[1]:
             cells[first - top : last - top + 1, column - left] = cells[first - top, column - left]
@@ -91,12 +94,15 @@ def _scan_archive(path: Path, data: bytes) -> dict[str, set[tuple[bytes, ...]]]:
     """
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_bytes(path, sum(entry.file_size for entry in archive.infolist()))
-        names, text, valueless = archive.namelist(), 0, defaultdict[str, set[tuple[bytes, ...]]](set)
+        names = archive.namelist()
+        text = 0
+        valueless = defaultdict[str, set[tuple[bytes, ...]]](set)
         sheets = _sheet_names(archive)
         shared = b"".join(archive.read(name) for name in names if name.lower().endswith("sharedstrings.xml"))
         lengths = np.diff([0, *(end.start() for end in _STRING_END.finditer(shared)), len(shared)])
         for name in (name for name in names if "sheet" in name.lower() and name.endswith(".xml")):
-            rows, columns = set(), set()
+            rows = set()
+            columns = set()
             for chunk in _chunks(archive, name):
                 used = np.array(_SHARED_STRING.findall(chunk)).astype(np.int64)
                 text += int(lengths.take(used, mode="clip").sum())

@@ -99,7 +99,8 @@ def _effective_quantities(pilot: Pilot, metric: Metric, held_out: Sequence[Predi
 _SHUFFLES = 199  # labels without signal beat them all once in 200 pilots
 _MOST_CELLS = 2_000_000  # of the table that is shuffled, which takes a second
 # Leads in standard errors: one that noise often gives, and one that it hardly ever does.
-_USUAL_LEAD, _SURE_LEAD = 0.5, 3.0
+_USUAL_LEAD = 0.5
+_SURE_LEAD = 3.0
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,8 @@ def _telling_column(pilot: Pilot) -> str | None:
     rows = random.permutation(np.unique(pilot.groups, return_index=True)[1])[
         : _MOST_CELLS // pilot.X.shape[1]
     ]
-    ranks, outcomes = _standard_ranks(pilot.X[rows]), pilot.outcomes[rows]
+    ranks = _standard_ranks(pilot.X[rows])
+    outcomes = pilot.outcomes[rows]
     if pilot.names:  # Kruskal and Wallis's statistic
         sizes = np.bincount(outcomes)[outcomes]
         contrasts = sparse.csc_array((sizes**-0.5, (outcomes, np.arange(len(rows)))))
@@ -225,7 +227,8 @@ def gather(
     smallest: float = math.inf,
 ) -> dict[Metric, Evidence]:
     """The pilot's own curve is measured down to the size `smallest`."""
-    partitions, sizes = draw_partitions(pilot, setting, seed), curve_sizes(pilot, smallest)
+    partitions = draw_partitions(pilot, setting, seed)
+    sizes = curve_sizes(pilot, smallest)
     svm = validate(pilot, setting, partitions, lambda share: advance(0.6 * share))
     curve = [*(held_out_at(pilot, setting, size, seed) for size in sizes[:-1].tolist()), svm.held_out]
     advance(0.1)

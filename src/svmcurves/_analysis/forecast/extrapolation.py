@@ -18,7 +18,8 @@ NINETY = 1.645  # standard errors on each side of a 90% interval
 
 def terms(evidence: Evidence) -> dict[str, float]:
     """Each loss enters as its distance from the cross-validated error, on the steady scale."""
-    level, (quarter, half) = float(evidence.scale.steady(evidence.errors[-1])), evidence.errors[-3:-1]
+    level = float(evidence.scale.steady(evidence.errors[-1]))
+    quarter, half = evidence.errors[-3:-1]
     losses = {"quarter's error": quarter, "half's error": half, **evidence.losses}
     if evidence.metric.has_classes:
         losses |= {"baseline": evidence.baseline, "chance": evidence.chance}
@@ -52,7 +53,8 @@ class Weights:
 
         A predicted loss means that the pilot was lucky, not that labels do harm, so it counts as no gain.
         """
-        table, found = np.array(list(self.terms.values())), terms(evidence)
+        table = np.array(list(self.terms.values()))
+        found = terms(evidence)
         values = np.clip([found[name] for name in self.terms], table[:, 0], table[:, 1])
         return max(float(values @ table[:, 2:] @ kinds(evidence)), 0.0)
 
@@ -87,17 +89,21 @@ def extrapolate(
     evidence: Evidence, sizes: Floats, weights: Weights | None = None
 ) -> tuple[Floats, Floats, Floats]:
     """The expected errors, and the low and high ends of their 90% intervals."""
-    weights, scale = weights or fitted_weights(evidence.metric), evidence.scale
+    weights = weights or fitted_weights(evidence.metric)
+    scale = evidence.scale
     multiples = sizes / evidence.sizes[-1]
     gain = weights.gain(evidence) * progress(multiples)
     middle = _measured(evidence, sizes) - gain
     reach = weights.reach(evidence, progress(multiples), gain)
     below, above = np.maximum(reach, NINETY * _TRAINING_SCATTER / np.sqrt(sizes))
-    low, high = middle - below, middle + above
+    low = middle - below
+    high = middle + above
     if evidence.signs.is_like_chance:
-        blind, belief = scale.steady(_without_signal(evidence, multiples)), evidence.signs.belief
+        blind = scale.steady(_without_signal(evidence, multiples))
+        belief = evidence.signs.belief
         middle = belief * middle + (1 - belief) * blind
-        low, high = np.minimum(low, blind - below), np.maximum(high, blind + above)
+        low = np.minimum(low, blind - below)
+        high = np.maximum(high, blind + above)
     ceiling = max(evidence.chance, evidence.errors[-1])  # only class weights make an SVM worse than guessing
     middle, low, high = np.minimum(scale.error(np.array([middle, low, high])), ceiling)
     return middle, low, high

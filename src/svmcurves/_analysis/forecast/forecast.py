@@ -79,7 +79,8 @@ def forecast(
         >>> bool(result.to_frame()["error"].iloc[-1] < result.pilot_error)
         True
     """
-    measure, seed = Metric.of(metric), checks.integer("seed", seed, 0)
+    measure = Metric.of(metric)
+    seed = checks.integer("seed", seed, 0)
     setting = ModelSpec.of(degree, C, kernel, class_weight, tune=tune, has_classes=measure.has_classes)
     pilot = Pilot.of(X, y, setting, positive, groups)
     if target_error is not None:
@@ -97,7 +98,10 @@ def forecast(
     def at(rows: Floats) -> pd.DataFrame:
         return _table(pilot, evidence, rows)
 
-    table, largest, needed, target = at(asked), int(asked.max()), None, None
+    table = at(asked)
+    largest = int(asked.max())
+    needed = None
+    target = None
     measured_rows = (evidence.sizes * pilot.rows_per_unit).round().astype(int)
     if target_error is not None:
         search = at(np.geomspace(measured_rows[0], _FARTHEST_MULTIPLE * have, 600))
@@ -131,7 +135,8 @@ def forecast(
 
 def _table(pilot: Pilot, evidence: Evidence, rows: Floats) -> pd.DataFrame:
     """In rows, and on the metric's own scale."""
-    metric, units = evidence.metric, rows.round() / pilot.rows_per_unit
+    metric = evidence.metric
+    units = rows.round() / pilot.rows_per_unit
     middle, *ends = (metric.from_error(errors) for errors in extrapolate(evidence, units))
     low, high = np.sort(ends, axis=0)
     table = pd.DataFrame(
@@ -153,7 +158,8 @@ def _check_target(target: float, metric: Metric, pilot: Pilot) -> None:
 
 
 def _check_sizes(sizes: ArrayLike, have: int) -> Any:
-    asked, most = checks.positive_array("sizes", sizes), _MOST_MULTIPLE * have
+    asked = checks.positive_array("sizes", sizes)
+    most = _MOST_MULTIPLE * have
     if np.any(asked != asked.round()) or asked.min() < 10 or asked.max() > most:
         raise DataError(
             f"sizes must be whole numbers from 10 to {most:,}; a pilot of {have:,} rows says no more."

@@ -44,7 +44,8 @@ def compare_kernels(
     `verdict` and the `kernel`. The verdict is "worse" for a kernel clearly behind the leader, "best" for a
     leader clearly ahead of all others, and otherwise "undecided". At degree 1 the two mappings are the same.
     """
-    seed, measure = checks.integer("seed", seed, 0), Metric.of(metric)
+    seed = checks.integer("seed", seed, 0)
+    measure = Metric.of(metric)
     kernels = *(Polynomial(*one) for one in _POLYNOMIALS), RBF()
     settings = [
         ModelSpec.of(DEGREE, C, one, class_weight, has_classes=measure.has_classes) for one in kernels

@@ -52,11 +52,14 @@ def draw_partitions(pilot: Pilot, setting: ModelSpec, seed: int) -> list[Partiti
 def validate(
     pilot: Pilot, setting: ModelSpec, partitions: Sequence[Partition], advance: Advance = lambda _: None
 ) -> Validation:
-    examples, size = pilot.examples, len(pilot.X)
+    examples = pilot.examples
+    size = len(pilot.X)
     is_sampled = np.arange(size) % (size // _TRAINING_ROWS + 1) == 0
     held_out: list[Predictions] = []
     training: list[Predictions] = []
-    margins, training_margins, support_shares = np.zeros((len(partitions), size)), [np.zeros(0)], []
+    margins = np.zeros((len(partitions), size))
+    training_margins = [np.zeros(0)]
+    support_shares = []
 
     def after_fold(judge: Judge, trained: Mask) -> None:
         has_margins = setting.has_classes and judge.model is not None
@@ -89,10 +92,8 @@ def curve_sizes(pilot: Pilot, smallest: float) -> Indices:
 
 def held_out_at(pilot: Pilot, setting: ModelSpec, size: int, seed: int) -> list[Predictions]:
     """Of models that were trained on this many groups or distinct rows, for all the others."""
-    random, fit = (
-        np.random.default_rng([seed, 1, size]),
-        partial(FittedSpec, setting, has_groups=pilot.is_grouped),
-    )
+    random = np.random.default_rng([seed, 1, size])
+    fit = partial(FittedSpec, setting, has_groups=pilot.is_grouped)
     samples = [pilot.folds.sample(size, random) for _ in range(2 * _repeats(pilot, setting))]
     with _quietly():
         return [train(fit, pilot.examples[rows])(pilot.examples[~rows]) for rows in samples]
@@ -154,13 +155,15 @@ def consult(pilot: Pilot, setting: ModelSpec, partitions: Sequence[Partition]) -
     width = products.diagonal().mean() or 1.0
     products /= width
     distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
-    chosen, penalties = {}, {}
+    chosen = {}
+    penalties = {}
     for name, kernel in _kernels(products, distances).items():
         tried = [
             centre + held_out_values(kernel, targets - centre, one / weights, repeats) for one in _PENALTIES
         ]
         best = np.argmin([squares(values) @ weights for values in tried])
-        chosen[name], penalties[name] = tried[best], _PENALTIES[best]
+        chosen[name] = tried[best]
+        penalties[name] = _PENALTIES[best]
     chosen["mean"] = np.mean(list(chosen.values()), axis=0)
     members = {
         name: Member(
@@ -206,7 +209,8 @@ def held_out_values(
     factor = lapack.dpotrf(kernel + _INTERCEPT + np.diag(penalties), lower=True)[0]
     inverse = lapack.dpotri(factor, lower=True)[0]
     inverse += np.tril(inverse, -1).T
-    duals, values = inverse @ targets, np.empty((len(repeats), *targets.shape))
+    duals = inverse @ targets
+    values = np.empty((len(repeats), *targets.shape))
     for repeat, folds in enumerate(repeats):
         for rows in filter(len, folds):
             values[repeat, rows] = targets[rows] - lapack.dposv(inverse[rows[:, None], rows], duals[rows])[1]

@@ -140,7 +140,8 @@ class FittedSpec:
 
 
 def _kernel(given: Any, degree: int) -> Kernel:
-    polynomial, kernel = Polynomial(checks.integer("degree", degree, 1, MAX_DEGREE)), given
+    polynomial = Polynomial(checks.integer("degree", degree, 1, MAX_DEGREE))
+    kernel = given
     if not isinstance(given, Kernel):
         named = {"polynomial": polynomial, "poly": polynomial, "linear": Polynomial(1), "rbf": RBF()}
         kernel = named[checks.choice("kernel, unless one of svmcurves.kernels,", given, list(named))]

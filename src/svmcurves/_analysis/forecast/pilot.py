@@ -33,7 +33,9 @@ from svmcurves._tables.prepare.preparer import (
 )
 from svmcurves._tables.prepare.standardizer import Standardizer
 
-MIN_ROWS, MAX_ROWS, MIN_GROUPS = 20, 200_000, 10
+MIN_ROWS = 20
+MAX_ROWS = 200_000
+MIN_GROUPS = 10
 FOR_QUANTITIES = option("metric", "mae")
 _REST = "the rest"  # the name of all classes but the positive one
 _LARGEST_QUANTITY = 1e100  # so that no square overflows
@@ -90,8 +92,10 @@ class Pilot:
         preparer = TablePreparer(method="learned" if is_tuned else "standard")
         with warnings.catch_warnings(action="ignore", category=TableWarning):  # they are among the notes
             fit_preparer(preparer, frame, outcomes, has_classes=bool(names))
-        X, schema = unweighted(preparer, frame), preparer.schema_
-        values, content = encoded(preparer, frame) if is_tuned else X, equal_rows(X)
+        X = unweighted(preparer, frame)
+        schema = preparer.schema_
+        values = encoded(preparer, frame) if is_tuned else X
+        content = equal_rows(X)
         doubts = leak_warnings(schema, values, outcomes if names else fifths(outcomes))
         if names:
             doubts += [*lookalikes(names), *_quantity_warnings(names, outcomes)]
@@ -241,7 +245,8 @@ def _classes(labels: Any, positive: object) -> tuple[Indices, tuple[str, ...]]:
     return chosen[codes].astype(np.intp), (rest, names[chosen.argmax()])
 
 
-_JUDGED_ROWS, _NEIGHBOURS = 500, 20
+_JUDGED_ROWS = 500
+_NEIGHBOURS = 20
 _GAP = 3  # from one neighbour's distance to the next's. Independent rows have it at most half the time
 _NEARBY = 5  # places in the file
 _FEWEST_COLUMNS = 4  # that are not 0/1; with fewer, levels or sorting by one column look like relatives

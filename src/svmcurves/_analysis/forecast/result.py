@@ -93,7 +93,8 @@ class Forecast(Displayed):
         return str(self), self._table
 
     def __str__(self) -> str:
-        said, warnings = self._sentences, (f"Warning: {warning}" for warning in self.warnings)
+        said = self._sentences
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
         return "\n".join(filter(None, [said.verdict, *warnings, said.target, *said.details]))
 
 
@@ -107,7 +108,8 @@ def of_table(result: Forecast, table: Sequence[str]) -> Forecast:
 
 
 def forecast_table(result: Forecast) -> pd.DataFrame:
-    table, metric = result.to_frame(), Metric(result.metric)
+    table = result.to_frame()
+    metric = Metric(result.metric)
     sizes = {"labelled rows": "n_samples", "groups": "n_groups"}
     return pd.DataFrame(
         {heading: table[name].map("{:,}".format) for heading, name in sizes.items() if name in table}
@@ -129,7 +131,9 @@ def report_page(
     subject: str, result: Forecast, kernels: pd.DataFrame | None, reword: Callable[[str], str] = str
 ) -> str:
     """`reword` lets a command name its flags where the warnings name options."""
-    said, metric, counts = sentences_of(result), Metric(result.metric), result.class_counts
+    said = sentences_of(result)
+    metric = Metric(result.metric)
+    counts = result.class_counts
     return render(
         Path(__file__).with_name("forecast.html"),
         title=f"What more labels will buy: {subject}",
@@ -155,9 +159,13 @@ _FAR_BASELINE = 2  # times the largest error drawn; beyond that its line would f
 
 def draw_forecast(result: Forecast, ax: "Axes", **style: Any) -> "Axes":
     style = {"color": "C0", "label": "Forecast"} | style
-    metric, color = Metric(result.metric), style["color"]
-    scale, name = 100 if metric.is_share else 1, metric.value
-    band, asked, measured = result._band, result.to_frame(), result.measured()
+    metric = Metric(result.metric)
+    color = style["color"]
+    scale = 100 if metric.is_share else 1
+    name = metric.value
+    band = result._band
+    asked = result.to_frame()
+    measured = result.measured()
     edges = scale * band["low"], scale * band["high"]
     ax.fill_between(band["n_samples"], *edges, color=color, alpha=0.18, linewidth=0, label="90% interval")
     ax.plot(band["n_samples"], scale * band[name], **style)

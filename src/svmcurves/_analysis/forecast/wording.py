@@ -21,8 +21,12 @@ _SLIGHT_GAIN = 0.05  # of the error
 
 def verdict(pilot: Pilot, evidence: Evidence, table: pd.DataFrame) -> str:
     metric = evidence.metric
-    last, have, now = table.loc[table["n_samples"].idxmax()], len(pilot.X), evidence.errors[-1]
-    rows, expected, present = int(last["n_samples"]), metric.show(last[metric]), _shown(metric, now)
+    last = table.loc[table["n_samples"].idxmax()]
+    have = len(pilot.X)
+    now = evidence.errors[-1]
+    rows = int(last["n_samples"])
+    expected = metric.show(last[metric])
+    present = _shown(metric, now)
     interval = f"90% interval: {metric.show(last['low'])} to {metric.show(last['high'])}"
     if rows <= have:
         return f"With {_rows(pilot, rows)} the {metric.noun} should be about {expected} ({interval})."
@@ -44,7 +48,8 @@ def verdict(pilot: Pilot, evidence: Evidence, table: pd.DataFrame) -> str:
 
 
 def describe_pilot(pilot: Pilot, evidence: Evidence) -> str:
-    metric, setting = evidence.metric, evidence.setting
+    metric = evidence.metric
+    setting = evidence.setting
     rows = f"{len(pilot.X):,} labelled rows" + f" in {pilot.distinct:,} groups" * pilot.is_grouped
     return (
         f"On your {rows}{'' if setting.is_tuned else ', standardized'}, {setting} has a cross-validated "
@@ -55,9 +60,11 @@ def describe_pilot(pilot: Pilot, evidence: Evidence) -> str:
 
 def describe_target(pilot: Pilot, evidence: Evidence, target: float, needed: Needed, farthest: Any) -> str:
     """`farthest` is the band's row at the largest size that was searched."""
-    metric, (fewest, expected, most) = evidence.metric, needed
+    metric = evidence.metric
+    fewest, expected, most = needed
     goal = f"{'a' if metric is Metric.BALANCED_ERROR else 'an'} {metric.noun} of {metric.show(target)}"
-    limit, have = f"{farthest['n_samples']:,.0f}", len(pilot.X)
+    limit = f"{farthest['n_samples']:,.0f}"
+    have = len(pilot.X)
     if expected is None and evidence.signs.is_like_chance:
         return f"The pilot gives no sign that {goal} can be reached."
     if expected is None:
@@ -105,20 +112,24 @@ def _shown(metric: Metric, error: float) -> str:
 
 
 # What the corpus covers.
-VALIDATED_MULTIPLE, VALIDATED_SIZE = 16, 3200
+VALIDATED_MULTIPLE = 16
+VALIDATED_SIZE = 3200
 _VALIDATED_COSTS = 0.05, 100  # C over its default
 # With two classes; more classes divide them. By luck a class of 10% can fill 15% of a pilot.
-_RARE_SHARE, _RARE_ROWS = 0.15, 15
+_RARE_SHARE = 0.15
+_RARE_ROWS = 15
 SMALL_PILOT = 100
 # Effective rows over real ones. Normal misses give about a half; below this, forecasts miss by far more.
 _HEAVY_TAILED_WORTH = 0.1
 # A rival's error over the SVM's, and its lead in standard errors. It is the best of several.
-_RIVAL_SHARE, _RIVAL_LEAD = 0.75, 3.0
+_RIVAL_SHARE = 0.75
+_RIVAL_LEAD = 3.0
 
 
 def caveats(pilot: Pilot, evidence: Evidence, largest: int) -> Iterator[str]:
     """The gravest first. `largest` is the largest number of rows that the forecast speaks of."""
-    unit, error = "groups" if pilot.is_grouped else "distinct rows", evidence.errors[-1]
+    unit = "groups" if pilot.is_grouped else "distinct rows"
+    error = evidence.errors[-1]
     if evidence.signs.is_like_chance:
         yield (
             "The pilot cannot be told from chance: no quick learner, and no single column, does better than "
@@ -166,7 +177,9 @@ def has_validated_kernel(setting: ModelSpec) -> bool:
 
 def _better_models(evidence: Evidence) -> Iterator[str]:
     """For a pilot with a signal, which this SVM may have missed."""
-    metric, setting, error = evidence.metric, evidence.setting, evidence.errors[-1]
+    metric = evidence.metric
+    setting = evidence.setting
+    error = evidence.errors[-1]
     kernel, rival = evidence.best_rival
     lead = (evidence.scale.steady(error) - evidence.scale.steady(rival)) / evidence.scale.luck
     is_suggested = setting.is_tuned and setting.kernel == (RBF() if kernel == "rbf" else Polynomial(1))
@@ -190,8 +203,10 @@ def _better_models(evidence: Evidence) -> Iterator[str]:
 
 
 def _rare_classes(pilot: Pilot, evidence: Evidence, unit: str) -> Iterator[str]:
-    metric, is_weighted = evidence.metric, evidence.setting.is_balanced
-    shares, rarest = np.bincount(pilot.outcomes) / len(pilot.X), int(pilot.class_counts.argmin())
+    metric = evidence.metric
+    is_weighted = evidence.setting.is_balanced
+    shares = np.bincount(pilot.outcomes) / len(pilot.X)
+    rarest = int(pilot.class_counts.argmin())
     which = f"{excerpt(pilot.names[rarest])}, with {pilot.class_counts[rarest]} {unit}"
     balanced = f"{option('metric', 'balanced_error')} or {option('metric', 'auc')}"
     if metric is Metric.ERROR and shares.min() < _RARE_SHARE / (len(shares) - 1):
