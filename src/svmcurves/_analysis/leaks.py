@@ -12,7 +12,7 @@ from svmcurves._svm.folds import equal_rows
 from svmcurves._tables.messages import excerpt, some
 from svmcurves._tables.prepare.schema import Schema
 
-# Enough to see it, at a cost far below a fit's.
+# Enough to see a leak, at a cost far below a fit's.
 _ROWS = 5000
 _SPARSE_COLUMNS = 500
 # Of chance's disagreements. That is about 1% of the rows wrong; the best column of iris has 4%.
@@ -23,29 +23,33 @@ _FEWEST_EXPECTED = 15  # disagreements by chance; with fewer, their absence can 
 
 
 def leak_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]:
-    """`values` are the encoded rows, with NaN where a number is missing."""
+    """Warn of columns that give the label away. `values` are the encoded rows, with NaN for a gap."""
     rows = np.random.default_rng(0).permutation(len(classes))[:_ROWS]
     classes = classes[rows]
     if len(classes) - np.bincount(classes).max() < _FEWEST_OTHERS:
         return []
     leaks = [excerpt(name) for name, column in _columns(schema, values[rows]) if _tells(column, classes)]
+    if not leaks:
+        return []
     return [
         f"Column {some(leaks, 4)} alone gives the label away. If it is not known before the label is, the "
         "errors here are too good to be true: drop it."
-    ] * bool(leaks)
+    ]
 
 
 def group_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]:
-    """For a table whose groups were not named. Equal rows are dealt with elsewhere."""
+    """Warn of columns that name groups, in a table that was given none. Equal rows count once."""
     if sparse.issparse(values):
         return []
     rows = np.unique(equal_rows(values[:_ROWS]), return_index=True)[1]
     columns = _columns(schema, values[rows])
     found = [excerpt(name) for name, column in columns if _names_groups(column, classes[rows])]
+    if not found:
+        return []
     return [
         f"Rows that agree in column {some(found, 3)} nearly always have one label, as one patient's visits "
         f"do. If they are related, the errors here are too hopeful: name the groups with {option('groups')}."
-    ] * bool(found)
+    ]
 
 
 def _names_groups(column: Floats, classes: Indices) -> bool:
@@ -62,7 +66,7 @@ def _names_groups(column: Floats, classes: Indices) -> bool:
 
 
 def _columns(schema: Schema, values: Matrix) -> Iterator[tuple[str, Floats]]:
-    """Each of the table's columns as one number a row."""
+    """Yield each of the table's columns as one number a row."""
     if sparse.issparse(values):
         fullest = np.argsort(-np.bincount(values.indices, minlength=values.shape[1]))[:_SPARSE_COLUMNS]
         yield from zip((schema.numeric[j] for j in fullest), values[:, fullest].toarray().T, strict=True)

@@ -18,6 +18,7 @@ from svmcurves._tables.prepare.preparer import TablePreparer
 
 _THRESHOLDS = 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9
 _SHARES = 0.5, 0.8, 0.95, 1.0  # of the rows, for the sizes of the residuals
+# More columns or dots than these would make the page hard to read.
 _MOST_IMPORTANT = 12
 _MOST_LISTED = 300
 _MOST_DOTS = 2000
@@ -31,7 +32,7 @@ def report_page(
     notes: Sequence[str],
     reword: Callable[[str], str],
 ) -> str:
-    """`reword` lets a command name its flags where the messages name options."""
+    """Return the page. `reword` lets a command name its flags where the messages name options."""
     study = result.study
     svm = result.model[-1]
     assert study is not None
@@ -43,7 +44,7 @@ def report_page(
         parts["plot"] = picture(lambda ax: _draw_residuals(study.predictions, ax))
     if study.chances is not None:
         parts["positive"] = svm.classes_[svm._rarer_class]
-        parts["thresholds"] = threshold_table(study, svm._rarer_class)
+        parts["thresholds"] = _threshold_table(study, svm._rarer_class)
     return render(
         Path(__file__).with_name("fit.html"),
         title=f"A model of {result.label}, from {subject}",
@@ -59,7 +60,7 @@ def report_page(
 
 
 def picture(draw: Callable[[Any], object]) -> str:
-    """The source of an image of what `draw` puts on its axes."""
+    """Return a data URL of what `draw` puts on its axes."""
     from matplotlib.figure import Figure
 
     # Small, so that its letters are still readable on a phone.
@@ -70,7 +71,7 @@ def picture(draw: Callable[[Any], object]) -> str:
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def threshold_table(study: Study, positive: int) -> pd.DataFrame:
+def _threshold_table(study: Study, positive: int) -> pd.DataFrame:
     assert study.chances is not None
     is_positive = study.predictions.truth == positive
     flagged = (study.chances if positive else 1 - study.chances) >= np.array(_THRESHOLDS)[:, None]
@@ -102,7 +103,7 @@ def _draw_residuals(found: Predictions, ax: Any) -> None:
 
 
 def _importances(means: pd.Series, has_classes: bool) -> list[tuple[str, str, int]]:
-    """Each column's name, its importance, and its bar's length in percent."""
+    """Return each column's name, its importance, and its bar's length in percent."""
     largest = max(means.max(), 0) if len(means) else 0
     shown = means[means > _LEAST_SHOWN * largest].head(_MOST_IMPORTANT)
     return [

@@ -11,7 +11,7 @@ from svmcurves._tables.prepare.preparer import TablePreparer
 
 
 def ranked_terms(model: Any) -> pd.DataFrame:
-    """`term` and `weight`, the most important first. With more classes, in the pair where it weighs most.
+    """Return the terms, the most important first. With more classes, each in the pair where it weighs most.
 
     A positive weight speaks `for` one class and `against` the other. The importance is the root mean square
     of the weight over the pairs, for columns in units of their spread where the model knows it.

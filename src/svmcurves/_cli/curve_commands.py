@@ -96,9 +96,8 @@ def best(
         if name in options:
             raise DataError(f"--{name} does not go with `best {setting}`. Drop it.")
     ((name, values),) = sizes.keywords().items()
-    found = [
-        (best_C if setting == "C" else best_mapping)(built, **{name: value}, **options) for value in values
-    ]
+    find_best = best_C if setting == "C" else best_mapping
+    found = [find_best(built, **{name: value}, **options) for value in values]
     output.emit(
         {name: values, setting: [value for value, _ in found], "error": [error for _, error in found]}
     )
@@ -142,7 +141,12 @@ def simulate(
         predicted = learning_curve(built, n_samples=asked, **rule, **prediction.keywords())
     result = sweep.simulate(built, **sizes.keywords(), **rule, **asdict(trials), **asdict(running))
     summary = result.summary()
-    output.emit(result.to_frame() if each_trial else beside_theory(summary, predicted) if theory else summary)
+    if each_trial:
+        output.emit(result.to_frame())
+    elif theory:
+        output.emit(beside_theory(summary, predicted))
+    else:
+        output.emit(summary)
     if plot is not None:
         from svmcurves.plot import curve as draw
 

@@ -106,16 +106,14 @@ def forecast(
                 remarks.append(f"{unlabelled:,} rows have no label, so they are not part of the pilot.")
         result = forecasting.forecast(X, y, asked, target_error=target_error, **model, **shared)
         if table is not None:
-            result = of_table(
-                result, [str(table), *_flags(asdict(columns) | {"group": group} | asdict(file))]
-            )
+            reading_flags = _flags(asdict(columns) | {"group": group} | asdict(file))
+            result = of_table(result, [str(table), *reading_flags])
         kernels = comparing.compare_kernels(X, y, **shared) if compare_kernels else None
         remarks += result.notes
         _show(result, kernels, output)
         if report is not None:
-            write_text(
-                report, report_page(subject, replace(result, notes=tuple(remarks)), kernels, with_flags)
-            )
+            with_remarks = replace(result, notes=tuple(remarks))
+            write_text(report, report_page(subject, with_remarks, kernels, with_flags))
 
 
 def _show(result: "Forecast", kernels: Any, output: Output) -> None:
@@ -151,16 +149,16 @@ def _show(result: "Forecast", kernels: Any, output: Output) -> None:
 
 
 def _flags(settings: dict[str, Any]) -> Iterator[str]:
-    """The words that give these settings again. Those at their defaults need none."""
+    """Yield the words that give these settings again. Those at their defaults need none."""
     for name, value in settings.items():
-        flag = name.replace("_", "-")
+        flag = "--" + name.replace("_", "-")
         if value is True:
-            yield f"--{flag}"
-        elif value is False:
-            yield from ["--no-header"] * (name == "header")
-        elif value is not None:
+            yield flag
+        elif value is False and name == "header":
+            yield "--no-header"
+        elif value is not None and value is not False:
             for one in value if isinstance(value, tuple) else [value]:
-                yield from [f"--{flag}={one}"] if one.startswith("-") else [f"--{flag}", one]
+                yield from [f"{flag}={one}"] if one.startswith("-") else [flag, one]
 
 
 def _digits() -> tuple[Any, Any]:

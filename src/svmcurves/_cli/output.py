@@ -31,11 +31,8 @@ if TYPE_CHECKING:
 
 _PLOT_FORMATS = ("png", "pdf", "svg")
 _BINARY_TABLES = (".xlsx", ".xls", ".ods", ".parquet")
-_FLAGS = {
-    "groups": "--group",
-    "class_weight": "--balanced",
-    "method": "fit --tune",
-}  # those not named like their option
+# The flags that are not named like their option.
+_FLAGS = {"groups": "--group", "class_weight": "--balanced", "method": "fit --tune"}
 _WIDEST_TEXT = 100  # columns; longer lines are hard to read
 
 
@@ -90,7 +87,7 @@ def printable(text: str) -> str:
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
-    """Sentences, which wrap at spaces on a terminal. An indented line is a command, and stays whole."""
+    """Print sentences, wrapped at spaces on a terminal. An indented line is a command, and stays whole."""
     stream = stream or sys.stdout
     lines = printable(with_flags(text)).split("\n")
     if stream.isatty():
@@ -122,27 +119,32 @@ def notes_last() -> Iterator[list[str]]:
 
 
 def with_flags(message: str) -> str:
-    """The lower layers name options as Python takes them."""
+    """Replace each option that a message names as Python takes it by the command's flag."""
     text, *rest = mentions(message)
     for name, value, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        flag = _FLAGS.get(name, f"--{'no-' * (value == 'False')}{name.replace('_', '-')}")
-        is_bare = value in ("", "True", "False") or name in _FLAGS
-        text += flag + ("" if is_bare else f" {value.strip('[]') if name == 'skip_lines' else value}") + after
+        text += _as_flag(name, value) + after
     return text
 
 
+def _as_flag(name: str, value: str) -> str:
+    if name in _FLAGS:
+        return _FLAGS[name]
+    word = name.replace("_", "-")
+    if value == "False":
+        return f"--no-{word}"
+    if value in ("", "True"):
+        return f"--{word}"
+    if name == "skip_lines":
+        value = value.strip("[]")
+    return f"--{word} {value}"
+
+
 def print_table(columns: NamedColumns) -> None:
-    """Aligned columns. Those that do not fit the terminal go on in a further block, under the first again."""
+    """Print aligned columns. Those too wide for the terminal go on in a further block, beside the first."""
     from rich.cells import cell_len
     from rich.console import Console
 
-    rows = [
-        [
-            printable(f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value))
-            for value in row
-        ]
-        for row in [tuple(columns), *rows_of(columns)]
-    ]
+    rows = [list(map(_cell_text, row)) for row in [tuple(columns), *rows_of(columns)]]
     widths = [max(cell_len(row[j]) for row in rows) + 2 for j in range(len(rows[0]))]
     room = Console().width
     blocks = [[0]]
@@ -150,11 +152,15 @@ def print_table(columns: NamedColumns) -> None:
         if len(blocks[-1]) > 1 and sum(widths[k] for k in blocks[-1]) + widths[j] > room:
             blocks.append([0])
         blocks[-1].append(j)
-    lines = (
-        ["".join(" " * (widths[j] - cell_len(row[j])) + row[j] for j in block) for row in rows]
-        for block in blocks
-    )
-    print("\n\n".join("\n".join(block) for block in lines))
+    padded = [[" " * (widths[j] - cell_len(cell)) + cell for j, cell in enumerate(row)] for row in rows]
+    texts = ["\n".join("".join(row[j] for j in block) for row in padded) for block in blocks]
+    print("\n\n".join(texts))
+
+
+def _cell_text(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))
 
 
 def check_plot(path: Path | None) -> None:

@@ -1,4 +1,4 @@
-"""One column's cells, as numbers where the file's parser found only numbers, and otherwise as text."""
+"""One column's cells: whether they hold numbers, and which of their spellings are one label or level."""
 
 import re
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""CSV and its relatives. Arrow's parser cuts the text into cells."""
+"""CSV and its relatives, ARFF among them. Arrow's parser cuts the text into cells."""
 
 import re
 from collections import Counter, defaultdict
@@ -27,7 +27,7 @@ _JUDGED_CHARACTERS = 100_000
 _STRICT_LINES = 200
 _QUOTED = r'"(?:[^"]|"")*+"'
 _END = "\0"  # a last record, which an unmatched quotation mark would swallow
-# Bytes.
+# Arrow's blocks, in bytes. The usual one stays in the processor's cache.
 _BLOCK = 1 << 20
 _LARGEST_BLOCK = 2**31 - 1
 
@@ -63,7 +63,7 @@ def delimited_grid(
 
 
 def _first_lines(path: Path, text: str) -> list[str]:
-    """Those that are not blank, with a letter in place of each quoted cell."""
+    """Return the first lines that are not blank, with a letter in place of each quoted cell."""
     lines = [match[0] for match in islice(re.finditer(r"(?m)^.*\S.*", text), _JUDGED_LINES)]
     check_size(path, columns=max((line.count(one) + 1 for line in lines for one in "\t;,"), default=0))
     lines = lines[: max(_JUDGED_CHARACTERS * len(lines) // (sum(map(len, lines)) + 1), 2)]
@@ -75,7 +75,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _find_separator(lines: list[str], decimal: str | None) -> str:
-    """The one that cuts most lines into equally many cells."""
+    """Return the separator that cuts most lines into equally many cells."""
     if decimal == "," and all(is_number(line) for line in lines if "," in line) and "," in "".join(lines):
         return ";"  # one column, whose commas are all decimal marks
     common = [
@@ -83,9 +83,8 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     ]
     if common[:1] in (["\t"], [";"], ["|"]):  # beside these, a comma between digits belongs to a number
         lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines]
-    best = max(
-        common[:-1] if common[1:] and " " in common else common, key=partial(_regularity, lines), default=","
-    )
+    candidates = common[:-1] if " " in common[1:] else common
+    best = max(candidates, key=partial(_regularity, lines), default=",")
     if " " not in common[1:]:
         return best
     # Titles, remarks and cells have spaces too, so spaces must explain more than one broken row.
@@ -94,7 +93,7 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
 
 
 def _regularity(lines: list[str], separator: str) -> int:
-    """How many lines it cuts into the commonest number of cells."""
+    """Count the lines that the separator cuts into the commonest number of cells."""
     counts = Counter(len(_split(line, separator)) for line in lines)
     return max((count for cells, count in counts.items() if cells > 1), default=0)
 
@@ -104,14 +103,11 @@ def _without_commas(word: re.Match[str]) -> str:
 
 
 def _without_padding(text: str, separator: str) -> tuple[str, str, bool]:
-    """The text, its separator, and whether a quotation mark can open a cell."""
+    """Return the text unpadded, its separator, and whether a quotation mark can open a cell."""
     has_quotes = '"' in text
     if separator == " " and has_quotes:
-        return (
-            re.sub(rf"[ \t]*({_QUOTED}|[^ \t\n]+)[ \t]*", "\\1\t", text + "\n").replace("\t\n", "\n")[:-1],
-            "\t",
-            True,
-        )
+        tabbed = re.sub(rf"[ \t]*({_QUOTED}|[^ \t\n]+)[ \t]*", "\\1\t", text + "\n")
+        return tabbed.replace("\t\n", "\n")[:-1], "\t", True
     if separator == " ":
         return _without_tab_runs(text.replace(" ", "\t")), "\t", False
     if separator == "\t":
@@ -165,12 +161,9 @@ def _parse(data: bytes, separator: str, has_quotes: bool, width: int) -> list[_R
     parts = []
     for count, records in others.items():
         numbers, texts = zip(*records, strict=True)
-        parts.append(
-            (
-                _parse(("\n".join(texts) + "\n").encode(), separator, has_quotes, count)[0][0],
-                np.array(numbers),
-            )
-        )
+        own_text = "\n".join(texts) + "\n"
+        own_table, _ = _parse(own_text.encode(), separator, has_quotes, count)[0]
+        parts.append((own_table, np.array(numbers)))
     is_usual = np.ones(len(table) + sum(len(places) for _, places in parts), bool)
     for _, places in parts:
         is_usual[places] = False
@@ -178,7 +171,7 @@ def _parse(data: bytes, separator: str, has_quotes: bool, width: int) -> list[_R
 
 
 def _assemble(parts: list[_Records], most_columns: int, line_count: int, *, trims: bool) -> tuple[Grid, bool]:
-    """Also whether `_END` came as a record of its own. Cells past `most_columns` join the last."""
+    """Return the grid, and whether `_END` was a record. Cells past `most_columns` join the last."""
     order = np.argsort(np.concatenate([places for _, places in parts]), kind="stable")
     counts = np.concatenate([np.full(len(table), table.num_columns) for table, _ in parts])[order]
     is_in_order = bool(np.all(np.diff(order) == 1))
@@ -189,8 +182,9 @@ def _assemble(parts: list[_Records], most_columns: int, line_count: int, *, trim
         columns.append(column if is_in_order else column.take(order))
     is_closed = columns[0][-1].as_py() == _END
     spans = np.ones(len(order), np.int64)
-    for column in columns if len(order) - is_closed < line_count else ():
-        spans += compute.count_substring(column, "\n").to_numpy()
+    if len(order) - is_closed < line_count:  # some cells run over several lines
+        for column in columns:
+            spans += compute.count_substring(column, "\n").to_numpy()
     kept = slice(0, len(order) - is_closed)
     columns = [compute.utf8_trim_whitespace(column) if trims else column for column in columns]
     cells = [column[kept] for column in columns]

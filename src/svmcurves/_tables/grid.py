@@ -1,4 +1,4 @@
-"""From a file's cells to a table: which rows are data, and what the columns are called."""
+"""From a file's cells to a table: where its header is, which rows are data, and the columns' names."""
 
 import re
 from collections import Counter
@@ -50,7 +50,7 @@ class Grid:
         ]
 
     def cells(self, j: int, rows: Indices) -> Any:
-        """Of rows in rising order. A slice copies nothing."""
+        """Return column j's cells in these rows, which must rise. A slice copies nothing."""
         span = self.columns[j][rows[0] : rows[-1] + 1]
         return span if len(span) == len(rows) else span.take(rows - rows[0])
 
@@ -59,7 +59,7 @@ class Grid:
         return np.asarray(cells == text if self.counts is None else compute.equal(cells, text), bool)
 
     def rows_like(self, texts: Sequence[str]) -> Indices:
-        """Those that hold these texts, and nothing after them."""
+        """Return the rows that hold these texts, and nothing after them."""
         rows = np.arange(len(self.lines))
         for j in range(len(self.columns)):
             if len(rows):
@@ -69,6 +69,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class _Layout:
+    """Where a table's header and data stand in its file."""
+
     header: list[str] | None
     header_line: int  # or the data's first
     first_line: int  # of the data
@@ -84,7 +86,7 @@ def make_table(
     known_names: Collection[str] = (),
     declared: list[str] | None = None,
 ) -> Table:
-    """`known_names` help to find the header. A format may have `declared` the names instead."""
+    """Make the table. `known_names` help to find the header, unless the format has `declared` it."""
     is_blank = np.zeros(len(grid.lines), bool)
     is_blank[grid.rows_like([])] = True
     size = np.clip(_SAMPLE_CELLS // len(grid.columns), _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS)
@@ -108,9 +110,9 @@ def make_table(
     names = [titles[j] or f"column {place}" for place, j in enumerate(kept, 1)]
     name, count = Counter(names if reading.exact_text else map(key, names)).most_common(1)[0]
     if count > 1:
-        cause = f"{count} columns are named {excerpt(name)}" + (
-            "" if reading.exact_text else ", letter case aside"
-        )
+        cause = f"{count} columns are named {excerpt(name)}"
+        if not reading.exact_text:
+            cause += ", letter case aside"
         raise fault(path, None, f"{cause}. Give each its own name.")
     if grid.counts is None:
         mark = None
@@ -159,7 +161,8 @@ def _check_widths(path: Path, grid: Grid, rows: Indices, named: int, layout: _La
         cause = f"every row has more cells than the header's {named} names, so a column has no name"
         raise fault(path, layout.header_line, f"{cause}. Add it, or look for a separator in text or numbers.")
     is_uneven = is_long if grid.counts is None else is_long | (grid.counts[rows] < width)
-    for row in rows[is_uneven][:1]:
+    if is_uneven.any():
+        row = rows[is_uneven][0]
         line, cells = grid.records(row[None])[0]
         count = (
             max(j + 1 for j, cell in enumerate(cells) if cell) if grid.counts is None else grid.counts[row]
@@ -184,7 +187,7 @@ def _find_layout(
     known_names: Collection[str],
     note: Callable[[str], None],
 ) -> _Layout:
-    """`sample` holds the first records that are not blank. The caller expects the columns `known_names`."""
+    """Find the header in `sample`, the first records that are not blank. It may hold `known_names`."""
     rows = _Rows([cells for _, cells in sample])
     at = rows.first_after_titles()
     if header is None:

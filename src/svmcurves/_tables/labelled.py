@@ -18,7 +18,7 @@ from svmcurves._tables.reader import as_table, read_file
 from svmcurves._tables.reading import Reading
 from svmcurves._tables.table import Table
 
-# Among classes, such as half stars or digits.
+# So many different numbers can still be classes, such as half stars or digits.
 _MOST_FRACTIONS = 5
 _MOST_WHOLE_NUMBERS = 10
 _REGRESSION = option("regression", True)

@@ -16,7 +16,7 @@ from svmcurves._tables.messages import excerpt, fault
 from svmcurves._tables.reading import MAX_CELLS, MAX_COLUMNS, check_size
 
 SUFFIXES = (".svm", ".libsvm", ".svmlight")
-# 80 MB for each copy that preparing makes.
+# A larger and emptier table stays sparse: each copy that preparing makes would pass 80 MB.
 _DENSE_CELLS = 10_000_000
 _DENSE_SHARE = 0.1
 _LOOKS_LIKE = re.compile(

@@ -22,12 +22,14 @@ def excerpt(text: object) -> str:
 
 def some(items: Iterable[object], most: int = 8) -> str:
     listed = [str(item) for item in items]
-    return ", ".join(listed[:most]) + f" and {len(listed) - most:,} more" * (len(listed) > most)
+    shown = ", ".join(listed[:most])
+    return f"{shown} and {len(listed) - most:,} more" if len(listed) > most else shown
 
 
 def lines_named(lines: Iterable[int]) -> str:
     listed = list(lines)
-    return f"line{'s' * (len(listed) > 1)} {some(listed, 12)}"
+    noun = "lines" if len(listed) > 1 else "line"
+    return f"{noun} {some(listed, 12)}"
 
 
 def amount(value: float) -> str:

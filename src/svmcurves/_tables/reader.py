@@ -1,4 +1,4 @@
-"""`read_table`: a file as a DataFrame."""
+"""The one reader behind `read_table` and every command. A file's content says what it is."""
 
 import io
 import json
@@ -154,7 +154,7 @@ def _merged(table: Table, place: int, values: Any) -> Any:
 def read_file(
     path: Path, reading: Reading, note: Callable[[str], None], known_names: Collection[str] = ()
 ) -> Table | SparseRows:
-    """`known_names` are columns that the caller expects, which help to find the header."""
+    """Read any format. `known_names` are columns that the caller expects, which help to find the header."""
     data = _read_bytes(path)
     if data.startswith((_ZIP, _OLD_WORKBOOK)):
         grid = workbook_grid(path, data, reading, note, is_archive=data.startswith(_ZIP))
@@ -215,14 +215,13 @@ def _read_parquet(path: Path, data: bytes, reading: Reading, note: Callable[[str
 _ZIP = b"PK\x03\x04"
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
-# A chunk is counted within the processor's cache.
-_CHUNK = 1 << 18
-_TRUSTED_BYTES = 1 << 27
+_CHUNK = 1 << 18  # bytes, which are counted within the processor's cache
+_TRUSTED_BYTES = 1 << 27  # a larger content is measured before it is held in memory
 _TITLE_LINES = 1000  # allowed beyond the limit on rows, before the rows themselves are counted
 
 
 def _read_bytes(path: Path) -> bytes:
-    """The unpacked content. A large one is measured first, so that past a limit it takes no memory."""
+    """Return the unpacked content. A large one is measured first, so past a limit it takes no memory."""
     try:
         with open(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:  # without its name
             check_bytes(path, os.fstat(file.fileno()).st_size)
@@ -290,7 +289,7 @@ def _unpacked(path: Path, packed: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _decode(path: Path, data: bytes, encoding: str | None, note: Callable[[str], None]) -> str:
-    """Text with plain line feeds."""
+    """Return the text, with plain line feeds."""
     name = encoding or json.detect_encoding(data)  # one of Unicode's, by a mark or by the zeros
     remedy = f"name its encoding with {option('encoding')}, such as gbk, shift_jis or cp1251"
     try:

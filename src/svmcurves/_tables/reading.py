@@ -1,4 +1,4 @@
-"""The options that settle how a file is read."""
+"""The options that settle how a file is read, and the limits on its size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 @dataclass(kw_only=True)
 class Reading:
-    """`read_table` describes each."""
+    """The options of `read_table`, which describes each."""
 
     header: bool | None = None
     decimal: str | None = None
@@ -35,6 +35,7 @@ class Reading:
         self.skip_lines = sorted({checks.integer(option("skip_lines"), line, 1) for line in lines})
 
 
+# The largest tables that are read. docs/formats.md states them.
 MAX_BYTES = 2 * 10**9
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 100_000
@@ -42,7 +43,7 @@ MAX_CELLS = 100_000_000
 
 
 def check_size(path: Path | str, rows: int = 0, columns: int = 0, cells: int | None = None) -> None:
-    """Give `cells` for a sparse table."""
+    """Refuse a table that passes a limit. Give `cells` for a sparse one."""
     for count, limit, unit in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),

@@ -49,7 +49,8 @@ def workbook_grid(
         column = _number_of(letters) - 1 - left
         if 0 <= row < len(cells) and 0 <= column < cells.shape[1] and is_error:
             cells[row, column] = "#N/A"
-        formulas += [] if is_error else [(letters + line).decode()]
+        if not is_error:
+            formulas.append((letters + line).decode())
     if formulas:
         note(
             f"The cells {some(formulas, 3)} hold formulas without stored results, so they count as missing. "

@@ -36,7 +36,7 @@ _NEGLIGIBLE = 0.003  # of a quantity's baseline error; it gives an exact fit a l
 
 @dataclass(frozen=True)
 class Scale:
-    """A measured error scatters by the same amount on it, whatever its size.
+    """The scale of extrapolation, on which a measured error scatters alike whatever its size.
 
     That is arcsin √error for classes, and the logarithm for a quantity.
     """
@@ -87,7 +87,7 @@ def _effective_labels(pilot: Pilot, metric: Metric, held_out: Sequence[Predictio
 
 
 def _effective_quantities(pilot: Pilot, metric: Metric, held_out: Sequence[Predictions]) -> float:
-    """From the relative variance of the mean loss, which heavy tails and groups raise."""
+    """Count the rows by the mean loss's relative variance, which heavy tails and groups raise."""
     power = 1 if metric is Metric.MAE else 2
     misses = np.mean([np.abs(one.predicted - one.truth) for one in held_out], axis=0)
     losses = (misses / (misses.max() or 1.0)) ** power
@@ -105,13 +105,15 @@ _SURE_LEAD = 3.0
 
 @dataclass(frozen=True)
 class Signs:
+    """Signs that the columns say something about the outcome, each in standard errors."""
+
     own_lead: float  # the SVM's
     quick_lead: float = 0.0  # the committee's best
     column: str | None = None  # one that tells alone
 
     @classmethod
     def of(cls, pilot: Pilot, held_out: Sequence[Predictions], committee: Committee) -> "Signs":
-        """It looks further only if the SVM has not surely learned something."""
+        """Find the signs. It looks beyond the SVM only if that has not surely learned something."""
         own = cls(_lead(held_out, pilot))
         if own.has_learned:
             return own
@@ -135,13 +137,12 @@ class Signs:
 
 
 def _lead(held_out: Sequence[Predictions], pilot: Pilot) -> float:
-    """Of a learner's ranking of the held-out rows over chance."""
+    """Return how far a learner's ranking of the held-out rows is ahead of chance."""
     outcomes = held_out[0].truth
     independent = min(pilot.distinct / len(outcomes), 1)
     if not pilot.names:
-        return float(
-            np.mean([_rank_correlation(one) for one in held_out]) * math.sqrt(independent * len(outcomes))
-        )
+        correlation = np.mean([_rank_correlation(one) for one in held_out])
+        return float(correlation * math.sqrt(independent * len(outcomes)))
     if not np.ptp(outcomes):
         return 0.0
     areas = np.mean([class_aucs(one.scores, one.truth, one.folds, one.weights) for one in held_out], axis=0)
@@ -153,14 +154,13 @@ def _lead(held_out: Sequence[Predictions], pilot: Pilot) -> float:
 
 
 def _telling_column(pilot: Pilot) -> str | None:
-    """One that goes with the outcome more closely than any column does with shuffled outcomes.
+    """Find a column that goes with the outcome more closely than any does with shuffled outcomes.
 
     An SVM can lose such a column among many that say nothing.
     """
     random = np.random.default_rng(0)
-    rows = random.permutation(np.unique(pilot.groups, return_index=True)[1])[
-        : _MOST_CELLS // pilot.X.shape[1]
-    ]
+    one_of_each_group = np.unique(pilot.groups, return_index=True)[1]
+    rows = random.permutation(one_of_each_group)[: _MOST_CELLS // pilot.X.shape[1]]
     ranks = _standard_ranks(pilot.X[rows])
     outcomes = pilot.outcomes[rows]
     if pilot.names:  # Kruskal and Wallis's statistic
@@ -226,11 +226,12 @@ def gather(
     advance: Advance = lambda _: None,
     smallest: float = math.inf,
 ) -> dict[Metric, Evidence]:
-    """The pilot's own curve is measured down to the size `smallest`."""
+    """Measure the pilot for each metric. Its own curve goes down to the size `smallest`."""
     partitions = draw_partitions(pilot, setting, seed)
     sizes = curve_sizes(pilot, smallest)
     svm = validate(pilot, setting, partitions, lambda share: advance(0.6 * share))
-    curve = [*(held_out_at(pilot, setting, size, seed) for size in sizes[:-1].tolist()), svm.held_out]
+    curve = [held_out_at(pilot, setting, size, seed) for size in sizes[:-1].tolist()]
+    curve.append(svm.held_out)
     advance(0.1)
     stiffer = svm  # a tuned model chooses its own C
     if not setting.is_tuned:
@@ -242,7 +243,7 @@ def gather(
         "support share": svm.support_share,
         "stiffer support share": stiffer.support_share,
         "log C": math.log(setting.C / setting.default_C(pilot.X)) if setting.C else 0.0,
-        **dict(table_traits(pilot, committee)),
+        **dict(_table_traits(pilot, committee)),
     }
     return {
         metric: Evidence(
@@ -257,9 +258,9 @@ def gather(
             chance=metric.chance(pilot.outcomes),
             losses=dict(
                 [
-                    *svm_losses(svm, metric),
+                    *_svm_losses(svm, metric),
                     *_stiffer_losses(svm, stiffer, metric),
-                    *committee_losses(committee, metric),
+                    *_committee_losses(committee, metric),
                 ]
             ),
             traits=traits,
@@ -270,12 +271,12 @@ def gather(
 
 
 def _stiffer_losses(svm: Validation, stiffer: Validation, metric: Metric) -> Readings:
-    """Its error is compared with the SVM's on the same folds, so that their luck cancels."""
+    """Compare the stiffer SVM with the other on the same folds, so that their luck cancels."""
     error = mean_error(svm.held_out, metric)
     change = mean_error(stiffer.held_out, metric) - mean_error(svm.held_out[: len(stiffer.held_out)], metric)
     yield "stiffer error", max(error + change, 0)
     yield "stiffer error if lower", max(error + min(change, 0), 0)
-    yield from ((f"stiffer {name}", loss) for name, loss in svm_losses(stiffer, metric))
+    yield from ((f"stiffer {name}", loss) for name, loss in _svm_losses(stiffer, metric))
 
 
 # Smoothed counts of the rows whose margin is below an edge, as (edge, sharpness). They scatter less than
@@ -284,7 +285,7 @@ _STEPS = {"sharp": (0.0, 8.0), "soft": (0.0, 2.5), "gross": (-0.7, 5.0)}
 _MOST_HINGE = 3.0
 
 
-def svm_losses(svm: Validation, metric: Metric) -> Readings:
+def _svm_losses(svm: Validation, metric: Metric) -> Readings:
     yield "training error", mean_error(svm.training, metric)
     if not metric.has_classes:
         yield "median miss", float(np.median([np.abs(one.predicted - one.truth) for one in svm.held_out]))
@@ -300,7 +301,7 @@ def svm_losses(svm: Validation, metric: Metric) -> Readings:
             yield f"{rows} {name}", float(np.mean(weights * expit(sharpness * (edge - margins))))
 
 
-def committee_losses(committee: Committee, metric: Metric) -> Readings:
+def _committee_losses(committee: Committee, metric: Metric) -> Readings:
     members = committee.members
     errors = {name: mean_error(member.held_out, metric) for name, member in members.items()}
     yield from ((f"{name} ridge error", error) for name, error in errors.items())
@@ -311,8 +312,8 @@ def committee_losses(committee: Committee, metric: Metric) -> Readings:
             yield f"{name} ridge Brier", float(np.mean(weights * member.squares)) / 2
 
 
-def table_traits(pilot: Pilot, committee: Committee) -> Readings:
-    """In logarithms, as each acts by its order of magnitude."""
+def _table_traits(pilot: Pilot, committee: Committee) -> Readings:
+    """Yield the table's traits in logarithms, as each acts by its order of magnitude."""
     traits = committee.shape | {f"{name} ridge penalty": one for name, one in committee.penalties.items()}
     if pilot.names:
         shares = np.unique(pilot.outcomes, return_counts=True)[1] / len(pilot.X)

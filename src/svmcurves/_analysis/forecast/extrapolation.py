@@ -1,4 +1,7 @@
-"""From the evidence to a forecast with its interval. docs/forecast.md gives the formulas."""
+"""From the evidence to a forecast with its interval. docs/forecast.md gives the formulas.
+
+The gain is a regression on the evidence, whose weights.json `python -m benchmarks.corpus` fits.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -14,10 +17,13 @@ from svmcurves._core.types import Floats
 
 FILE = files(__package__) / "weights.json"
 NINETY = 1.645  # standard errors on each side of a 90% interval
+_FEWEST_ROWS = 2  # with which a model only guesses
+# Over √size, this is the standard error of a mean over the few training sets of a small size.
+_TRAINING_SCATTER = 0.16
 
 
 def terms(evidence: Evidence) -> dict[str, float]:
-    """Each loss enters as its distance from the cross-validated error, on the steady scale."""
+    """Return the regression's terms. A loss enters as its distance from the error, on the steady scale."""
     level = float(evidence.scale.steady(evidence.errors[-1]))
     quarter, half = evidence.errors[-3:-1]
     losses = {"quarter's error": quarter, "half's error": half, **evidence.losses}
@@ -28,20 +34,20 @@ def terms(evidence: Evidence) -> dict[str, float]:
 
 
 def kinds(evidence: Evidence) -> Floats:
-    """Which of a term's weights apply: the common one, and those for many classes, other metrics, tuning."""
+    """Say which of a term's weights apply: the common one, and those for many classes, metrics, tuning."""
     is_other = evidence.metric not in (Metric.ERROR, Metric.MAE)
     return np.array([True, evidence.classes > 2, is_other, evidence.setting.is_tuned], float)
 
 
 def doubts(evidence: Evidence, progress: Floats, gains: Floats) -> Floats:
-    """Independent parts of the scatter: the luck of the level and of the terms, the distance, the gain."""
+    """Return the scatter's parts: the luck of the level and of the terms, the distance, and the gain."""
     luck = np.full(len(progress), evidence.scale.luck)
     return np.column_stack([luck, luck * progress, progress, gains])
 
 
 @dataclass(frozen=True)
 class Weights:
-    """For classes, or for quantities."""
+    """The fitted regression, either for classes or for quantities."""
 
     terms: Mapping[str, Sequence[float]]  # the least and the most that count, then a weight for each kind
     # For each `scatter_group`, the weights of the later `doubts`, below the forecast and above it.
@@ -49,7 +55,7 @@ class Weights:
     above: Mapping[str, Sequence[float]]
 
     def gain(self, evidence: Evidence) -> float:
-        """On the steady scale, with ever more rows. A term counts only within the corpus's range.
+        """Return the steady scale's gain from endless rows. A term counts only in the corpus's range.
 
         A predicted loss means that the pilot was lucky, not that labels do harm, so it counts as no gain.
         """
@@ -59,15 +65,20 @@ class Weights:
         return max(float(values @ table[:, 2:] @ kinds(evidence)), 0.0)
 
     def reach(self, evidence: Evidence, progress: Floats, gains: Floats) -> Floats:
-        """[side, size]: how far the 90% interval goes below and above the forecast, on the steady scale."""
+        """Return how far the 90% interval goes down and up on the steady scale, as [side, size]."""
         group = scatter_group(evidence)
         weights = np.array([[NINETY, *side[group]] for side in (self.below, self.above)])
         return np.asarray(np.sqrt(weights**2 @ doubts(evidence, progress, gains).T ** 2))
 
 
 def scatter_group(evidence: Evidence) -> str:
-    model = "tuned" if evidence.setting.is_tuned else "fixed"
-    return model + ", many classes" * (evidence.classes > 2) + ", AUC" * (evidence.metric is Metric.AUC)
+    """Name the kind of forecast, each of which has its own widths of intervals."""
+    parts = ["tuned" if evidence.setting.is_tuned else "fixed"]
+    if evidence.classes > 2:
+        parts.append("many classes")
+    if evidence.metric is Metric.AUC:
+        parts.append("AUC")
+    return ", ".join(parts)
 
 
 def outcome_of(metric: Metric) -> str:
@@ -79,16 +90,10 @@ def fitted_weights(metric: Metric) -> Weights:
     return Weights(**json.loads(FILE.read_text())[outcome_of(metric)])
 
 
-_FEWEST_ROWS = 2  # with which a model only guesses
-_TRAINING_SCATTER = (
-    0.16  # times √size: the standard error of a mean over the few training sets of a small size
-)
-
-
 def extrapolate(
     evidence: Evidence, sizes: Floats, weights: Weights | None = None
 ) -> tuple[Floats, Floats, Floats]:
-    """The expected errors, and the low and high ends of their 90% intervals."""
+    """Return the expected errors, and the low and high ends of their 90% intervals."""
     weights = weights or fitted_weights(evidence.metric)
     scale = evidence.scale
     multiples = sizes / evidence.sizes[-1]
@@ -110,12 +115,12 @@ def extrapolate(
 
 
 def progress(multiples: Floats) -> Floats:
-    """The share of the whole gain that comes with this many times the pilot's rows."""
+    """Return the share of the whole gain that comes with this many times the pilot's rows."""
     return np.asarray(1 - np.maximum(multiples, 1) ** -0.5)
 
 
 def _measured(evidence: Evidence, sizes: Floats) -> Floats:
-    """The pilot's own curve on the steady scale. It is made to fall, and stays level past its end."""
+    """Return the pilot's own curve on the steady scale. It is made to fall, and is level past its end."""
     guessing = evidence.chance if evidence.metric.has_classes else evidence.baseline
     errors = np.maximum.accumulate(np.r_[guessing, evidence.errors][::-1])[::-1]
     known = np.r_[min(_FEWEST_ROWS, evidence.sizes[0] / 2), evidence.sizes]

@@ -134,7 +134,7 @@ def forecast(
 
 
 def _table(pilot: Pilot, evidence: Evidence, rows: Floats) -> pd.DataFrame:
-    """In rows, and on the metric's own scale."""
+    """Return the forecast at these numbers of rows, on the metric's own scale."""
     metric = evidence.metric
     units = rows.round() / pilot.rows_per_unit
     middle, *ends = (metric.from_error(errors) for errors in extrapolate(evidence, units))
@@ -180,7 +180,7 @@ def _backtest(pilot: Pilot, whole: Evidence, seed: int, advance: Advance) -> pd.
 
 
 def _sizes_for(band: pd.DataFrame, metric: Metric, target: float) -> wording.Needed:
-    """Where the band's better edge, its middle and its worse edge reach the target."""
+    """Return the sizes at which the band's better edge, its middle and its worse edge reach the target."""
 
     def first(column: str) -> int | None:
         reached = band["n_samples"][metric.to_error(band[column]) <= metric.to_error(target)]

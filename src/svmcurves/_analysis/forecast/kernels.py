@@ -73,7 +73,8 @@ def compare_kernels(
 
 
 def kernel_names(table: pd.DataFrame) -> pd.Series:
-    names = table["degree"].map("degree {}".format) + (" " + table["mapping"]).where(table["degree"] > 1, "")
+    mappings = (" " + table["mapping"]).where(table["degree"] > 1, "")
+    names = table["degree"].map("degree {}".format) + mappings
     return names.where(table["kernel"] != "rbf", "RBF")
 
 
@@ -82,4 +83,5 @@ def describe_kernels(table: pd.DataFrame) -> str:
     if (table["verdict"] == "best").any():
         return f"The best kernel on this pilot is {names[table['verdict'] == 'best'].iloc[0]}."
     worse = ", ".join(names[table["verdict"] == "worse"])
-    return "The pilot does not single out a best kernel." + f" Clearly behind: {worse}." * bool(worse)
+    sentence = "The pilot does not single out a best kernel."
+    return f"{sentence} Clearly behind: {worse}." if worse else sentence

@@ -1,4 +1,8 @@
-"""Training the forecast's model on parts of the pilot, and judging it on the rest."""
+"""Training models on parts of the pilot, and judging them on the rest.
+
+The models are the forecast's own SVM, and a committee of quick kernel ridge regressions, which shows what
+another SVM could get from the pilot.
+"""
 
 import math
 import warnings
@@ -82,7 +86,7 @@ def validate(
 
 
 def curve_sizes(pilot: Pilot, smallest: float) -> Indices:
-    """Halves of the pilot down to an eighth, or to the size `smallest`, and then cross-validation's size."""
+    """Return halves of the pilot down to an eighth or to `smallest`, and then cross-validation's size."""
     sizes = [pilot.distinct // 4, pilot.distinct // 2, round(pilot.distinct * (1 - 1 / FOLDS))]
     least = max(min(pilot.distinct // 8, smallest), 3)
     while sizes[0] > least and sizes[0] * pilot.rows_per_unit >= _FEWEST_ROWS:
@@ -91,7 +95,7 @@ def curve_sizes(pilot: Pilot, smallest: float) -> Indices:
 
 
 def held_out_at(pilot: Pilot, setting: ModelSpec, size: int, seed: int) -> list[Predictions]:
-    """Of models that were trained on this many groups or distinct rows, for all the others."""
+    """Train models on this many groups or distinct rows, and predict all the others."""
     random = np.random.default_rng([seed, 1, size])
     fit = partial(FittedSpec, setting, has_groups=pilot.is_grouped)
     samples = [pilot.folds.sample(size, random) for _ in range(2 * _repeats(pilot, setting))]
@@ -100,7 +104,7 @@ def held_out_at(pilot: Pilot, setting: ModelSpec, size: int, seed: int) -> list[
 
 
 def _repeats(pilot: Pilot, setting: ModelSpec) -> int:
-    """A tuned model costs fifty plain fits, so it gets one."""
+    """Return how often to repeat a measurement. A tuned model costs fifty plain fits, so it gets one."""
     most = 1 if setting.is_tuned else pilot.most_repeats
     return int(np.clip(round(_HELD_OUT_ROWS / pilot.distinct), 1, most))
 
@@ -137,7 +141,7 @@ class Committee:
 
 
 def consult(pilot: Pilot, setting: ModelSpec, partitions: Sequence[Partition]) -> Committee:
-    """On the SVM's own folds. A large pilot is sampled."""
+    """Cross-validate the committee on the SVM's own folds. A large pilot is sampled."""
     rows = np.sort(np.random.default_rng(0).permutation(len(pilot.X))[:_MOST_ROWS])
     outcomes = pilot.outcomes[rows]
     folds = [np.argmax(partition, axis=0)[rows] for partition in partitions[:_REPEATS]]
@@ -159,7 +163,7 @@ def consult(pilot: Pilot, setting: ModelSpec, partitions: Sequence[Partition]) -
     penalties = {}
     for name, kernel in _kernels(products, distances).items():
         tried = [
-            centre + held_out_values(kernel, targets - centre, one / weights, repeats) for one in _PENALTIES
+            centre + _ridge_values(kernel, targets - centre, one / weights, repeats) for one in _PENALTIES
         ]
         best = np.argmin([squares(values) @ weights for values in tried])
         chosen[name] = tried[best]
@@ -199,10 +203,12 @@ def _predictions(outcomes: Floats | Indices, values: Floats, folds: Indices) -> 
 _INTERCEPT = 100.0  # added to a kernel whose diagonal is about 1, it leaves the intercept all but free
 
 
-def held_out_values(
+def _ridge_values(
     kernel: Floats, targets: Floats, penalties: Floats, repeats: Sequence[Sequence[Indices]]
 ) -> Floats:
-    """[repeat, row, target]: each row's prediction by the fit without its fold.
+    """Return each row's prediction by kernel ridge regression without its fold, as [repeat, row, target].
+
+    It needs no refit: with A = (K + penalties)⁻¹, the residuals of a left-out fold F are A_FF⁻¹ (A y)_F.
 
     `penalties` has one for each row, and each of the `repeats` lists the rows of its folds.
     """

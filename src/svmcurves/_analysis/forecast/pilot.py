@@ -1,4 +1,4 @@
-"""The user's rows, checked and encoded."""
+"""The user's rows, checked and encoded, with warnings about them."""
 
 import warnings
 from collections.abc import Sequence
@@ -33,9 +33,9 @@ from svmcurves._tables.prepare.preparer import (
 )
 from svmcurves._tables.prepare.standardizer import Standardizer
 
-MIN_ROWS = 20
+_MIN_ROWS = 20
 MAX_ROWS = 200_000
-MIN_GROUPS = 10
+_MIN_GROUPS = 10
 FOR_QUANTITIES = option("metric", "mae")
 _REST = "the rest"  # the name of all classes but the positive one
 _LARGEST_QUANTITY = 1e100  # so that no square overflows
@@ -64,9 +64,9 @@ class Pilot:
     @classmethod
     def of(cls, X: Any, y: Any, setting: ModelSpec, positive: object = None, groups: Any = None) -> "Pilot":
         frame = _dense_frame(X)
-        if not MIN_ROWS <= len(frame) <= MAX_ROWS:
+        if not _MIN_ROWS <= len(frame) <= MAX_ROWS:
             raise DataError(
-                f"A pilot needs {MIN_ROWS} to {MAX_ROWS:,} labelled rows, and this one has {len(frame):,}."
+                f"A pilot needs {_MIN_ROWS} to {MAX_ROWS:,} labelled rows, and this one has {len(frame):,}."
             )
         labels = _one_a_row("y", y, len(frame), "Leave those rows out.")
         outcomes, names = _classes(labels, positive) if setting.has_classes else _quantities(labels, positive)
@@ -101,7 +101,7 @@ class Pilot:
             doubts += [*lookalikes(names), *_quantity_warnings(names, outcomes)]
         if groups is None:
             named = group_warnings(schema, values, outcomes) if names else []
-            doubts += named or related_warnings(values, content)
+            doubts += named or _related_warnings(values, content)
         members = content if groups is None else groups
         order = np.lexsort((members, outcomes, content))
         return cls(
@@ -158,7 +158,7 @@ class Pilot:
         return replace(self, X=self.X[rows], frame=frame, outcomes=self.outcomes[rows], groups=groups)
 
     def _check_size(self) -> None:
-        unit, fewest = ("group", MIN_GROUPS) if self.is_grouped else ("distinct row", MIN_ROWS)
+        unit, fewest = ("group", _MIN_GROUPS) if self.is_grouped else ("distinct row", _MIN_ROWS)
         if self.distinct < fewest:
             raise DataError(f"The pilot has only {self.distinct} {unit}s, and a forecast needs {fewest}.")
         if not self.is_learnable and not self.names:
@@ -178,10 +178,12 @@ class Pilot:
 
 def _text_warnings(frame: pd.DataFrame) -> list[str]:
     names = free_text_columns(frame)
+    if not names:
+        return []
     return [
         f"Column {some(map(excerpt, names))} holds free text, whose words this model does not read. "
         f"To use them, pass {option('tune', True)}."
-    ] * bool(names)
+    ]
 
 
 def _quantity_warnings(names: Sequence[str], classes: Indices) -> list[str]:
@@ -222,7 +224,7 @@ def _one_a_row(name: str, given: Any, size: int, remedy: str) -> Any:
 
 
 def _numbered(values: Any) -> tuple[Indices, list[str]]:
-    """In the order of their texts, which does not depend on that of the rows."""
+    """Number the values in the order of their texts, which does not depend on that of the rows."""
     codes, found = pd.factorize(values)
     texts = np.array([str(value) for value in found], object)
     order = np.argsort(texts, kind="stable")
@@ -252,8 +254,8 @@ _NEARBY = 5  # places in the file
 _FEWEST_COLUMNS = 4  # that are not 0/1; with fewer, levels or sorting by one column look like relatives
 
 
-def related_warnings(X: Floats, content: Indices) -> list[str]:
-    """X is in the file's order. Equal rows have one number in `content`, and are dealt with elsewhere."""
+def _related_warnings(X: Floats, content: Indices) -> list[str]:
+    """Warn of nearly equal rows. X is in the file's order, and equal rows share a number in `content`."""
     rows = Standardizer.of(X)(X[np.sort(np.unique(content, return_index=True)[1])])
     measured = sum(len(np.unique(column[:_JUDGED_ROWS])) > 2 for column in rows.T)
     if len(rows) < 2 * _NEIGHBOURS or measured < 2:
@@ -265,7 +267,9 @@ def related_warnings(X: Floats, content: Indices) -> list[str]:
     if measured >= _FEWEST_COLUMNS:
         by_chance = 4 * _NEARBY / len(rows)  # for a file that is sorted by two classes
         share = max(share, np.mean(np.abs(places[:, 1] - asked) <= _NEARBY) - by_chance)
+    if share <= 0.5:
+        return []
     return [
         "Many rows are nearly equal to others, as replicates or one patient's visits are. If they are "
         f"related, the errors here are too hopeful: name the groups with {option('groups')}."
-    ] * bool(share > 0.5)
+    ]

@@ -1,4 +1,4 @@
-"""A forecast, and what it says in words."""
+"""A forecast, and how it is shown: as sentences, tables, a plot and an HTML page."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -103,7 +103,7 @@ def sentences_of(result: Forecast) -> Sentences:
 
 
 def of_table(result: Forecast, table: Sequence[str]) -> Forecast:
-    """The same forecast, whose `fit` command names this file with the flags that read it."""
+    """Return the same forecast, whose `fit` command names this file with the flags that read it."""
     return replace(result, _sentences=replace(result._sentences, table=tuple(table)))
 
 
@@ -130,7 +130,7 @@ def kernel_table(kernels: pd.DataFrame, metric: Metric) -> pd.DataFrame:
 def report_page(
     subject: str, result: Forecast, kernels: pd.DataFrame | None, reword: Callable[[str], str] = str
 ) -> str:
-    """`reword` lets a command name its flags where the warnings name options."""
+    """Return the page. `reword` lets a command name its flags where the warnings name options."""
     said = sentences_of(result)
     metric = Metric(result.metric)
     counts = result.class_counts
@@ -187,7 +187,8 @@ def draw_forecast(result: Forecast, ax: "Axes", **style: Any) -> "Axes":
     if metric is Metric.AUC:
         ax.set(ylabel="Test AUC", ylim=(None, 1))
     else:
-        ax.set(ylabel=f"Test {metric.noun}" + ", %" * metric.is_share, ylim=(0, None))
+        unit = ", %" if metric.is_share else ""
+        ax.set(ylabel=f"Test {metric.noun}{unit}", ylim=(0, None))
     ticks = [step * 10**power for power in range(1, 9) for step in (1, 2, 5)]
     ticks = [tick for tick in ticks if ax.get_xlim()[0] <= tick <= ax.get_xlim()[1]]
     ticks = ticks[:: len(ticks) // 8 + 1]

@@ -1,4 +1,4 @@
-"""The sentences of a forecast."""
+"""The sentences of a forecast: its verdict, its findings, and the reasons to trust it less."""
 
 import math
 from collections.abc import Iterator
@@ -50,7 +50,9 @@ def verdict(pilot: Pilot, evidence: Evidence, table: pd.DataFrame) -> str:
 def describe_pilot(pilot: Pilot, evidence: Evidence) -> str:
     metric = evidence.metric
     setting = evidence.setting
-    rows = f"{len(pilot.X):,} labelled rows" + f" in {pilot.distinct:,} groups" * pilot.is_grouped
+    rows = f"{len(pilot.X):,} labelled rows"
+    if pilot.is_grouped:
+        rows += f" in {pilot.distinct:,} groups"
     return (
         f"On your {rows}{'' if setting.is_tuned else ', standardized'}, {setting} has a cross-validated "
         f"{metric.noun} of {_shown(metric, evidence.errors[-1])}. Always naming {metric.baseline_rule} gives "
@@ -59,7 +61,7 @@ def describe_pilot(pilot: Pilot, evidence: Evidence) -> str:
 
 
 def describe_target(pilot: Pilot, evidence: Evidence, target: float, needed: Needed, farthest: Any) -> str:
-    """`farthest` is the band's row at the largest size that was searched."""
+    """Say how many rows the target needs. `farthest` is the band's row at the largest size searched."""
     metric = evidence.metric
     fewest, expected, most = needed
     goal = f"{'a' if metric is Metric.BALANCED_ERROR else 'an'} {metric.noun} of {metric.show(target)}"
@@ -101,10 +103,10 @@ def describe_backtest(metric: Metric, backtest: pd.DataFrame) -> str:
 
 
 def _rows(pilot: Pilot, count: int) -> str:
-    return (
-        f"{count:,} rows"
-        + f" from {math.ceil(count / pilot.rows_per_unit - 1e-9):,} groups" * pilot.is_grouped
-    )
+    if not pilot.is_grouped:
+        return f"{count:,} rows"
+    groups = math.ceil(count / pilot.rows_per_unit - 1e-9)
+    return f"{count:,} rows from {groups:,} groups"
 
 
 def _shown(metric: Metric, error: float) -> str:
@@ -112,13 +114,13 @@ def _shown(metric: Metric, error: float) -> str:
 
 
 # What the corpus covers.
-VALIDATED_MULTIPLE = 16
-VALIDATED_SIZE = 3200
+_VALIDATED_MULTIPLE = 16
+_VALIDATED_SIZE = 3200
 _VALIDATED_COSTS = 0.05, 100  # C over its default
 # With two classes; more classes divide them. By luck a class of 10% can fill 15% of a pilot.
 _RARE_SHARE = 0.15
 _RARE_ROWS = 15
-SMALL_PILOT = 100
+_SMALL_PILOT = 100
 # Effective rows over real ones. Normal misses give about a half; below this, forecasts miss by far more.
 _HEAVY_TAILED_WORTH = 0.1
 # A rival's error over the SVM's, and its lead in standard errors. It is the best of several.
@@ -127,7 +129,10 @@ _RIVAL_LEAD = 3.0
 
 
 def caveats(pilot: Pilot, evidence: Evidence, largest: int) -> Iterator[str]:
-    """The gravest first. `largest` is the largest number of rows that the forecast speaks of."""
+    """Yield the warnings, the gravest first. `largest` is the most rows that the forecast speaks of.
+
+    The benchmark checks that those about accuracy mark larger misses.
+    """
     unit = "groups" if pilot.is_grouped else "distinct rows"
     error = evidence.errors[-1]
     if evidence.signs.is_like_chance:
@@ -144,14 +149,17 @@ def caveats(pilot: Pilot, evidence: Evidence, largest: int) -> Iterator[str]:
             "The pilot has no errors at all, so it only bounds the error from above. "
             "Check that no column gives the label away."
         )
-    yield from _rare_classes(pilot, evidence, unit) if pilot.names else ()
-    if not pilot.names and evidence.scale.effective < _HEAVY_TAILED_WORTH * evidence.sizes[-1]:
-        steadier = f" The MAE is steadier: pass {option('metric', 'mae')}." * (evidence.metric is Metric.RMSE)
+    if pilot.names:
+        yield from _rare_classes(pilot, evidence, unit)
+    elif evidence.scale.effective < _HEAVY_TAILED_WORTH * evidence.sizes[-1]:
+        steadier = ""
+        if evidence.metric is Metric.RMSE:
+            steadier = f" The MAE is steadier: pass {option('metric', 'mae')}."
         yield (
             f"The misses have heavy tails: a few rows decide the {evidence.metric.noun}, so {len(pilot.X):,} "
             f"rows do not fix it.{steadier}"
         )
-    if pilot.distinct < SMALL_PILOT:
+    if pilot.distinct < _SMALL_PILOT:
         yield f"The pilot is tiny ({pilot.distinct} {unit}), so the forecast is rough."
     if not pilot.is_grouped and len(pilot.X) > 1.02 * pilot.distinct:
         yield (
@@ -160,13 +168,13 @@ def caveats(pilot: Pilot, evidence: Evidence, largest: int) -> Iterator[str]:
         )
     if untried := list(_untried(pilot, evidence.setting)):
         yield f"Forecasts were not validated for {some(untried)}, so the interval may be too narrow."
-    if (multiple := largest / round(pilot.distinct * pilot.rows_per_unit)) > VALIDATED_MULTIPLE:
+    if (multiple := largest / round(pilot.distinct * pilot.rows_per_unit)) > _VALIDATED_MULTIPLE:
         yield (
             f"{largest:,} rows is {multiple:.0f} times the pilot. Forecasts were validated only "
-            f"up to {VALIDATED_MULTIPLE} times."
+            f"up to {_VALIDATED_MULTIPLE} times."
         )
-    elif largest > VALIDATED_SIZE:
-        yield f"Forecasts were validated only up to {VALIDATED_SIZE:,} rows; this one goes to {largest:,}."
+    elif largest > _VALIDATED_SIZE:
+        yield f"Forecasts were validated only up to {_VALIDATED_SIZE:,} rows; this one goes to {largest:,}."
 
 
 def has_validated_kernel(setting: ModelSpec) -> bool:
@@ -176,7 +184,7 @@ def has_validated_kernel(setting: ModelSpec) -> bool:
 
 
 def _better_models(evidence: Evidence) -> Iterator[str]:
-    """For a pilot with a signal, which this SVM may have missed."""
+    """Name models that may find a signal in the pilot which this SVM has missed."""
     metric = evidence.metric
     setting = evidence.setting
     error = evidence.errors[-1]
