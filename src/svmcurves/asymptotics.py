@@ -59,9 +59,8 @@ def small_alpha_laws(task: Task, alpha: ArrayLike) -> dict[str, Floats]:
     overlap_1 = np.sqrt(2 / np.pi * linear * alphas)  # equation 22
     overlap_2 = np.sqrt(2 / np.pi * (1 - linear) * alphas / delta)  # equation 23
     spread = math.sqrt(1 + sigma2**2 * delta)
-    overlap = (
-        overlap_1 * math.sqrt(linear) + overlap_2 * sigma2 * math.sqrt(delta * (1 - linear))
-    ) / spread  # 24
+    quadratic_part = overlap_2 * sigma2 * math.sqrt(delta * (1 - linear))
+    overlap = (overlap_1 * math.sqrt(linear) + quadratic_part) / spread  # equation 24
     return {
         "alpha": alphas,
         "error": 0.5 - overlap / np.pi,
@@ -80,7 +79,8 @@ def large_alpha_constant() -> float:
 
     # κ̃ and s = √(1 − R²) vanish together, with k = κ̃/s fixed by s² = B/A: E[(k − t)₊³] = 3 E[(k − t)₊].
     def moments(k: float) -> tuple[float, float]:
-        below, density = float(ndtr(k)), float(normal_density(k))
+        below = float(ndtr(k))
+        density = float(normal_density(k))
         return k * below + density, (k**3 + 3 * k) * below + (k**2 + 2) * density
 
     k = brentq(lambda k: moments(k)[1] - 3 * moments(k)[0], 0, 2, xtol=1e-15)
@@ -89,7 +89,8 @@ def large_alpha_constant() -> float:
 
 def crossover_q_star(delta: float, sigma2: float) -> float:
     """The Q* at which both blocks are learned equally well, R_u = R_σ: by equation 13, Δσ* = Δ."""
-    delta, sigma2 = checks.positive("delta", delta), checks.positive("sigma2", sigma2)
+    delta = checks.positive("delta", delta)
+    sigma2 = checks.positive("sigma2", sigma2)
     return delta / (delta + sigma2)
 
 
@@ -128,10 +129,13 @@ def thermodynamic_limit(alpha: ArrayLike, regime: str, *, teacher_ratio: float =
         teacher_ratio: Δσ*, the quadratic part of the teacher's field over the linear; 1 if isotropic.
     """
     alphas = checks.positive_array("alpha", alpha)
-    ratio, delta, smaller = checks.number("teacher_ratio", teacher_ratio, 0), _INFINITE_DELTA, 1.0
+    ratio = checks.number("teacher_ratio", teacher_ratio, 0)
+    delta = _INFINITE_DELTA
+    smaller = 1.0
     if checks.choice("regime", regime, ("linear", "quadratic")) == "quadratic":
         # The linear part's own error, about 1/√(αΔ), must vanish beside the quadratic part's √ratio.
-        ratio, smaller = max(ratio, _SMALL_RATIO), math.sqrt(min(ratio / _SMALL_RATIO, 1))
+        smaller = math.sqrt(min(ratio / _SMALL_RATIO, 1))
+        ratio = max(ratio, _SMALL_RATIO)
         delta /= min(ratio, 1)
         alphas *= 1 + delta
     task = Task.from_spectrum([1, 1 / delta], [1, math.sqrt(ratio)], [1, delta])

@@ -50,7 +50,7 @@ class LabelFlags:
         return self.labels or ("real" if self.regression else next(implied, "sign"))
 
     def refuse(self, chosen: str, *, takes_real: bool = False) -> None:
-        """For a task that has labels of its own."""
+        """Refuse these flags for a task that has labels of its own."""
         if self.kind != "sign" and not (takes_real and self.kind == "real"):
             raise DataError(f"--labels {self.kind} does not go with --{chosen}, which has its own labels.")
         if given := list(self._given()):
@@ -59,7 +59,8 @@ class LabelFlags:
     def applied_to(self, task: "Task") -> "Task":
         from svmcurves import labels
 
-        kind, given = self.kind, self._given()
+        kind = self.kind
+        given = self._given()
         if misplaced := given.keys() - _ARGUMENTS[kind].keys():
             name = min(misplaced)
             takers = " or ".join(one for one, names in _ARGUMENTS.items() if name in names)

@@ -47,7 +47,7 @@ class KernelFlags:
     ] = None
 
     def build(self, mapping: str | float, default_degree: int | None) -> "Kernel | None":
-        """None for the teacher's own kernel."""
+        """Return the kernel, or None for the teacher's own."""
         from svmcurves import kernels
 
         name = self.kernel or "polynomial"
@@ -59,7 +59,8 @@ class KernelFlags:
             degree = default_degree if self.degree is None else self.degree
             return None if degree is None else kernels.Polynomial(degree, mapping)
         if name in ("rbf", "laplace"):
-            return (kernels.RBF if name == "rbf" else kernels.Laplace)(number_or_word(self.gamma or "scale"))
+            gamma = number_or_word(self.gamma or "scale")
+            return kernels.RBF(gamma) if name == "rbf" else kernels.Laplace(gamma)
         if name == "power-series":
             return kernels.PowerSeries(numbers("--coefficients", self.coefficients or ""))
         network = kernels.NeuralTangent if name == "neural-tangent" else kernels.ArcCosine

@@ -23,7 +23,10 @@ STEP_EDGES = np.array([-9.0, -3.5, 0.0, 3.5, 9.0])  # resolves Φ, in units of i
 
 
 def normal_density(x: Floats | float) -> Floats:
-    """In place, since fresh arrays cost more than the arithmetic. An underflow would be slow too."""
+    """Return φ(x).
+
+    It works in place, since fresh arrays cost more than the arithmetic. An underflow would be slow too.
+    """
     logs = np.asarray(np.square(x), float)
     logs *= -0.5
     logs -= math.log(2 * math.pi) / 2
@@ -43,7 +46,7 @@ class Panels:
 
     @classmethod
     def around(cls, breaks: Floats, upper: Floats | None = None) -> "Panels":
-        """Panels that end at `breaks[point]`, for an integrand that vanishes above `upper[point]`."""
+        """Return panels that end at `breaks[point]`, for an integrand that vanishes above `upper[point]`."""
         count = len(breaks)
         edges = np.empty((count, len(_BELL) + breaks.shape[1]))
         edges[:, : len(_BELL)] = _BELL
@@ -65,23 +68,25 @@ class Panels:
         return np.asarray(per_point[self.owner, None])
 
     def total(self, first: Floats, second: Floats | None = None) -> Floats:
-        """Each point's sum of first × second over its nodes."""
+        """Return each point's sum of first × second over its nodes."""
         sums = first @ _ONES if second is None else np.einsum("ij,ij->i", first, second)
         return np.bincount(self.owner, sums, self.count).astype(float, copy=False)
 
 
 def ranking_rule(edges: Floats) -> tuple[Floats, Floats, Callable[[Floats, Floats], Floats]]:
-    """Places and weights as [point, place], on the panels between the `edges`.
+    """Return places and weights as [point, place], on the panels between the `edges`.
 
     The function takes two sets of masses on those places, and gives the chance that a draw from the first
     exceeds one from the second.
     """
     edges = np.sort(edges, axis=1)
     half = np.diff(edges, axis=1)[..., None] / 2
-    places, weights = edges[:, :-1, None] + half * (1 + _FEW_NODES), half * _FEW_WEIGHTS
+    places = edges[:, :-1, None] + half * (1 + _FEW_NODES)
+    weights = half * _FEW_WEIGHTS
 
     def exceeds(first: Floats, second: Floats) -> Floats:
-        first, second = first.reshape(places.shape), second.reshape(places.shape)
+        first = first.reshape(places.shape)
+        second = second.reshape(places.shape)
         panels = second.sum(axis=2, keepdims=True)
         below = panels.cumsum(axis=1) - panels + second @ _BELOW
         total = first.sum(axis=(1, 2)) * panels.sum(axis=(1, 2))
@@ -91,7 +96,7 @@ def ranking_rule(edges: Floats) -> tuple[Floats, Floats, Callable[[Floats, Float
 
 
 def graded_edges(width: Floats, span: Floats | float) -> Floats:
-    """Offsets that resolve a corner of the given width, growing threefold until they cover `span`."""
+    """Return offsets that resolve a corner of the given width, growing threefold until they cover `span`."""
     ratio = float(np.nanmax(np.clip(span / width, 1, 1e24), initial=1))
     steps = 1.5 * 3.0 ** np.arange(math.ceil(math.log(ratio, 3)) + 1)
     return np.asarray(width[:, None] * np.r_[-steps, 0, steps])

@@ -49,7 +49,8 @@ class LearningCurve(Displayed):
         if column in self._columns:
             return self._columns[column].copy()
         if match := re.fullmatch(r"(norm|overlap)_([1-9]\d*)", str(column)):
-            values = self._by_mode[int(match[1] == "overlap")]
+            norms, overlaps = self._by_mode
+            values = norms if match[1] == "norm" else overlaps
             if int(match[2]) <= len(values):
                 return np.array(values[int(match[2]) - 1])
         raise _NoColumnError(f"The curve has no column {column!r}. Its columns are {', '.join(self)}.")
@@ -90,7 +91,7 @@ class LearningCurve(Displayed):
 
     @cached_property
     def _by_mode(self) -> Floats:
-        """[norm or overlap, mode, size].
+        """The norms and overlaps, as [norm or overlap, mode, size].
 
         Many modes take much memory, so they are solved for only when asked.
         """
@@ -110,8 +111,9 @@ class LearningCurve(Displayed):
 
     def _shown(self) -> tuple[str, Any]:
         text = f"Learning curve ({self.theory} theory) of {self._rule}\n{self.task!r}"
-        hidden = ["residual", "kappa_tilde", "x"] + ["train_error", "train_loss"] * (self.C is None)
-        hidden += unshown(self.task, self._rule)
+        hidden = ["residual", "kappa_tilde", "x", *unshown(self.task, self._rule)]
+        if self.C is None:
+            hidden += ["train_error", "train_loss"]
         if "norm_1" not in self and isinstance(kind_of(self.task), GaussianBlocks):
             text += "\nFor each mode's norm and overlap, call modes()."
         return text, self.to_frame().drop(columns=hidden, errors="ignore").dropna(axis=1, how="all")
@@ -124,7 +126,7 @@ class _NoColumnError(KeyError):
 
 
 def columns_of(curve: LearningCurve) -> Mapping[str, Floats]:
-    """Without loading pandas."""
+    """Return the curve's columns without loading pandas."""
     return curve._columns
 
 

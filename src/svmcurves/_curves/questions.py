@@ -20,7 +20,8 @@ from svmcurves.losses import Loss
 from svmcurves.losses._classic import HardMargin
 
 _WEAKEST_MODE = 1e-12  # of the whole spectrum, down to which a search for C looks
-_SCAN_STEP, _SCAN_BLOCK = math.log(10) / 12, 24  # a dip of double descent spans several such steps
+_SCAN_STEP = math.log(10) / 12  # a dip of double descent spans several such steps
+_SCAN_BLOCK = 24  # steps solved at once, which span two decades
 
 
 def capacity(task: Task, *, fit_intercept: bool = False, theory: str = "auto") -> float:
@@ -77,14 +78,12 @@ def samples_needed(
     def excess(size: float) -> float:
         return _error(predictor, size) - target
 
-    before, lowest = 0.0, (math.inf, 1.0)
+    before = 0.0
+    lowest = (math.inf, 1.0)
     for size, found in _scan(predictor):
         if found <= target:
-            needed = (
-                math.ceil(float(brentq(excess, before, size, xtol=1e-6, rtol=1e-12)))
-                if before
-                else math.ceil(size)
-            )
+            crossing = float(brentq(excess, before, size, xtol=1e-6, rtol=1e-12)) if before else size
+            needed = math.ceil(crossing)
             if needed <= size or excess(needed) <= 0:  # a narrow dip may hold no whole number
                 warn_of_caveats(predictor, np.array([float(needed)]))
                 return needed
@@ -102,12 +101,13 @@ def samples_needed(
 
 
 def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
-    """Sizes in rising order with their errors, and among them the very bottom of each dip."""
+    """Yield sizes in rising order with their errors, and among them the very bottom of each dip."""
     points: list[tuple[float, float]] = []
     for sizes in _scanned_sizes(predictor):
         try:
             errors = predictor.predict(sizes, nan_past_capacity=True)["error"]
-            sizes, errors = sizes[np.isfinite(errors)], errors[np.isfinite(errors)]
+            sizes = sizes[np.isfinite(errors)]
+            errors = errors[np.isfinite(errors)]
             if not len(sizes):
                 break
         except ConvergenceError:
@@ -126,11 +126,9 @@ def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
 
 
 def _scanned_sizes(predictor: Predictor) -> Iterator[Floats]:
-    """Block by block, since most targets are met early. The steps shrink towards a capacity."""
-    steps, size = (
-        _SCAN_STEP * np.arange(_SCAN_BLOCK + 1),
-        min(predictor.fewest_examples, predictor.capacity(1.0) / 2),
-    )
+    """Yield sizes block by block, since most targets are met early. The steps shrink towards a capacity."""
+    steps = _SCAN_STEP * np.arange(_SCAN_BLOCK + 1)
+    size = min(predictor.fewest_examples, predictor.capacity(1.0) / 2)
     while size < predictor.most_examples:
         end = predictor.capacity(size * math.exp(steps[-1]))
         sizes = 1 / ((1 / size - 1 / end) * np.exp(-steps) + 1 / end)
@@ -172,12 +170,9 @@ def best_C(
     def predictor(C: float) -> Predictor:
         return make_predictor(task, make_learner(task, learner, C, 0.0, fit_intercept, class_weight), theory)
 
-    best, error = _minimize(
-        "C",
-        lambda C: _error(predictor(C), size),
-        1e-7 * units.min() / powers.sum(),
-        1e7 * units.max() / weakest,
-    )
+    low = 1e-7 * units.min() / powers.sum()
+    high = 1e7 * units.max() / weakest
+    best, error = _minimize("C", lambda C: _error(predictor(C), size), low, high)
     warn_of_caveats(predictor(best), np.array([size]))
     return best, error
 
@@ -243,7 +238,7 @@ def _error(predictor: Predictor, size: float) -> float:
 
 
 def _minimize(name: str, error_at: Callable[[float], float], low: float, high: float) -> tuple[float, float]:
-    """A scan, since the error has plateaus and may have two dips, and then Brent's method."""
+    """Scan the range, since the error has plateaus and may have two dips, and then use Brent's method."""
     logs = np.linspace(math.log(low), math.log(high), min(math.ceil(2 * math.log10(high / low)), 60) + 1)
     errors = np.full(len(logs), np.inf)
     for at, log in enumerate(logs):
@@ -252,7 +247,8 @@ def _minimize(name: str, error_at: Callable[[float], float], low: float, high: f
         except ConvergenceError:  # at an extreme of the range, which is then no candidate
             if len(logs) / 3 < at < len(logs) / 2:
                 raise
-    logs, errors = logs[np.isfinite(errors)], errors[np.isfinite(errors)]
+    logs = logs[np.isfinite(errors)]
+    errors = errors[np.isfinite(errors)]
     best = int(np.argmax(errors <= errors.min() * (1 + 1e-9)))
     bracket = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
     found = minimize_scalar(lambda log: error_at(math.exp(log)), bounds=bracket, options={"xatol": 1e-4})

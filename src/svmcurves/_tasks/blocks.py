@@ -15,7 +15,7 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS, Parts, SeparateParts, Spectrum
 
-MAX_COVARIANCE_SIZE = 20_000
+MAX_COVARIANCE_SIZE = 20_000  # such a matrix takes 3.2 GB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +132,8 @@ class GaussianBlocks(Kind):
         return "two_block, delta={:.6g}, sigma2={:.6g}, q_star={:.6g}".format(*self.paper_parameters)
 
     def spectrum(self, *, centred: bool = False) -> Spectrum:
-        variances, shares = np.array(self.variances), np.array(self.shares)
+        variances = np.array(self.variances)
+        shares = np.array(self.shares)
         live = variances > 0  # nothing can be learned from a block without variance
         parts: Parts | SeparateParts = SeparateParts(np.flatnonzero(live), len(variances))
         if len(variances) <= MAX_REPORTED_PARTS:

@@ -12,16 +12,17 @@ REAL_COLUMNS = ["error", "mse", "excess_mse", "train_mse", "sv_fraction", "train
 
 
 def in_order(names: Iterable[str], *, has_real_labels: bool) -> list[str]:
-    """Those that all results have, and then the other `names`. Each class's results come last."""
-    leading, last = (REAL_COLUMNS, []) if has_real_labels else (_OF_MARGINS, OF_CLASSES)
+    """List the columns that all results have, and then the other `names`. Each class's results come last."""
+    leading = REAL_COLUMNS if has_real_labels else _OF_MARGINS
+    last = [] if has_real_labels else OF_CLASSES
     return [*leading, *(name for name in names if name not in (*leading, *last)), *last]
 
 
 def unshown(task: Task, learner: Learner) -> list[str]:
-    """Columns that would only repeat the `error`, when a result is printed."""
+    """Return columns that would only repeat the `error`, when a result is printed."""
     if is_regression(task):
         return ["error"]
-    is_even = kind_of(task).has_teacher and not (
-        getattr(labels_of(task), "threshold", 0) or learner.class_weights
-    )
-    return OF_CLASSES if is_even else []
+    is_lopsided = getattr(labels_of(task), "threshold", 0) or learner.class_weights
+    if is_lopsided or not kind_of(task).has_teacher:
+        return []
+    return OF_CLASSES

@@ -28,19 +28,18 @@ from svmcurves.kernels._pairs import Columns, RowPairs
 from svmcurves.kernels._scales import RowScales, Scales
 from svmcurves.kernels._stored import kernel_from_store, store_record
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS = 10  # they must make a training set and a test set
 _LARGEST_LABEL = 1e50  # so that fourth powers stay finite
 _MOST_REPEATS = 0.02  # of the rows
 
-_MOST_MATRIX_ROWS = 10_000
+_MOST_MATRIX_ROWS = 10_000  # their kernel matrix takes 800 MB
 # Of the largest K(x, x). Pivots below the first are rounding; single precision needs the second.
 _LEAST_PIVOTS = 1e-13, 1e-6
-_MOST_MISS = 1e-4
-_ROWS_AT_ONCE = 512
+_MOST_MISS = 1e-4  # of the largest value, by which the features' products may differ from the matrix
+_ROWS_AT_ONCE = 512  # so that checking a matrix needs no second one
 
-_MOST_CELLS = (
-    100_000_000  # of either form: 10,000 rows as a kernel matrix. The theory holds three such arrays
-)
+# Of either form of the features: 10,000 rows as a kernel matrix. The theory holds three such arrays.
+_MOST_CELLS = 100_000_000
 _FEATURES_A_ROW = 0.55  # an iteration costs 3.5 n p² on p features, and n³ on the matrix
 
 
@@ -67,15 +66,21 @@ class DataSet(Kind):
         if is_matrix and np.ndim(X):
             _check_row_count(np.shape(X)[0])
         rows = _checked_rows(X)
-        labels, names = (_checked_numbers(y, len(rows)), (1, -1)) if is_real else _checked_signs(y, len(rows))
+        if is_real:
+            labels = _checked_numbers(y, len(rows))
+            names = (1, -1)
+        else:
+            labels, names = _checked_signs(y, len(rows))
         _warn_of_repeats(rows)
         digest = hashlib.sha256(rows.astype("<f8").data)
         digest.update(labels.astype("<f8").data if is_real else np.packbits(labels == labels[0]).data)
-        width, matrix_digest = rows.shape[1], None
+        width = rows.shape[1]
+        matrix_digest = None
         if is_matrix or is_function:
             matrix = rows if is_matrix else _function_matrix(kernel, rows)
             matrix_digest = hashlib.sha256(np.ascontiguousarray(matrix, "<f8").data).hexdigest()
-            rows, kernel = _features_of_matrix(matrix, len(rows)), Polynomial(1)
+            rows = _features_of_matrix(matrix, len(rows))
+            kernel = Polynomial(1)
         _check_on_rows(check_kernel(kernel), rows)
         return cls(
             n_inputs=width,
@@ -131,7 +136,7 @@ class DataSet(Kind):
 
     @property
     def width(self) -> int:
-        """Of the rows that are trained on, or a bound on it."""
+        """The width of the rows that are trained on, or a bound on it."""
         return self.n_rows if self.matrix_digest else self.n_inputs
 
     def labelled_rows(self) -> LabelledRows:
@@ -180,8 +185,7 @@ class DataSet(Kind):
         if sizes.max().round() >= self.n_rows:
             raise DataError(
                 f"A training set is a subset of the {self.n_rows:,} rows, and some must be left to test on, "
-                "so "
-                f"{sizes.max():,.0f} examples are too many. For sizes beyond the table, use forecast."
+                f"so {sizes.max():,.0f} examples are too many. For sizes beyond the table, use forecast."
             )
 
 
@@ -244,7 +248,10 @@ def _checked_numbers(y: ArrayLike, size: int) -> Floats:
 
 
 def _checked_signs(y: ArrayLike, size: int) -> tuple[Floats, tuple[Any, Any]]:
-    """Also the positive class and the negative one. As in scikit-learn, the later in order is positive."""
+    """Return the labels as ±1, and the names of the positive class and the negative one.
+
+    As in scikit-learn, the later in order is positive.
+    """
     labels = _one_for_each_row(y, size)
     classes = set(labels.tolist())
     if len(classes) == 1:
@@ -272,7 +279,7 @@ def _function_matrix(function: Callable[[Floats, Floats], Any], X: Floats) -> Fl
 
 
 def _features_of_matrix(matrix: Floats, size: int) -> Floats:
-    """Rows whose products are the matrix's values, by Cholesky's method with pivoting."""
+    """Return rows whose products are the matrix's values, by Cholesky's method with pivoting."""
     if matrix.shape != (size, size):
         raise DataError(
             f"The kernel matrix must have a row and a column for each of the {size:,} rows; it has shape "
@@ -300,25 +307,24 @@ class RowFeatures:
 
     @classmethod
     def of(cls, X: Floats, kernel: Kernel) -> "RowFeatures":
-        (size, width), series = X.shape, kernel.series(Scales(X.shape[1]))
+        size, width = X.shape
+        series = kernel.series(Scales(width))
         count = math.inf
         if series is not None:
             count = sum(math.comb(width + k - 1, k) for k, term in enumerate(series) if term)
         if size * min(size, count) > _MOST_CELLS:
             raise DataError(
                 f"The theory of a table takes up to {_MOST_CELLS:,} cells of rows × features or, with more "
-                "features "
-                f"than rows, up to {math.isqrt(_MOST_CELLS):,} rows. This one has {size:,} rows and "
+                f"features than rows, up to {math.isqrt(_MOST_CELLS):,} rows. This one has {size:,} rows and "
                 f"{'endless' if series is None else f'{count:,}'} features. Use a random part of the rows, "
                 "or simulate."
             )
         with np.errstate(over="ignore", invalid="ignore"):
             is_matrix = count > _FEATURES_A_ROW * size and size**2 <= _MOST_CELLS
-            values = (
-                _kernel_matrix(X, kernel)
-                if is_matrix or series is None
-                else _monomials(X, [float(term) for term in series])
-            )
+            if is_matrix or series is None:
+                values = _kernel_matrix(X, kernel)
+            else:
+                values = _monomials(X, [float(term) for term in series])
         if not np.abs(values).max() < 1e100:
             raise DataError("The kernel overflows on these rows. Standardize the columns.")
         return cls(values if is_matrix else _independent(values), is_matrix)
@@ -328,13 +334,17 @@ class RowFeatures:
         return self.values.diagonal().copy() if self.is_matrix else np.sum(self.values**2, axis=1)
 
     def modes(self, labels: Floats, *, centred: bool) -> tuple[Floats, Floats]:
-        """The variance of each mode, strongest first, and the share of the labels' power that lies in it."""
+        """Return each mode's variance, strongest first, and its share of the labels' power."""
         values = self.values
         if centred:
-            values, labels = values - values.mean(axis=0), labels - labels.mean()
+            values = values - values.mean(axis=0)
+            labels = labels - labels.mean()
         if self.is_matrix:
-            powers, vectors = np.linalg.eigh(values - centred * values.mean(axis=1)[:, None])
-            powers, vectors = powers[::-1], vectors[:, ::-1]
+            if centred:
+                values = values - values.mean(axis=1)[:, None]
+            powers, vectors = np.linalg.eigh(values)
+            powers = powers[::-1]
+            vectors = vectors[:, ::-1]
         else:
             vectors, roots, _ = np.linalg.svd(values, full_matrices=False)
             powers = roots**2
@@ -345,7 +355,8 @@ class RowFeatures:
 
 
 def _kernel_matrix(X: Floats, kernel: Kernel) -> Floats:
-    matrix, columns = np.empty((len(X), len(X))), Columns(X, X.shape[1])
+    matrix = np.empty((len(X), len(X)))
+    columns = Columns(X, X.shape[1])
     for at in range(0, len(X), 256):
         matrix[at : at + 256] = kernel.values(RowPairs(X[at : at + 256], columns))
     return matrix
@@ -356,7 +367,8 @@ def _monomials(X: Floats, series: list[float]) -> Floats:
     blocks = []
     for degree in np.flatnonzero(series).tolist():
         inputs = np.array(list(combinations_with_replacement(range(X.shape[1]), degree)), int)
-        values, repeats = np.full((len(X), len(inputs)), math.sqrt(series[degree])), np.zeros(len(inputs))
+        values = np.full((len(X), len(inputs)), math.sqrt(series[degree]))
+        repeats = np.zeros(len(inputs))
         for k in range(degree):
             repeats = np.where(inputs[:, k] == inputs[:, k - 1], repeats + 1, 1)
             values *= X[:, inputs[:, k]] * np.sqrt((k + 1) / repeats)  # in all, the root of the orderings
@@ -365,7 +377,7 @@ def _monomials(X: Floats, series: list[float]) -> Floats:
 
 
 def _independent(features: Floats) -> Floats:
-    """Features with the same kernel, but without the exact dependencies that 0/1 columns bring."""
+    """Return features with the same kernel, but without the exact dependencies that 0/1 columns bring."""
     gram = features.T @ features
     lengths = np.sqrt(gram.diagonal()) + 1e-150
     upper, order, rank, _ = lapack.dpstrf(gram / np.outer(lengths, lengths), tol=1e-13)

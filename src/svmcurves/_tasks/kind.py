@@ -64,21 +64,21 @@ class Kind(ABC):
 
     @abstractmethod
     def record(self) -> dict[str, Any]:
-        """JSON values.
+        """Return the kind as JSON values.
 
         Seeds and store keys are their hash, so a new option adds a key only when it is used.
         """
 
     @abstractmethod
     def describe(self) -> str:
-        """The start of the task's `repr`."""
+        """Return the start of the task's `repr`."""
 
     @abstractmethod
     def spectrum(self, *, centred: bool = False) -> Spectrum:
         """With an intercept the features' means do not matter, so `centred` leaves them out."""
 
     def as_blocks(self) -> "Kind":
-        """The paper's approximation, as `GaussianBlocks`."""
+        """Return the paper's approximation, as `GaussianBlocks`."""
         raise DataError("This task has no teacher, so the paper's model of blocks does not apply.")
 
     @property
@@ -88,12 +88,12 @@ class Kind(ABC):
 
     @property
     def has_real_labels(self) -> bool:
-        """Of its own."""
+        """Whether the kind has labels of its own, and they are real numbers."""
         return False
 
     @property
     def class_names(self) -> tuple[Any, Any]:
-        """Of the positive class and the negative one."""
+        """The names of the positive class and the negative one."""
         return 1, -1
 
     @property
@@ -102,27 +102,27 @@ class Kind(ABC):
         return 1
 
     def radial_model(self) -> RadialModel | None:
-        """With each example's length exact. None if the features are Gaussian to begin with."""
+        """Return the model with each example's length exact, or None if the features are Gaussian."""
         return None
 
     def axis_model(self, threshold: float, *, is_symmetric: bool) -> RadialModel | None:
-        """With the component along the teacher exact too. None if there is no such model.
+        """Return the model with the component along the teacher exact too, or None if there is none.
 
-        `threshold` is in standard deviations of the teacher's field. The problem `is_symmetric` if it
-        treats the two classes alike.
+        `threshold` is in standard deviations of the teacher's field. The problem `is_symmetric` if it treats
+        the two classes alike.
         """
         return None
 
     def regime(self) -> Regime | None:
-        """None if the features are Gaussian."""
+        """Return how far the features are from Gaussian ones, or None if they are Gaussian."""
         return None
 
     def is_realizable(self, *, needs_constant: bool) -> bool:
-        """Whether the student can surely represent the teacher's field, with a constant added if need be."""
+        """Tell whether the student can surely represent the teacher's field, and a constant if need be."""
         return not needs_constant
 
     def linear_and_rest(self) -> tuple[Spectrum, Spectrum]:
-        """The linear features as one eigenspace, and the features of higher order."""
+        """Return the linear features as one eigenspace, and the features of higher order."""
         raise DataError("task must be a two_block task, or a polynomial task of degree 2 or more.")
 
     @property
@@ -145,23 +145,26 @@ class Kind(ABC):
         return self
 
     def identity(self) -> dict[str, Any]:
-        """What store keys depend on: the record, without anything that another processor rounds otherwise."""
+        """Return what store keys depend on: the record, less what differs between processors."""
         return self.record()
 
     def is_computed_like(self, other: "Kind") -> bool:
-        """Whether `other` is this task as another processor or release computed it."""
+        """Tell whether `other` is this task as another processor or release computed it."""
         return False
 
     def seed_record(self) -> dict[str, Any]:
-        """What the trials' draws depend on. It leaves out the kernel, so that kernels meet the same data."""
+        """Return what the trials' draws depend on.
+
+        It leaves out the kernel, so that kernels meet the same data.
+        """
         return self.identity()
 
     def listed_modes(self) -> Spectrum:
-        """For users to read."""
+        """Return the spectrum as users read it."""
         return self.spectrum().pooled(_EQUAL_VARIANCES)
 
     def labelled_rows(self) -> LabelledRows | None:
-        """The table, if the task is one and has no teacher."""
+        """Return the table, if the task is one and has no teacher."""
         return None
 
     @property
@@ -173,7 +176,7 @@ class Kind(ABC):
         return self
 
     def require_finite_features(self) -> None:
-        """For Gibbs learning."""
+        """Refuse a kernel with endlessly many features, which Gibbs learning cannot take."""
         return
 
     def check_sizes(self, sizes: Floats) -> None:
@@ -181,7 +184,7 @@ class Kind(ABC):
         return
 
     def input_count(self, needed_by: str) -> float:
-        """N, or an error that says what needed it."""
+        """Return N, or an error that says what needed it."""
         if self.n_inputs is None:
             raise DataError(f"{needed_by} depends on the input dimension. Give n_inputs to Task.two_block.")
         return self.n_inputs

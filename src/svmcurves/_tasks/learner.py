@@ -54,7 +54,7 @@ class Learner:
 
     @classmethod
     def of(cls, given: str | Loss, *, has_real_labels: bool = False, **options: Any) -> "Learner":
-        """Without any check."""
+        """Build a learner without any check."""
         loss, rule = (given, Rule.MINIMUM) if isinstance(given, Loss) else _NAMED[given]
         if has_real_labels and isinstance(loss, Square):
             loss = Square(0.0)
@@ -70,12 +70,12 @@ class Learner:
 
     @property
     def class_weight(self) -> dict[int, float] | str | None:
-        """As users give it."""
+        """The class weights as users give them."""
         weights = self.class_weights
         return {1: weights[0], -1: weights[1]} if isinstance(weights, tuple) else weights
 
     def weights_for(self, shares: Floats) -> Floats:
-        """Of the positive and the negative class, which have these shares or counts."""
+        """Return the weights of the positive and the negative class, which have these shares or counts."""
         if isinstance(self.class_weights, str):
             return np.asarray(shares.sum() / (2 * np.maximum(shares, 1e-300)))
         return np.array(self.class_weights or (1.0, 1.0))
@@ -100,11 +100,15 @@ class Learner:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], task: Task) -> "Learner":
-        name, weights = record["name"], record.get("class_weights")
-        return cls.of(
+        name = record["name"]
+        weights = record.get("class_weights")
+        given = (
             checks.choice("A stored learner", name, _NAMED)
             if isinstance(name, str)
-            else loss_from_record(name),
+            else loss_from_record(name)
+        )
+        return cls.of(
+            given,
             has_real_labels=is_regression(task),
             C=math.inf if record["C"] == "inf" else record["C"],
             margin=record["margin"],
@@ -130,7 +134,9 @@ def make_learner(
     C = None if C is None else checks.positive("C", C, allow_inf=True)
     weights = _class_weights(task, class_weight)
     if math.inf == C and rule is Rule.MINIMUM and type(loss) in (HardMargin, Hinge, SquaredHinge):
-        learner, C, weights = "hard_margin", None, None
+        learner = "hard_margin"
+        C = None
+        weights = None
     elif isinstance(loss, HardMargin):
         for name, value in (("C", C), ("class_weight", weights)):
             if value is not None:
@@ -150,7 +156,7 @@ def make_learner(
 
 
 def checked_learner(task: Task, learner: object) -> str | Loss:
-    """A name or a loss that suits the task's labels."""
+    """Return a name or a loss that suits the task's labels."""
     if not isinstance(learner, Loss):
         name = checks.choice("learner, unless a losses.Loss,", learner, [*_NAMED, *_WITH_DEFAULTS])
         learner = _WITH_DEFAULTS.get(name, name)

@@ -13,7 +13,7 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.spectrum import Spectrum
 
-_RAREST = 1e-4
+_RAREST = 1e-4  # the least share of either class
 _LARGEST = 1e50  # of a standard deviation or its inverse, so that fourth powers stay finite
 
 
@@ -65,12 +65,12 @@ class Mixture(Kind):
 
     @property
     def shares(self) -> Floats:
-        """Of the positive class and the negative one."""
+        """The shares of the positive class and the negative one."""
         return np.array([self.positive_share, 1 - self.positive_share])
 
     @property
     def class_variances(self) -> Floats:
-        """[class, block]."""
+        """The variances as [class, block]."""
         return np.array([self.variances, self.negative_variances])
 
     def record(self) -> dict[str, Any]:
@@ -80,8 +80,9 @@ class Mixture(Kind):
         return f"mixture of {len(self.means)} Gaussian blocks, positive_share={self.positive_share:g}"
 
     def spectrum(self, *, centred: bool = False) -> Spectrum:
-        """Within the classes. Fisher's discriminant stands in for the teacher."""
-        variances, counts = self.shares @ self.class_variances, np.array(self.multiplicities)
+        """Return the spectrum within the classes. Fisher's discriminant stands in for the teacher."""
+        variances = self.shares @ self.class_variances
+        counts = np.array(self.multiplicities)
         return Spectrum(variances, counts, counts * (self.means / variances) ** 2)
 
     def listed_modes(self) -> Spectrum:

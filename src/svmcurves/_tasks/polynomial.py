@@ -23,7 +23,14 @@ from svmcurves._tasks.radial_model import (
     project,
     series_levels,
 )
-from svmcurves._tasks.spectrum import Parts, Spectrum, monomial_count, monomial_spectrum
+from svmcurves._tasks.spectrum import (
+    EXTREME_VARIANCES,
+    MOST_LOG_SPREAD,
+    Parts,
+    Spectrum,
+    monomial_count,
+    monomial_spectrum,
+)
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, require_series
 from svmcurves.kernels._scales import Scales
@@ -93,7 +100,7 @@ class PolynomialTeacher(Kind):
 
     def describe(self) -> str:
         shares = ", ".join(f"{share:.6g}" for share in self.shares)
-        inputs = f", inputs={self.inputs!r}" * (self.inputs != "gaussian")
+        inputs = "" if self.inputs == "gaussian" else f", inputs={self.inputs!r}"
         return f"polynomial, teacher=({shares}), mapping={self.mapping!r}{inputs}"
 
     def spectrum(self, *, centred: bool = False) -> Spectrum:
@@ -105,9 +112,7 @@ class PolynomialTeacher(Kind):
         return self._radial_model
 
     def axis_model(self, threshold: float, *, is_symmetric: bool) -> RadialModel | None:
-        if (
-            self.n_inputs < _FEWEST_FOR_AXIS or self.inputs == "binary"
-        ):  # a hypercube cannot turn about an axis
+        if self.n_inputs < _FEWEST_FOR_AXIS or self.inputs == "binary":  # a hypercube has no axis to turn on
             return None
         boundary = threshold * math.sqrt(self.teacher_power / self.shares[0])
         farthest = 0.8 * min(math.sqrt(self.n_inputs), 6)
@@ -169,11 +174,8 @@ class PolynomialTeacher(Kind):
 
     @cached_property
     def _radial_model(self) -> RadialModel:
-        if (self.degree - 1) * abs(math.log(self.factor * math.sqrt(self.n_inputs))) > 115:
-            raise DataError(
-                "The features' variances pass 1e±100 with this mapping, degree and n_inputs. "
-                "Use mapping='normalized' or a lower degree."
-            )
+        if (self.degree - 1) * abs(math.log(self.factor * math.sqrt(self.n_inputs))) > MOST_LOG_SPREAD:
+            raise DataError(EXTREME_VARIANCES)
         return self._model(Nodes.radial(self.n_inputs, self.inputs, self.degree))
 
     def _model(self, nodes: Nodes) -> RadialModel:
@@ -207,20 +209,19 @@ class OtherKernel(PolynomialTeacher):
 
     def regime(self) -> Regime:
         """A kernel with endless degrees counts as quadratic, unless its higher levels are strong."""
-        model, regime = self.radial_model(), super().regime()
+        model = self.radial_model()
+        regime = super().regime()
         powers = {0.0: float(model.weights @ model.tail)}
         for level in model.levels[1:]:
             powers[level.count] = level.count * float(model.weights @ np.sum(level.student**2, axis=1))
         nonlinear = 1 - powers.get(self.n_inputs, 0) / (sum(powers.values()) or 1)
-        degree = 2 + replace(regime, degree=2, nonlinear_power=nonlinear).is_curved
+        degree = 3 if replace(regime, degree=2, nonlinear_power=nonlinear).is_curved else 2
         if self._series is not None:
             terms = self._series[1:] * float(self.n_inputs) ** np.arange(1, len(self._series))
             degree = 1 + int(np.flatnonzero(terms >= _TELLING_TERM * terms.sum())[-1])
         share = neighbour_share(self.student_kernel, Nodes.radial(self.n_inputs, self.inputs, 1))
-        linear, constant = (
-            powers.get(self.n_inputs, 0),
-            float(model.weights @ np.sum(model.levels[0].student ** 2, axis=1)),
-        )
+        linear = powers.get(self.n_inputs, 0)
+        constant = float(model.weights @ np.sum(model.levels[0].student ** 2, axis=1))
         is_resolved = self._series is not None or sum(powers.values()) - linear > 1e-11 * constant
         most = MOST_EXAMPLES if model.tail.any() else math.inf
         return replace(
@@ -235,12 +236,12 @@ class OtherKernel(PolynomialTeacher):
     def is_realizable(self, *, needs_constant: bool) -> bool:
         if self._series is None:
             return False
-        own, needed = np.flatnonzero(self._series), np.flatnonzero([needs_constant, *self.shares])
+        own = np.flatnonzero(self._series)
+        needed = np.flatnonzero([needs_constant, *self.shares])
         if self.inputs == "gaussian":
             return bool(np.isin(needed, own).all())
-        return all(
-            np.any((own >= k) & (own % 2 == k % 2)) for k in needed
-        )  # times powers of the constant |x|²
+        # Elsewhere |x|² is constant, so a higher power of the same parity serves too.
+        return all(np.any((own >= k) & (own % 2 == k % 2)) for k in needed)
 
     def require_finite_features(self) -> None:
         require_series(self.kernel)
@@ -257,16 +258,17 @@ class OtherKernel(PolynomialTeacher):
     @cached_property
     def _series(self) -> list[float] | None:
         series = self.kernel.series(Scales(self.n_inputs))
-        if series is not None and any(
-            term and not 1e-200 < term * self.n_inputs**k < 1e200 for k, term in enumerate(series)
-        ):
+        if series is None:
+            return None
+        if any(term and not 1e-200 < term * self.n_inputs**k < 1e200 for k, term in enumerate(series)):
             raise DataError(
                 "The kernel's terms pass 1e±200 on these inputs. Rescale it, or lower its degree."
             )
-        return None if series is None else [float(term) for term in series]
+        return [float(term) for term in series]
 
     def _model(self, nodes: Nodes) -> RadialModel:
-        teacher, tail = polynomial_levels(nodes, self.factor, self.shares), np.zeros(len(nodes.weights))
+        teacher = polynomial_levels(nodes, self.factor, self.shares)
+        tail = np.zeros(len(nodes.weights))
         if self._series is None:
             student, tail = project(self.student_kernel, nodes, self.degree)
         else:

@@ -18,18 +18,19 @@ from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._pairs import PolarPairs
 
 INPUTS = ("gaussian", "sphere", "binary")
-_FINE_NODES, _FINE_WEIGHTS = np.polynomial.legendre.leggauss(300)
-_COSINE_NODES = 200
-
+_FINE_NODES, _FINE_WEIGHTS = np.polynomial.legendre.leggauss(300)  # they sample a density for `_gauss_rule`
+_COSINE_NODES = 200  # five for each level that a kernel can be projected on
 
 _RADII = 16  # they leave 3e-5 in the error up to degree 4; each further degree gets two more
 _RESOLVED = 1e-13  # of a level's singular values, relative to the largest
-_FOLDED_GRID, _UNFOLDED_GRID = (12, 6), (8, 5)  # heights on a side, and radii; they leave about 1e-3
+# The numbers of heights on a side and of radii, with an axis. They leave about 1e-3 in the error.
+_FOLDED_GRID = 12, 6
+_UNFOLDED_GRID = 8, 5
 
-MOST_EXAMPLES = 1e8
+MOST_EXAMPLES = 1e8  # up to which a projected kernel keeps all levels that are learned
 _MOST_HARMONICS = 10 * MOST_EXAMPLES  # a level with ten times as many harmonics as examples is hardly learned
-_MOST_LEVELS = 40
-_NEAREST = 1e-3
+_MOST_LEVELS = 40  # with few inputs, the harmonics would never become too many
+_NEAREST = 1e-3  # the share of all pairs of inputs that count as neighbours
 _ROUNDING = 1e-14  # of a projection, relative to K(x, x)
 
 
@@ -55,12 +56,14 @@ class Nodes:
     @classmethod
     def axial(cls, n: int, inputs: str, boundary: float, *, is_folded: bool) -> "Nodes":
         """`boundary` is the height at which the teacher's linear part meets its threshold."""
-        sides, counts = ((1,), _FOLDED_GRID) if is_folded else ((1, -1), _UNFOLDED_GRID)
+        sides = (1,) if is_folded else (1, -1)
+        counts = _FOLDED_GRID if is_folded else _UNFOLDED_GRID
         along, along_weights = np.hstack(
             [_height_rule(n, inputs, counts[0], boundary, side) for side in sides]
         )
         across, across_weights = _radius_rule(n - 1, inputs, counts[1])
-        heights, weights = np.repeat(along, len(across)), np.outer(along_weights, across_weights).ravel()
+        heights = np.repeat(along, len(across))
+        weights = np.outer(along_weights, across_weights).ravel()
         radii = np.tile(across, len(along)) if inputs == "gaussian" else np.sqrt(n - heights**2)
         return cls(heights, radii, weights / weights.sum(), n, inputs)
 
@@ -70,8 +73,8 @@ class Nodes:
 
     @property
     def dimension(self) -> int:
-        """Of the directions."""
-        return self.n_inputs - self.has_axis
+        """The dimension of the directions."""
+        return self.n_inputs - 1 if self.has_axis else self.n_inputs
 
     def harmonic_count(self, level: int) -> float:
         return float(_harmonic_count(self.dimension, level, self.inputs))
@@ -82,7 +85,7 @@ class Nodes:
 
     @property
     def parities(self) -> tuple[int, ...]:
-        """In the height, if they are kept apart. The mean field is odd, and comes first."""
+        """The parities in the height that are kept apart. The mean field is odd, and comes first."""
         return (1, 0) if self.is_folded else (0,)
 
 
@@ -110,19 +113,25 @@ class RadialModel:
 
     @property
     def teacher_variance(self) -> Floats:
-        """At each node, before noise."""
+        """The variance of the teacher's field at each node, before noise."""
         return np.asarray(
             np.sum([level.count * np.sum(level.teacher**2, axis=1) for level in self.levels], axis=0)
         )
 
     def spectrum(self, *, centred: bool) -> Spectrum:
-        """Of a model without an axis."""
-        root, blocks, loadings, moments, power = np.sqrt(self.weights)[:, None], [], [], [], 0.0
+        """Return the spectrum of a model without an axis."""
+        root = np.sqrt(self.weights)[:, None]
+        blocks = []
+        loadings = []
+        moments = []
+        power = 0.0
         for place, level in enumerate(self.levels):
-            student, teacher = level.student, level.teacher
+            student = level.student
+            teacher = level.teacher
             floor = _RESOLVED * np.linalg.norm(root * student)
             if centred and place == self.constant_level:
-                student, teacher = student - self.weights @ student, teacher - self.weights @ teacher
+                student = student - self.weights @ student
+                teacher = teacher - self.weights @ teacher
             power += level.count * np.sum((root * teacher) ** 2)
             left, values, right = np.linalg.svd(root * student, full_matrices=False)
             kept = values > floor
@@ -140,8 +149,9 @@ class RadialModel:
 
 
 def series_levels(nodes: Nodes, series: Sequence[float]) -> dict[tuple[int, int], tuple[Floats, Indices]]:
-    """By level and parity: the features of Σ series[k] (x·y)^k, and their degrees."""
-    degree, found = len(series) - 1, {}
+    """Return the features of Σ series[k] (x·y)^k and their degrees, by level and parity."""
+    degree = len(series) - 1
+    found = {}
     shares = _power_projections(nodes.dimension, degree, nodes.inputs)
     for level in range(degree + 1):
         for parity in nodes.parities:
@@ -162,12 +172,17 @@ def series_levels(nodes: Nodes, series: Sequence[float]) -> dict[tuple[int, int]
 
 
 def polynomial_levels(nodes: Nodes, factor: float, shares: tuple[float, ...]) -> dict[tuple[int, int], Level]:
-    """The paper's kernel, and a teacher that is isotropic within each degree. Level 0 comes first."""
+    """Return the levels of the paper's kernel, with a teacher that is isotropic within each degree.
+
+    Level 0 comes first.
+    """
     degrees = range(1, len(shares) + 1)
     spreads = np.sqrt([0.0, *(shares[k - 1] / monomial_count(nodes.n_inputs, k) for k in degrees)])
-    spreads[1] *= not nodes.has_axis  # the axis is the teacher's linear part, which is then not random
+    if nodes.has_axis:  # the axis is the teacher's linear part, which is then not random
+        spreads[1] = 0
     features = series_levels(nodes, [0.0, *(factor ** (2 * k - 2) for k in degrees)])
-    empty, levels = (np.zeros((len(nodes.weights), 0)), np.zeros(0, int)), {}
+    empty = (np.zeros((len(nodes.weights), 0)), np.zeros(0, int))
+    levels = {}
     for key in dict.fromkeys([*((0, parity) for parity in nodes.parities), *features]):
         student, own = features.get(key, empty)
         levels[key] = Level(key[0], nodes.harmonic_count(key[0]), student, student * spreads[own], own)
@@ -175,7 +190,7 @@ def polynomial_levels(nodes: Nodes, factor: float, shares: tuple[float, ...]) ->
 
 
 def project(kernel: Kernel, nodes: Nodes, taught: int) -> tuple[dict[tuple[int, int], Floats], Floats]:
-    """ψ by level and parity, and the tail: the rest of K(x, x), which acts as a ridge.
+    """Return ψ by level and parity, and the tail: the rest of K(x, x), which acts as a ridge.
 
     Levels up to `taught`, the teacher's degree, are always kept.
     """
@@ -185,7 +200,8 @@ def project(kernel: Kernel, nodes: Nodes, taught: int) -> tuple[dict[tuple[int, 
 
     def table(side: int) -> Floats:
         """[node, node, cosine], over √(K(x, x) K(y, y)). A `side` of −1 mirrors the second node's height."""
-        along, across = side * np.outer(nodes.heights, nodes.heights), np.outer(nodes.radii, nodes.radii)
+        along = side * np.outer(nodes.heights, nodes.heights)
+        across = np.outer(nodes.radii, nodes.radii)
         whole = (along[..., None] + across[..., None] * cosines) / np.outer(lengths, lengths)[..., None]
         pairs = PolarPairs(
             lengths[:, None, None], lengths[:, None], np.arccos(np.clip(whole, -1, 1)), nodes.n_inputs
@@ -198,7 +214,8 @@ def project(kernel: Kernel, nodes: Nodes, taught: int) -> tuple[dict[tuple[int, 
         tables = {1: (tables[0] - mirrored) / 2, 0: (tables[0] + mirrored) / 2}
     features: dict[tuple[int, int], Floats] = {}
     tail = diagonal.copy()
-    before, zonal = np.zeros(len(cosines)), np.ones(len(cosines))
+    before = np.zeros(len(cosines))
+    zonal = np.ones(len(cosines))
     for level in range(_MOST_LEVELS):
         count = nodes.harmonic_count(level)
         if count == 0:  # a hypercube has no more
@@ -218,8 +235,9 @@ def project(kernel: Kernel, nodes: Nodes, taught: int) -> tuple[dict[tuple[int, 
 
 
 def neighbour_share(kernel: Kernel, nodes: Nodes) -> float:
-    """For inputs of a typical length: the share of the variance of K(x, y) that the nearest 0.1% of pairs
-    cause.
+    """Return the share of the variance of K(x, y) that the nearest 0.1% of pairs cause.
+
+    The inputs have a typical length.
 
     Where it is large, a few neighbours decide each field, which is then far from Gaussian.
     """
@@ -238,27 +256,32 @@ def _harmonic_count(n: int, level: int, inputs: str) -> int:
 
 
 def _step_down(n: int, level: int, inputs: str) -> float:
-    """d in c P_l = d P_(l−1) + (1 − d) P_(l+1): Krawtchouk's recurrence or Gegenbauer's, with P_l(1) = 1."""
+    """Return d in c P_l = d P_(l−1) + (1 − d) P_(l+1), with P_l(1) = 1.
+
+    That is Krawtchouk's recurrence on the hypercube, and Gegenbauer's elsewhere.
+    """
     if level == 0:
         return 0.0
     return min(level / n if inputs == "binary" else level / (2 * level + n - 2), 1.0)
 
 
 def _power_projections(n: int, degree: int, inputs: str) -> Floats:
-    """μ[k, l] = E[c^k P_l(c)] over the cosine c. A walk on the levels gives it without cancellation."""
+    """Return μ[k, l] = E[c^k P_l(c)] over the cosine c.
+
+    A walk on the levels gives it without cancellation.
+    """
     down = np.array([_step_down(n, level, inputs) for level in range(degree + 1)])
     walk = np.zeros((degree + 1, degree + 1))
     walk[0, 0] = 1
     for k in range(degree):
         walk[k + 1, 1:] += (walk[k] * (1 - down))[:-1]
         walk[k + 1, :-1] += (walk[k] * down)[1:]
-    return np.asarray(
-        walk / np.array([float(max(_harmonic_count(n, level, inputs), 1)) for level in range(degree + 1)])
-    )
+    counts = [float(max(_harmonic_count(n, level, inputs), 1)) for level in range(degree + 1)]
+    return np.asarray(walk / np.array(counts))
 
 
 def _cosine_rule(n: int, inputs: str) -> tuple[Floats, Floats]:
-    """Values of the cosine of two random directions, and their probabilities."""
+    """Return values of the cosine of two random directions, and their probabilities."""
     if n == 1 or (inputs == "binary" and n < 2 * _COSINE_NODES):
         agreeing = np.arange(n + 1)
         logs = gammaln(n + 1) - gammaln(agreeing + 1) - gammaln(n - agreeing + 1) - n * math.log(2)
@@ -267,7 +290,9 @@ def _cosine_rule(n: int, inputs: str) -> tuple[Floats, Floats]:
     links = np.sqrt((1 - down[:-1]) * down[1:])
     nodes = eigh_tridiagonal(np.zeros(_COSINE_NODES), links, eigvals_only=True)  # Golub and Welsch
     # Christoffel's formula keeps the digits of tiny weights, which high levels multiply by huge values.
-    before, value, total = np.zeros(len(nodes)), np.ones(len(nodes)), np.ones(len(nodes))
+    before = np.zeros(len(nodes))
+    value = np.ones(len(nodes))
+    total = np.ones(len(nodes))
     for behind, ahead in zip(np.r_[0, links[:-1]], links, strict=True):
         before, value = value, (nodes * value - behind * before) / ahead
         total += value**2
@@ -275,13 +300,14 @@ def _cosine_rule(n: int, inputs: str) -> tuple[Floats, Floats]:
 
 
 def _radius_rule(n: int, inputs: str, count: int) -> tuple[Floats, Floats]:
-    """Values of |x| and their probabilities.
+    """Return values of |x| and their probabilities.
 
     The rule is Gauss's in √|x|. One in |x|² would miss the rare short rows, which set the margin.
     """
     if inputs != "gaussian":
         return np.array([math.sqrt(n)]), np.ones(1)
-    low, high = max(math.sqrt(n) - 12, 0), math.sqrt(n) + 14
+    low = max(math.sqrt(n) - 12, 0)
+    high = math.sqrt(n) + 14
     r = low + (high - low) * (_FINE_NODES + 1) / 2
     density = np.exp((n - 1) * np.log(r / math.sqrt(n)) - (r * r - n) / 2)
     roots, weights = _gauss_rule(np.sqrt(r), _FINE_WEIGHTS * density, count)
@@ -289,7 +315,7 @@ def _radius_rule(n: int, inputs: str, count: int) -> tuple[Floats, Floats]:
 
 
 def _height_rule(n: int, inputs: str, count: int, boundary: float, side: int) -> tuple[Floats, Floats]:
-    """Values of x₁ on one side of the teacher's boundary, and their relative probabilities.
+    """Return values of x₁ on one side of the teacher's boundary, and their relative probabilities.
 
     A rule in the root of the distance from the boundary crowds them there.
     """
@@ -303,9 +329,10 @@ def _height_rule(n: int, inputs: str, count: int, boundary: float, side: int) ->
 
 
 def _gauss_rule(values: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:
-    """Of a finely sampled measure, by Lanczos's method."""
+    """Return Gauss's rule for a finely sampled measure, by Lanczos's method."""
     centre = float(np.average(values, weights=weights))
-    values, basis = values - centre, np.empty((count, len(values)))
+    values = values - centre
+    basis = np.empty((count, len(values)))
     basis[0] = np.sqrt(weights / weights.sum())
     for k in range(1, count):
         vector = values * basis[k - 1]

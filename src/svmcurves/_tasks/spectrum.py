@@ -12,6 +12,11 @@ from svmcurves._core.types import Floats, Indices
 
 MAX_REPORTED_PARTS = 32  # as columns
 COUNTLESS = 1e15  # modes in the block that stands for all those too weak ever to be learned
+MOST_LOG_SPREAD = 115  # of a feature's standard deviation, whose square is then within 1e±100
+EXTREME_VARIANCES = (
+    "The features' variances pass 1e±100 with this mapping, degree and n_inputs. "
+    "Use mapping='normalized' or a lower degree."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +67,22 @@ class Spectrum:
 
 
 def monomial_count(n_inputs: int, degree: int) -> int:
-    """The number of distinct monomials of exactly this degree."""
+    """Return the number of distinct monomials of exactly this degree."""
     return math.comb(n_inputs + degree - 1, degree) if degree > 0 else int(degree == 0)
 
 
 def monomial_spectrum(n_inputs: int, factor: float, shares: Floats, *, centred: bool) -> Spectrum:
-    """The spectrum of the kernel Σ_k a^(2k−2) (x·y)^k for x ~ N(0, I).
+    """Return the spectrum of the kernel Σ_k a^(2k−2) (x·y)^k for x ~ N(0, I).
 
-    Spherical harmonics of level l occur in degrees l, l + 2, ..., which therefore mix. With an
-    intercept the features' means do not matter, so `centred` leaves them out.
+    Spherical harmonics of level l occur in degrees l, l + 2, ..., which therefore mix. With an intercept the
+    features' means do not matter, so `centred` leaves them out.
     """
     degree = len(shares)
     weight_per_mode = shares / [float(monomial_count(n_inputs, k)) for k in range(1, degree + 1)]
-    variances, multiplicities, loadings, moments = [], [], [], []
+    variances = []
+    multiplicities = []
+    loadings = []
+    moments = []
     for level in range(degree + 1):
         harmonics = float(monomial_count(n_inputs, level) - monomial_count(n_inputs, level - 2))
         orders = np.arange(level or 2, degree + 1, 2)
@@ -95,7 +103,7 @@ def monomial_spectrum(n_inputs: int, factor: float, shares: Floats, *, centred: 
 
 
 def _radial_factor(n_inputs: int, factor: float, level: int, orders: list[int]) -> Floats:
-    """F with F Fᵀ = √(c_k μ_kl c_k′ μ_k′l) E|x|^(k+k′), from the Laguerre expansion of |x|^k.
+    """Return F with F Fᵀ = √(c_k μ_kl c_k′ μ_k′l) E|x|^(k+k′), from the Laguerre expansion of |x|^k.
 
     The product itself is singular to working precision at large N; its factor is not.
     """
@@ -115,15 +123,12 @@ def _radial_factor(n_inputs: int, factor: float, level: int, orders: list[int]) 
                 + math.log(math.comb(m, j))
                 + log_rising(half + level + j, m - j)
             )
-    if np.abs(logs[np.isfinite(logs)]).max() > 115:
-        raise DataError(
-            "The features' variances pass 1e±100 with this mapping, degree and n_inputs. "
-            "Use mapping='normalized' or a lower degree."
-        )
+    if np.abs(logs[np.isfinite(logs)]).max() > MOST_LOG_SPREAD:
+        raise DataError(EXTREME_VARIANCES)
     return np.asarray(np.exp(logs))
 
 
 def _graded_eigenpairs(factor: Floats) -> tuple[Floats, Floats]:
-    """Eigenpairs of factor · factorᵀ. Jacobi's method keeps the small eigenvalues' own digits."""
+    """Return eigenpairs of factor · factorᵀ. Jacobi's method keeps the small eigenvalues' own digits."""
     values, _, vectors, work, _, _ = lapack.dgejsv(factor.T, joba=2, jobu=0, jobv=0, jobr=0)
     return (values * work[0] / work[1]) ** 2, vectors

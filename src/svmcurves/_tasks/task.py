@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_INPUTS = 10**9
-_MOST_EXAMPLES = 1e300
+_MOST_EXAMPLES = 1e300  # so that alpha × N stays finite
 _QUADRATIC = Polynomial(degree=2)
 _PLAIN_SIGN = Sign()  # without noise or a threshold
 
@@ -325,7 +325,7 @@ def with_payload(task: Task, payload: Any) -> Task:
 
 
 def labels_of(task: Task) -> Labels:
-    """Of a task with a teacher."""
+    """Return the labels of a task with a teacher."""
     return task._labels
 
 
@@ -334,7 +334,7 @@ def is_regression(task: Task) -> bool:
 
 
 def training_sizes(task: Task, alpha: ArrayLike | None, n_samples: ArrayLike | None) -> tuple[Floats, Floats]:
-    """Both α and M, from whichever was given."""
+    """Return both α and M, from whichever was given."""
     if (alpha is None) == (n_samples is None):
         raise DataError("Give the training sizes as either alpha or n_samples, and not both.")
     if alpha is not None:
@@ -353,7 +353,7 @@ def training_sizes(task: Task, alpha: ArrayLike | None, n_samples: ArrayLike | N
 
 
 def task_to_record(task: Task, purpose: Literal["store", "key", "seeds"] = "store") -> dict[str, Any]:
-    """The task as JSON values. Trial stores and seeds depend on this form, so it must not change."""
+    """Return the task as JSON values. Trial stores and seeds depend on this form, so it must not change."""
     kind = task._kind
     record: dict[str, Any] = {
         "n_inputs": task.n_inputs,

@@ -17,13 +17,14 @@ from svmcurves._theory.radial import radial_predictor
 from svmcurves._theory.table import TablePredictor
 
 THEORIES = ("auto", "gaussian", "radial")
-_NO_RIDGE = 1e12
+_NO_RIDGE = 1e12  # C × the weakest block's power that stands for infinity
 
 
 def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
-    """With "auto", the most accurate theory that covers the task and the learner."""
+    """Prepare the named theory or, with "auto", the most accurate one that covers the task and learner."""
     checks.choice("theory", theory, THEORIES)
-    kind, is_trained = kind_of(task), learner.rule is Rule.MINIMUM
+    kind = kind_of(task)
+    is_trained = learner.rule is Rule.MINIMUM
     if not (is_trained or kind.has_teacher):
         raise DataError(
             f"learner={learner.given!r} needs a teacher, so it has no theory for a mixture or a table. "
@@ -51,8 +52,6 @@ def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
     if theory == "radial":
         subject = "a task whose features are Gaussian already" if is_trained else f"learner={learner.given!r}"
         raise DataError(f"theory='radial' does not cover {subject}. Use theory='auto'.")
-    return (
-        MixturePredictor(task, learner, kind)
-        if isinstance(kind, Mixture)
-        else GaussianPredictor(task, learner)
-    )
+    if isinstance(kind, Mixture):
+        return MixturePredictor(task, learner, kind)
+    return GaussianPredictor(task, learner)

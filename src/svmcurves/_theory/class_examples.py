@@ -16,11 +16,12 @@ _MOST_RANKED = 1000  # nodes of a class; more are thinned evenly, which moves th
 
 # The AUC's panels, in typical standard deviations of the student's field and in widths of the labels' steps.
 _RANKED_EDGES = np.array([-9, -4.5, -2, 0, 2, 4.5, 9])
-_HEAVY_TAILS, _RANKED_STEP = np.array([-25, 25]), np.array([-6, -2, 2, 6])
+_HEAVY_TAILS = np.array([-25, 25])
+_RANKED_STEP = np.array([-6, -2, 2, 6])
 
 
 def is_mirrored(learner: Learner, shares: Floats) -> bool:
-    """Whether the negative class outweighs the positive one. The theories then swap them.
+    """Tell whether the negative class outweighs the positive one. The theories then swap them.
 
     The reach is that of the positive class, and the hinge loss pins the heavier class on its margin.
     """
@@ -33,14 +34,16 @@ class ClassExamples(ExampleModel):
         """The classes' `shares` are as the user names them."""
         super().__init__(learner, weights)
         order = slice(None, None, -1 if is_mirrored else 1)
-        self.is_mirrored, self.minority_share = is_mirrored, float(shares.min())
-        self.shares, self.class_weights = shares[order], learner.weights_for(shares)[order]
+        self.is_mirrored = is_mirrored
+        self.minority_share = float(shares.min())
+        self.shares = shares[order]
+        self.class_weights = learner.weights_for(shares)[order]
         positive, negative = self.shares * self.class_weights
         self.is_lopsided = bool(positive > negative * (1 + 1e-12))
 
     @abstractmethod
     def class_errors(self, fields: Fields) -> Floats:
-        """[class, point], with the heavier class first."""
+        """Return the errors as [class, point], with the heavier class first."""
 
     @abstractmethod
     def auc(self, fields: Fields, shared: Floats | float) -> Floats: ...
@@ -55,13 +58,13 @@ class ClassExamples(ExampleModel):
         if self.learner.rule is Rule.GIBBS:
             missing = np.full(len(fields.kappa), np.nan)
             return {"sv_fraction": missing, "train_error": np.zeros(len(missing)), "train_loss": missing}
-        return self._after_learning(fields, train_error=lambda z: (z < 0) * float(bool(self.learner.C)))
+        can_err = bool(self.learner.C)  # the hard margin fits every example
+        return self._after_learning(fields, train_error=lambda z: np.where(can_err & (z < 0), 1.0, 0.0))
 
     def trivial_scores(self) -> dict[str, float]:
-        """It names the heavier class, whose margin is then 1."""
-        scores = {
-            name: float(value) for name, value in self._scores(np.array([0.0, 1.0]), np.array(0.5)).items()
-        }
+        """Score a student that always names the heavier class, whose margin is then 1."""
+        found = self._scores(errors=np.array([0.0, 1.0]), auc=np.array(0.5))
+        scores = {name: float(value) for name, value in found.items()}
         # It misses all of the lighter class, which weights can make the larger one.
         is_smaller = self.shares[1] <= self.shares[0]
         scores["error"] = self.minority_share if is_smaller else 1 - self.minority_share
@@ -69,7 +72,7 @@ class ClassExamples(ExampleModel):
         return scores | {"train_error": scores["error"], "train_loss": loss * scores["error"]}
 
     def _scores(self, errors: Floats, auc: Floats) -> CurveColumns:
-        """From each class's error."""
+        """Return the test scores, given each class's error."""
         positive, negative = errors[::-1] if self.is_mirrored else errors
         return {
             "error": self.shares @ errors,
@@ -99,7 +102,7 @@ class GivenClasses(ClassExamples):
         return Branches(fields.kappa, reach, response, signs)
 
     def errors(self, fields: Fields) -> Floats:
-        """Of each row."""
+        """Return each row's chance of being misclassified."""
         return np.asarray(ndtr(self.at_nodes(self.signs, len(fields.kappa)) * (fields.reach - fields.kappa)))
 
     def class_errors(self, fields: Fields) -> Floats:
@@ -138,7 +141,10 @@ _ONE_NODE = TeacherNodes(np.ones(1), np.zeros(1), np.ones(1))
 
 
 def oriented_threshold(labels: TwoClasses, learner: Learner) -> float:
-    """As the theories see it. Mirroring both fields swaps the classes, and changes nothing else."""
+    """Return the threshold as the theories see it.
+
+    Mirroring both fields swaps the classes, and changes nothing else.
+    """
     return -labels.threshold if is_mirrored(learner, labels.shares()) else labels.threshold
 
 
@@ -149,7 +155,9 @@ def treats_classes_alike(labels: TwoClasses, learner: Learner) -> bool:
 class TeacherClasses(ClassExamples):
     def __init__(self, learner: Learner, labels: TwoClasses, nodes: TeacherNodes = _ONE_NODE) -> None:
         """The `nodes` are laid out for the `oriented_threshold`."""
-        self.labels, self.nodes, self.threshold = labels, nodes, oriented_threshold(labels, learner)
+        self.labels = labels
+        self.nodes = nodes
+        self.threshold = oriented_threshold(labels, learner)
         self.are_alike = treats_classes_alike(labels, learner)
         self.is_symmetric = self.are_alike and not nodes.mean.any()
         self.fidelity = 1 - 2 * labels.flip
@@ -162,16 +170,25 @@ class TeacherClasses(ClassExamples):
         self.minority_share = float(labels.shares().min() / labels.shares().sum())
 
     def branches(self, fields: Fields) -> Branches:
-        """The positive class and then the negative one, unless they mirror each other."""
-        count, labels = len(fields.kappa), self.labels
-        excess, spread = self.at_nodes(self._excess, count), self.at_nodes(self.nodes.spread, count)
+        """Return the positive class and then the negative one, or one if they mirror each other."""
+        count = len(fields.kappa)
+        labels = self.labels
+        excess = self.at_nodes(self._excess, count)
+        spread = self.at_nodes(self.nodes.spread, count)
         lean = spread * np.where(np.abs(fields.overlap) < 1e-100, 1e-100, fields.overlap)
-        kappa, reach, response, scatter = fields.kappa, fields.reach, fields.response, spread * fields.sine
+        kappa = fields.kappa
+        reach = fields.reach
+        response = fields.response
+        scatter = spread * fields.sine
         if self.is_symmetric:
-            signs, unit, response = np.zeros(count), 2 / self._drawn, response * self.class_weights[0]
+            signs = np.zeros(count)
+            unit = 2 / self._drawn
+            response = response * self.class_weights[0]
         else:
-            signs, unit = np.array([1.0, -1.0]).repeat(count), 1 / self._drawn
-            reach, excess = np.concatenate([reach, 2 * kappa - reach]), np.concatenate([excess, -excess])
+            signs = np.array([1.0, -1.0]).repeat(count)
+            unit = 1 / self._drawn
+            reach = np.concatenate([reach, 2 * kappa - reach])
+            excess = np.concatenate([excess, -excess])
             response = (self.class_weights[:, None] * response).ravel()
             kappa, lean, scatter = (np.concatenate([one, one]) for one in (kappa, lean, scatter))
         return Branches(
@@ -193,8 +210,9 @@ class TeacherClasses(ClassExamples):
         return np.asarray(np.minimum(errors, 1))
 
     def auc(self, fields: Fields, shared: Floats | float) -> Floats:
-        """From the two classes' densities of the student's field, on panels that all nodes share."""
-        nodes, shape = self.nodes, (-1, len(self.weights))
+        """Rank the two classes' densities of the student's field, on panels that all nodes share."""
+        nodes = self.nodes
+        shape = (-1, len(self.weights))
         explained = fields.overlap / fields.kappa
         unexplained = np.maximum((fields.sine / fields.kappa) ** 2 - shared, 1e-12 * fields.kappa**-2)
         spread = np.sqrt(explained**2 + unexplained).reshape(shape)
@@ -222,7 +240,7 @@ class TeacherClasses(ClassExamples):
         return np.asarray(1 - ranked(negative, positive))
 
     def _ranking_edges(self, mean: Floats, spread: Floats, lean: Floats, scatter: Floats) -> Floats:
-        """[point, edge]: across the field's range, and about its values on the teacher's boundary."""
+        """Return [point, edge], across the field's range and about the teacher's boundary."""
         typical = np.exp(np.log(np.hypot(mean, spread)) @ self.weights)[:, None]
         edges = [typical * (np.r_[_RANKED_EDGES, _HEAVY_TAILS] if len(self.weights) > 1 else _RANKED_EDGES)]
         widest = np.abs(edges[0]).max(axis=1, keepdims=True)
@@ -237,6 +255,6 @@ class TeacherClasses(ClassExamples):
 
 
 def standard_fields(overlap: Floats, sine: Floats, offset: Floats) -> Fields:
-    """A standard normal field plus an offset, for scoring its sign."""
+    """Return a standard normal field plus an offset, for scoring its sign."""
     ones = np.ones(len(overlap))
     return Fields(ones, 1 - offset, overlap, sine, ones)

@@ -28,9 +28,7 @@ from svmcurves.losses._classic import Square
 MEAN_FIELD_SHARE = "_mean_field_share"  # of the field's variance, the part that moves all fields alike
 INTERCEPT_EFFECT = "_intercept_effect"  # on the error, of an intercept's scatter that the theory leaves out
 LUMP_EFFECT = "_lump_effect"  # on the error, of the scatter's size differing between training sets
-ALONG_EFFECT = (
-    "_along_effect"  # on the error, of scatter along the mean weights, which in truth turns nothing
-)
+ALONG_EFFECT = "_along_effect"  # on the error, of scatter along the mean weights, which turns nothing
 RARE_SHARE = "_rare_share"  # of ‖w‖², the part from rows so short that most training sets lack them
 SCATTER_SHARE = "_scatter_share"  # of a mean squared error, the part that comes from the weights' scatter
 NEIGHBOUR_EFFECT = "_neighbour_effect"  # the relative variance of a row's response between training sets
@@ -41,7 +39,7 @@ AXIS_LEFT_OUT = "_axis_left_out"  # the weight of the plain radial theory, where
 
 _NEGLIGIBLE = 0.02  # of the field's variance; less moves no error by a tenth of what warrants a warning
 
-_MOST_MISS = 0.03
+_MOST_MISS = 0.03  # in the error; a doubt of 1 stands for a miss of this size
 
 _INTERCEPT = "the intercept, or a nearly constant feature, differs widely between training sets"
 _BALANCED = "balanced weights follow each training set's own counts, and the theory takes the true shares"
@@ -72,10 +70,11 @@ def mean_field_share(examples: ExampleModel, fields: Fields, shared: Floats) -> 
 
 
 def scatter_effect(examples: ExampleModel, fields: Fields, extra: Floats) -> Floats:
-    """The change in the error at each point, if each row's field gains the variance `extra`."""
+    """Return the change in the error at each point, if each row's field gains the variance `extra`."""
     count = len(examples.weights)
     matters = np.abs(extra * fields.kappa**2).reshape(-1, count).max(axis=1) > _NEGLIGIBLE
-    effect, rows = np.zeros(len(matters)), np.flatnonzero(matters.repeat(count))
+    effect = np.zeros(len(matters))
+    rows = np.flatnonzero(matters.repeat(count))
     if len(rows):
         fields = fields.take(rows)
         effect[matters] = examples.error(_widened(fields, extra[rows])) - examples.error(fields)
@@ -83,12 +82,15 @@ def scatter_effect(examples: ExampleModel, fields: Fields, extra: Floats) -> Flo
 
 
 def lump_effect(examples: ExampleModel, fields: Fields, lump: Floats) -> Floats:
-    """Of a scatter that lies in few modes. `lump` is the root of Σ (each mode's part of the variance)².
+    """Return the effect on the error of a scatter that lies in few modes.
+
+    `lump` is the root of Σ (each mode's part of the variance)².
 
     The variance then differs between training sets as lump × ξ² does. Gauss's rule with three nodes puts ξ²
     at 0 and at 3.
     """
-    less, more = scatter_effect(examples, fields, -lump), scatter_effect(examples, fields, 2 * lump)
+    less = scatter_effect(examples, fields, -lump)
+    more = scatter_effect(examples, fields, 2 * lump)
     return np.asarray((2 * less + more) / 3)
 
 
@@ -111,17 +113,21 @@ class Doubt(NamedTuple):
 
 
 def _doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[Doubt]:
-    is_real, regime = is_regression(predictor.task), kind_of(predictor.task).regime()
-    found = [*(_of_regression if is_real else _of_classes)(predictor, sizes, columns)]
+    is_real = is_regression(predictor.task)
+    regime = kind_of(predictor.task).regime()
+    solution_doubts = _regression_doubts if is_real else _class_doubts
+    found = list(solution_doubts(predictor, sizes, columns))
     # Whoever asks for the Gaussian theory where the radial one would serve has chosen the paper's assumption.
     is_chosen = predictor.name == "gaussian" and predictor.learner.rule is Rule.MINIMUM
     if regime is not None and not is_chosen:
-        found += (_of_real_features if is_real else _of_class_features)(predictor, regime, sizes, columns)
+        feature_doubts = _regression_feature_doubts if is_real else _class_feature_doubts
+        found += feature_doubts(predictor, regime, sizes, columns)
     return found
 
 
-def _of_classes(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
-    examples, is_balanced = predictor.examples, predictor.learner.class_weights == "balanced"
+def _class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
+    examples = predictor.examples
+    is_balanced = predictor.learner.class_weights == "balanced"
     if INTERCEPT_EFFECT in columns and not is_balanced:  # such weights hold the intercept steady
         yield Doubt(2.6 * (columns[INTERCEPT_EFFECT] / _MOST_MISS) ** 2, _INTERCEPT)
     if MEAN_FIELD_SHARE in columns:
@@ -147,7 +153,7 @@ def _of_classes(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> I
             yield Doubt(3 * columns[RARE_PULL_SHARE] ** 2, _RARE_ROWS)
 
 
-def _of_class_features(
+def _class_feature_doubts(
     predictor: Predictor, regime: Regime, sizes: Floats, columns: CurveColumns
 ) -> Iterator[Doubt]:
     avoidable = np.maximum(columns["error"] - (1 - predictor.examples.fidelity) / 2, 0)
@@ -166,7 +172,7 @@ def _of_class_features(
         yield Doubt(size * columns[AXIS_LEFT_OUT], _LINEAR_TEACHER)
 
 
-def _of_regression(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
+def _regression_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
     freedom = sizes * columns[STIFF_SHARE]  # the number of modes that are learned
     if NEIGHBOUR_EFFECT in columns:
         yield Doubt(1.8 * columns[NEIGHBOUR_EFFECT] * freedom**0.6, _NEIGHBOURS)
@@ -179,7 +185,7 @@ def _of_regression(predictor: Predictor, sizes: Floats, columns: CurveColumns) -
     yield Doubt(columns["excess_mse"] / columns["mse"] / (sizes * columns["sv_fraction"]), _FEW_SUPPORT)
 
 
-def _of_real_features(
+def _regression_feature_doubts(
     predictor: Predictor, regime: Regime, sizes: Floats, columns: CurveColumns
 ) -> Iterator[Doubt]:
     if regime.degree == 1:
@@ -194,26 +200,27 @@ def warn_of_caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns |
         return
     columns = predictor.predict(sizes) if columns is None else columns
     is_solved = np.isfinite(columns["error"])
-    for caveat in (*_of_the_model(predictor, sizes[is_solved]), *_of_the_points(predictor, sizes, columns)):
+    for caveat in (*_model_caveats(predictor, sizes[is_solved]), *_point_caveats(predictor, sizes, columns)):
         warnings.warn(caveat, stacklevel=3)
 
 
 def warn_of_capacity(predictor: Predictor, capacity: float) -> None:
-    regime, caveats = kind_of(predictor.task).regime(), []
+    regime = kind_of(predictor.task).regime()
+    caveats = []
     if regime is not None and math.isfinite(capacity):
-        caveats = [*_of_the_model(predictor, np.array([capacity]))]
+        caveats = [*_model_caveats(predictor, np.array([capacity]))]
         if regime.degree > 1 and regime.coarseness > _MOST_COARSENESS:
             caveats.append(
                 f"At degree {regime.degree} the capacity needs more inputs to be accurate. {_REMEDY}"
             )
     elif regime is not None:
-        caveats = [*_of_clashes(predictor, regime, capacity)]
+        caveats = [*_clash_caveats(predictor, regime, capacity)]
     for caveat in caveats:
         warnings.warn(caveat, stacklevel=3)
 
 
-def _of_the_points(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[str]:
-    """One for each cause that is the main one at some doubtful point."""
+def _point_caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[str]:
+    """Yield a caveat for each cause that is the main one at some doubtful point."""
     if RARE_SHARE in columns:
         is_skewed = (columns[RARE_SHARE] > _MOST_RARE_SHARE) & (sizes >= _FEWEST_FOR_RARE)
         if is_skewed.any():
@@ -236,9 +243,10 @@ def _of_the_points(predictor: Predictor, sizes: Floats, columns: CurveColumns) -
         yield f"With {span} examples the {miss} or more: {cause}. {_REMEDY}"
 
 
-def _of_the_model(predictor: Predictor, sizes: Floats) -> Iterator[str]:
-    """What the equations leave out cannot show in their solution."""
-    regime, learner = kind_of(predictor.task).regime(), predictor.learner
+def _model_caveats(predictor: Predictor, sizes: Floats) -> Iterator[str]:
+    """Yield the caveats on what the equations leave out, which cannot show in their solution."""
+    regime = kind_of(predictor.task).regime()
+    learner = predictor.learner
     if regime is None:
         return
     wants_intercept = predictor.examples.minority_share < _LEAST_MINORITY and not learner.fit_intercept
@@ -263,10 +271,10 @@ def _of_the_model(predictor: Predictor, sizes: Floats) -> Iterator[str]:
         yield "The kernel is so wide that its nonlinear part is lost in rounding. Raise gamma."
     if (beyond := sizes[sizes > regime.most_examples]).size:
         yield f"With {_span(beyond)} examples, a student would learn weak modes that the theory omits."
-    yield from _of_clashes(predictor, regime, float(sizes.max(initial=0)))
+    yield from _clash_caveats(predictor, regime, float(sizes.max(initial=0)))
 
 
-def _of_clashes(predictor: Predictor, regime: Regime, size: float) -> Iterator[str]:
+def _clash_caveats(predictor: Predictor, regime: Regime, size: float) -> Iterator[str]:
     labels = labels_of(predictor.task)
     if math.isinf(regime.distinct_inputs) or not predictor.learner.needs_separable_data:
         return
@@ -282,7 +290,7 @@ def _of_clashes(predictor: Predictor, regime: Regime, size: float) -> Iterator[s
 
 
 def _disagreement(labels: TwoClasses) -> float:
-    """The chance that one input, drawn twice, gets both labels."""
+    """Return the chance that one input, drawn twice, gets both labels."""
     fields = np.linspace(-6, 6, 2401)
     positive, negative = labels.shares(math.sqrt(1 - labels.noise) * fields, math.sqrt(labels.noise) + 1e-12)
     density = normal_density(fields)

@@ -59,12 +59,12 @@ class TeacherField:
         return TeacherField(self.labels, self.mean[rows], self.lean[rows], self.scatter[rows])
 
     def edges(self) -> Floats:
-        """[row, edge]: values of the standardized u that resolve the labels' steps."""
+        """Return the values of the standardized u that resolve the labels' steps, as [row, edge]."""
         around = np.hypot(self.scatter, self.labels.blur)[:, None] * STEP_EDGES - self.mean[:, None]
         return np.concatenate([(around + step) / self.lean[:, None] for step in self.labels.steps], axis=1)
 
     def excess(self, rule: Panels) -> tuple[Floats, Floats]:
-        """Its mean and standard deviation at the rule's nodes."""
+        """Return the excess's mean and standard deviation at the rule's nodes."""
         mean = rule.spread(self.lean) * rule.nodes
         mean += rule.spread(self.mean)
         return mean, rule.spread(self.scatter)
@@ -114,8 +114,9 @@ class _Learned:
     rested: Floats  # u + F
 
     def totals(self) -> list[Floats]:
-        """In the order of `Averages`."""
-        rule, push = self.rule, self.density * self.force
+        """Integrate the quantities of `Averages`, in their order."""
+        rule = self.rule
+        push = self.density * self.force
         size = np.abs(push)
         return [
             rule.total(self.density, self.stiffness),
@@ -141,7 +142,9 @@ class ExampleModel(ABC):
 
     def __init__(self, learner: Learner, weights: Floats) -> None:
         """`weights` are the nodes' probabilities."""
-        self.learner, self.weights, self.force = learner, weights, force_of(learner, self.target)
+        self.learner = learner
+        self.weights = weights
+        self.force = force_of(learner, self.target)
 
     @property
     def can_collapse(self) -> bool:
@@ -153,15 +156,18 @@ class ExampleModel(ABC):
 
     @abstractmethod
     def error(self, fields: Fields) -> Floats:
-        """The test error at each point, at a fraction of the cost of all scores."""
+        """Return the test error at each point, at a fraction of the cost of all scores."""
 
     @abstractmethod
     def test_scores(self, fields: Fields, shared: Floats | float = 0.0) -> CurveColumns:
-        """At each point. `shared` is the part of each row's variance that moves all fields alike."""
+        """Return the scores on fresh examples at each point.
+
+        `shared` is the part of each row's variance that moves all fields alike.
+        """
 
     @abstractmethod
     def training_scores(self, fields: Fields) -> CurveColumns:
-        """At each point."""
+        """Return the scores on the training examples at each point."""
 
     def averages(self, fields: Fields) -> Averages:
         branches = self.branches(fields)
@@ -183,11 +189,16 @@ class ExampleModel(ABC):
         return Averages(*totals.reshape(len(totals), -1, len(fields.kappa)).sum(axis=1))
 
     def balanced(self, fields: Fields) -> Fields:
-        """At the reach where the mean force vanishes, by Newton's method inside a bracket. For one node."""
+        """Move a single node's fields to the reach at which the mean force vanishes.
+
+        This is Newton's method inside a bracket.
+        """
         reach = fields.reach.copy()
-        low, high = np.full(len(reach), -np.inf), np.full(len(reach), np.inf)
+        low = np.full(len(reach), -np.inf)
+        high = np.full(len(reach), np.inf)
         stride = 1 + np.abs(reach)
-        fields, todo = replace(fields, reach=reach), np.arange(len(reach))
+        fields = replace(fields, reach=reach)
+        todo = np.arange(len(reach))
         for _ in range(_MOST_BALANCING_STEPS):
             here = reach[todo]
             averages = self.averages(fields.take(todo))
@@ -210,20 +221,21 @@ class ExampleModel(ABC):
         return fields
 
     def trivial_scores(self) -> dict[str, float]:
-        """Of a student without weights."""
+        """Return the scores of a student without weights."""
         return {}
 
     def at_nodes(self, values: Floats, count: int) -> Floats:
-        """One value for each node, lined up with a batch's `count` rows."""
+        """Line up one value for each node with a batch's `count` rows."""
         return values.repeat(count) if len(values) == 1 else np.tile(values, count // len(values))
 
     def over_nodes(self, values: Floats) -> Floats:
-        """The mean at each point."""
+        """Return the mean at each point."""
         return np.asarray(values.reshape(*values.shape[:-1], -1, len(self.weights)) @ self.weights)
 
     def _after_learning(self, fields: Fields, **measures: Callable[[Floats], Floats]) -> CurveColumns:
-        """The support vectors' share (equation 20), and the means of the loss and of the `measures` of z."""
-        branches, measures = self.branches(fields), measures | {"train_loss": self.learner.loss.value}
+        """Return the support vectors' share (equation 20), the mean loss, and the mean `measures` of z."""
+        branches = self.branches(fields)
+        measures = measures | {"train_loss": self.learner.loss.value}
 
         def totals(part: slice) -> list[Floats]:
             at = self._learn(branches, part, is_scoring=True)
@@ -246,7 +258,9 @@ class ExampleModel(ABC):
         }
 
     def _learn(self, branches: Branches, part: slice, *, is_scoring: bool = False) -> _Learned:
-        kappa, reach, response = branches.kappa[part], branches.reach[part], branches.response[part]
+        kappa = branches.kappa[part]
+        reach = branches.reach[part]
+        response = branches.response[part]
         teacher = None if branches.teacher is None else branches.teacher.take(part)
         centre = self.target * kappa - reach
         kinks = reach[:, None] - self.force.corners(kappa, response, np.abs(reach) + 10)
@@ -256,10 +270,12 @@ class ExampleModel(ABC):
         rule = Panels.around(np.concatenate(breaks, axis=1), reach if self.force.is_sparse else None)
 
         piece = (rule.left >= kinks[rule.owner]).sum(axis=1, keepdims=True)
-        shortfall, kappa = rule.spread(reach) - rule.nodes, rule.spread(kappa)
+        shortfall = rule.spread(reach) - rule.nodes
+        kappa = rule.spread(kappa)
         force, stiffness = self.force.at(shortfall, kappa, rule.spread(response), piece)
         rested = rule.nodes + rule.spread(centre) + force
-        density, tilt = rule.weights, None
+        density = rule.weights
+        tilt = None
         if teacher is not None:
             excess = teacher.excess(rule)
             density = rule.weights * teacher.labels.chance(*excess)
@@ -292,7 +308,7 @@ class Residuals(ExampleModel):
         )
 
     def errors(self, fields: Fields) -> Floats:
-        """Each row's mean squared error, without the noise."""
+        """Return each row's mean squared error, without the noise."""
         return np.asarray((1 + fields.reach**2) / fields.kappa**2)
 
     def error(self, fields: Fields) -> Floats:

@@ -21,8 +21,9 @@ from svmcurves.losses._probing import probes
 
 _PINNED = 1e150  # the curvature that stands for a kink
 _BEND = 2.5  # the most by which a panel's log curvature changes; 16 nodes then integrate it to about 1e-9
-_LEAST_CURVATURE, _MOST_CURVATURE = 1e-14, 1e14
-_FARTHEST = np.geomspace(30, 1e9, 150)
+_LEAST_CURVATURE = 1e-14  # a flatter loss counts as straight
+_MOST_CURVATURE = 1e14  # no panel ends where a loss is steeper
+_FARTHEST = np.geomspace(30, 1e9, 150)  # values of z that carry on where a loss's probes end
 _MOST_STEPS = 200  # bisection alone would need about 120 for the widest bracket
 
 
@@ -33,14 +34,14 @@ class Force(ABC):
 
     @abstractmethod
     def corners(self, kappa: Floats, response: Floats, span: Floats) -> Floats:
-        """[row, corner]: shortfalls at which panels must end, up to the `span` at least."""
+        """Return the shortfalls at which panels must end, as [row, corner], up to the `span` at least."""
 
     @abstractmethod
     def at(self, shortfall: Floats, kappa: Floats, response: Floats, piece: Indices) -> tuple[Floats, Floats]:
-        """F and its stiffness −F′(u), on panels whose shortfalls lie below this many corners."""
+        """Return F and its stiffness −F′(u), on panels whose shortfalls lie below this many corners."""
 
     def is_active(self, piece: Indices) -> Floats:
-        """1 for each panel in which examples are support vectors."""
+        """Return 1 for each panel in which examples are support vectors."""
         return np.ones(piece.shape)
 
 
@@ -51,10 +52,11 @@ class PiecewiseForce(Force):
     """
 
     def __init__(self, loss: Loss, target: float) -> None:
-        knots, beside = knots_of(loss), slopes_beside_knots(loss)
-        inside = (
-            np.r_[knots[0] - 1, (knots[1:] + knots[:-1]) / 2, knots[-1] + 1] if len(knots) else np.zeros(1)
-        )
+        knots = knots_of(loss)
+        beside = slopes_beside_knots(loss)
+        inside = np.zeros(1)  # a value of z in each piece
+        if len(knots):
+            inside = np.r_[knots[0] - 1, (knots[1:] + knots[:-1]) / 2, knots[-1] + 1]
         curvatures = np.asarray(loss.curvature(inside), float)
         # Near a piece's pivot p, the loss's slope is s + c (z − p).
         pieces = [(knots[0], beside[0, 0], curvatures[0]) if len(knots) else self._alone(loss, target)]
@@ -65,11 +67,13 @@ class PiecewiseForce(Force):
                 ends.append((knot, below))
             else:  # only the curvature jumps
                 above = float(loss.slope(np.array([knot]))[0])
-                pieces[-1] = (knot, above, pieces[-1][2]) if pieces[-1][0] == knot else pieces[-1]
+                if pieces[-1][0] == knot:
+                    pieces[-1] = (knot, above, pieces[-1][2])
             pieces.append((knot, above, curvature))
             ends.append((knot, above))
         if math.isinf(pieces[0][1]):  # no example stays behind a wall
-            pieces, ends = pieces[1:], ends[1:]
+            pieces = pieces[1:]
+            ends = ends[1:]
         pivots, self._slopes, self._curvatures = np.array(pieces).T
         self._pivots = target - pivots
         end_knots, self._end_slopes = np.reshape(ends, (-1, 2)).T
@@ -101,7 +105,7 @@ class PiecewiseForce(Force):
 
 
 def _kink_floor(curvatures: Floats, knot: float) -> float:
-    """The jump in the slope that curvature alone gives, between the two sides of a knot."""
+    """Return the jump in the slope that curvature alone gives, between the two sides of a knot."""
     return float(1e-12 * curvatures.max() * max(abs(knot), 1e-15))
 
 
@@ -109,27 +113,32 @@ class CurvedForce(Force):
     """For any convex loss, by Newton's method. Panels end wherever its curvature has changed much."""
 
     def __init__(self, loss: Loss, target: float) -> None:
-        self.loss, self.target = loss, target
-        knots, marks = knots_of(loss), _bends(loss)
-        places, slopes = (
-            np.r_[knots.repeat(2), marks],
-            np.r_[slopes_beside_knots(loss).ravel(), loss.slope(marks)],
-        )
+        self.loss = loss
+        self.target = target
+        knots = knots_of(loss)
+        marks = _bends(loss)
+        places = np.r_[knots.repeat(2), marks]
+        slopes = np.r_[slopes_beside_knots(loss).ravel(), loss.slope(marks)]
         order = np.argsort(places, kind="stable")
-        self._places, self._slopes = places[order], slopes[order]
+        self._places = places[order]
+        self._slopes = slopes[order]
         self.can_pin = bool(np.any(np.diff(slopes_beside_knots(loss)) > 1e-9))
         self._walls = np.r_[-np.inf, self._places, np.inf]
         self._wall_slopes = np.r_[self._slopes[0], self._slopes, self._slopes[-1]]
         beyond = np.r_[loss.slope(self._places[:1] - 1), self._slopes, loss.slope(self._places[-1:] + 1)]
         is_idle = np.maximum(np.abs(beyond[:-1]), np.abs(beyond[1:])) <= 1e-25
-        self._is_active = 1.0 - is_idle * bool(len(knots))  # a smooth loss's slope only underflows
+        if not len(knots):  # a smooth loss's slope only underflows
+            is_idle[:] = False
+        self._is_active = 1.0 - is_idle
 
     def corners(self, kappa: Floats, response: Floats, span: Floats) -> Floats:
         return np.asarray(kappa[:, None] * (self.target - self._places - response[:, None] * self._slopes))
 
     @np.errstate(all="ignore")
     def at(self, shortfall: Floats, kappa: Floats, response: Floats, piece: Indices) -> tuple[Floats, Floats]:
-        u, left, right = self.target - shortfall / kappa, self._walls[piece], self._walls[piece + 1]
+        u = self.target - shortfall / kappa
+        left = self._walls[piece]
+        right = self._walls[piece + 1]
         # The slope rises within the piece, so its values at the walls bracket the root.
         low = np.where(np.isinf(right), left, np.maximum(left, u - response * self._wall_slopes[piece + 1]))
         high = np.where(np.isinf(left), right, np.minimum(right, u - response * self._wall_slopes[piece]))
@@ -146,8 +155,10 @@ class CurvedForce(Force):
     def _settle(self, u: Floats, response: Floats, low: Floats, high: Floats) -> Floats:
         z = (low + high) / 2
         for _ in range(_MOST_STEPS):
-            miss, rate = z + response * self.loss.slope(z) - u, 1 + response * self.loss.curvature(z)
-            low, high = np.where(miss < 0, z, low), np.where(miss < 0, high, z)
+            miss = z + response * self.loss.slope(z) - u
+            rate = 1 + response * self.loss.curvature(z)
+            low = np.where(miss < 0, z, low)
+            high = np.where(miss < 0, high, z)
             step = miss / rate
             is_close = np.abs(step) <= 1e-9 * (np.abs(z) + np.abs(u) / rate)  # the error left is its square
             is_inside = (low <= z - step) & (z - step <= high)
@@ -159,7 +170,10 @@ class CurvedForce(Force):
 
 @np.errstate(all="ignore")
 def _bends(loss: Loss) -> Floats:
-    """Values of z between which the curvature changes little. Zero is among them, unless it is a knot."""
+    """Return values of z between which the curvature changes little.
+
+    Zero is among them, unless it is a knot.
+    """
     z = np.sort(np.r_[probes(loss), -_FARTHEST, _FARTHEST])
     z = z[np.isfinite(loss.slope(z)) & (loss.curvature(z) < _MOST_CURVATURE)]
     logs = np.log(np.maximum(loss.curvature(z), _LEAST_CURVATURE))
@@ -177,7 +191,8 @@ class LogisticForce(Force):
         # The force bends where it starts to grow and where it saturates, each over a width κ̃.
         bend = np.log1p(response)
         grades = graded_edges(kappa, span)
-        onset, saturation = kappa * (1 - bend), kappa * (1 + response + bend)
+        onset = kappa * (1 - bend)
+        saturation = kappa * (1 + response + bend)
         return np.hstack([onset[:, None] + grades, saturation[:, None] + grades])
 
     def at(self, shortfall: Floats, kappa: Floats, response: Floats, piece: Indices) -> tuple[Floats, Floats]:
@@ -230,4 +245,4 @@ def force_of(learner: Learner, target: float) -> Force:
     z = probes(loss)
     is_smooth = np.diff(np.searchsorted(knots_of(loss), z)) == 0
     is_curved = np.any(np.diff(np.asarray(loss.curvature(z), float))[is_smooth])
-    return (CurvedForce if is_curved else PiecewiseForce)(loss, target)
+    return CurvedForce(loss, target) if is_curved else PiecewiseForce(loss, target)

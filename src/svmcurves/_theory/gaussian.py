@@ -28,18 +28,21 @@ class GaussianPredictor(Predictor):
     name = "gaussian"
 
     def __init__(self, task: Task, learner: Learner) -> None:
-        kind, labels = kind_of(task), labels_of(task)
+        kind = kind_of(task)
+        labels = labels_of(task)
         spectrum = kind.spectrum(centred=learner.fit_intercept)
         if not spectrum.teacher_power:
             spectrum = replace(spectrum, teacher_weights=np.ones(len(spectrum.variances)))
-        self.features, self._end = float(spectrum.multiplicities.sum()), math.inf
+        self.features = float(spectrum.multiplicities.sum())
+        self._end = math.inf
         self.student: RegressionStudent | BayesStudent | TrainedStudent
         if isinstance(labels, Real):
             power = kind.centred_share if learner.fit_intercept else 1.0
             self.student = RegressionStudent(learner, labels, spectrum, power)
         else:
             assert isinstance(labels, TwoClasses)
-            is_bayes, examples = learner.rule is Rule.BAYES, TeacherClasses(learner, labels)
+            is_bayes = learner.rule is Rule.BAYES
+            examples = TeacherClasses(learner, labels)
             if is_bayes and labels.width:
                 raise DataError("learner='bayes' has no theory for labels with a gap. Use another learner.")
             # To the student, the part of the teacher's field that it cannot represent is noise.
@@ -55,13 +58,12 @@ class GaussianPredictor(Predictor):
     def solve(self, sizes: Floats, end: float) -> CurveColumns:
         solution = solve(self.student, sizes, end)
         self.require_converged(sizes, solution)
-        return self.student.observe(sizes, solution.states, every_mode=self.every_mode) | {
-            "residual": solution.residuals
-        }
+        columns = self.student.observe(sizes, solution.states, every_mode=self.every_mode)
+        return columns | {"residual": solution.residuals}
 
 
 def _capacity(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> float:
-    """The number of examples from which the learner finds no student; often infinite."""
+    """Return the number of examples from which the learner finds no student; often infinite."""
     learner = examples.learner
     if not learner.needs_separable_data:
         return math.inf
@@ -89,12 +91,16 @@ def _capacity(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> flo
     miss = excess(guess)
     other = guess + miss + math.copysign(0.5, miss)
     while excess(other) * miss > 0:
-        guess, other = other, other + math.copysign(1.5, miss)
+        guess = other
+        other = other + math.copysign(1.5, miss)
     return 1 / (math.exp(-brentq(excess, guess, other, xtol=1e-13)) + 1 / limit)
 
 
 def _examples_per_feature(examples: TeacherClasses, noise: float) -> float:
-    """1/A where κ̃ and the ridge both vanish. It is Cover's 2 for random labels, whatever the spectrum."""
+    """Return 1/A where κ̃ and the ridge both vanish.
+
+    It is Cover's 2 for random labels, whatever the spectrum.
+    """
     labels = examples.labels
     if labels.is_certain and not noise and (examples.learner.fit_intercept or not labels.needs_constant):
         return math.inf
@@ -103,7 +109,7 @@ def _examples_per_feature(examples: TeacherClasses, noise: float) -> float:
 
 
 def _collapse(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> float:
-    """The number of examples from which the hinge loss prefers w = 0 and always names the heavier class.
+    """Return the size from which the hinge loss prefers w = 0 and always names the heavier class.
 
     It takes unequal classes, an intercept and much noise, and depends on neither C nor the variances.
     """
@@ -124,11 +130,13 @@ def _collapse(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> flo
         low, high = low - 2, high + 1
         if low < -20:
             return math.inf
-    return float(spectrum.multiplicities.sum() / at(brentq(lambda x: at(x)[0], low, high, xtol=1e-13))[1])
+    log_cap = brentq(lambda log_cap: at(log_cap)[0], low, high, xtol=1e-13)
+    _, stiffness = at(log_cap)
+    return float(spectrum.multiplicities.sum() / stiffness)
 
 
 def _collapses_eventually(examples: TeacherClasses, noise: float) -> bool:
-    """Whether some part of the heavier class has the other's weighted mass and mean teacher field."""
+    """Tell whether some part of the heavier class has the other's weighted mass and mean teacher field."""
     ones = np.ones(1)
     # A student's field that is the teacher's without its noise. The other class sees it mirrored.
     clean = Fields(ones, ones, math.sqrt(1 - noise) * ones, (math.sqrt(noise) or 1e-100) * ones, ones)
@@ -149,7 +157,8 @@ def _without_ridge(
     examples: TeacherClasses, noise: float, kappa: float, response: float
 ) -> tuple[Fields, Averages] | None:
     """Solve R = (1 − η) G/A, the overlap's equation at z = 0. None if R is 1 to working precision."""
-    signal, ones = examples.fidelity * (1 - noise), np.ones(1)
+    signal = examples.fidelity * (1 - noise)
+    ones = np.ones(1)
 
     def at(log_odds: float) -> tuple[float, Fields, Averages]:
         tangent = signal * math.exp(log_odds) * ones
@@ -166,4 +175,6 @@ def _without_ridge(
         high += 1
         if high > 16:
             return None
-    return at(brentq(lambda log_odds: at(log_odds)[0], -30, high, xtol=1e-14))[1:]
+    root = brentq(lambda log_odds: at(log_odds)[0], -30, high, xtol=1e-14)
+    _, fields, averages = at(root)
+    return fields, averages

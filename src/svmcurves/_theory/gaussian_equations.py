@@ -29,11 +29,11 @@ from svmcurves._theory.newton import Equations
 from svmcurves._theory.predictor import NORMS, OVERLAPS, intercept_freedom
 from svmcurves.labels import Real
 
-_CACHED_CELLS = 1 << 15
+_CACHED_CELLS = 1 << 15  # arrays of this size stay in the processor's cache
 _MOST_LUMPY = 100  # distinct variances
 
-_BOUNDARY_EDGES = np.linspace(-10, 10, 11)
-_EQUAL_VARIANCES = 1e-10
+_BOUNDARY_EDGES = np.linspace(-10, 10, 11)  # of panels about the teacher's boundary, in its own widths
+_EQUAL_VARIANCES = 1e-10  # relative; modes this close are one eigenspace of the Bayes prior
 
 
 class ModeSums(NamedTuple):
@@ -55,11 +55,15 @@ class PooledModes:
     def __init__(self, spectrum: Spectrum) -> None:
         pooled = spectrum.pooled()
         self.unit = float(spectrum.variances.max())
-        self.variances, self.counts = pooled.variances / self.unit, pooled.multiplicities
+        self.variances = pooled.variances / self.unit
+        self.counts = pooled.multiplicities
         self.shares = pooled.variances * pooled.teacher_weights / pooled.teacher_power  # p_i/(1 − η)
 
     def lumps(self, inverse_ridge: Floats) -> tuple[Floats, Floats]:
-        """√(Σ n g⁴), and g² along the mean weights. Only the strongest modes can be so few as to count."""
+        """Return √(Σ n g⁴), and g² along the mean weights.
+
+        Only the strongest modes can be so few as to count.
+        """
         strongest = np.argsort(self.variances)[-_MOST_LUMPY:]
         squares = (1 / self.variances[strongest] + inverse_ridge[:, None]) ** -2
         signal = squares * self.shares[strongest]
@@ -67,7 +71,7 @@ class PooledModes:
         return np.sqrt(squares**2 @ self.counts[strongest]), along
 
     def sums(self, inverse_ridge: Floats) -> ModeSums:
-        """At a cost that is linear in the number of variances."""
+        """Sum over the modes, at a cost that is linear in the number of variances."""
         sums = np.empty((len(ModeSums._fields), len(inverse_ridge)))
         rows = max(1, _CACHED_CELLS // len(self.variances))
         for at in range(0, len(inverse_ridge), rows):
@@ -88,8 +92,13 @@ class PooledModes:
         return ModeSums(*sums)
 
 
+def _reports_parts(spectrum: Spectrum, every_mode: bool) -> bool:
+    """Tell whether to compute norms and overlaps. Those of very many parts wait to be asked for."""
+    return isinstance(spectrum.parts, Parts) or (every_mode and spectrum.parts is not None)
+
+
 def _part_columns(spectrum: Spectrum, gain: Floats, noise: Floats) -> dict[str, Floats]:
-    """`norm_k` and `overlap_k` of a student with weights gain_i w*_i plus squared noise `noise_i`."""
+    """Return `norm_k` and `overlap_k` of a student with weights gain_i w*_i plus squared noise `noise_i`."""
     parts = spectrum.parts
     if isinstance(parts, SeparateParts):  # too many for columns of their own
         squares, signal = np.zeros((2, parts.count, len(gain)))
@@ -98,7 +107,8 @@ def _part_columns(spectrum: Spectrum, gain: Floats, noise: Floats) -> dict[str, 
         cosines = np.sqrt(np.divide(signal, squares, out=signal, where=squares > 0))
         return {NORMS: _shares(squares), OVERLAPS: cosines}
     assert parts is not None
-    norms, overlaps = [], []
+    norms = []
+    overlaps = []
     for loading in parts.loadings:
         signal = gain * loading
         weighted = signal @ parts.teacher_moments
@@ -116,7 +126,10 @@ def _part_columns(spectrum: Spectrum, gain: Floats, noise: Floats) -> dict[str, 
 
 
 def _shares(norms: Floats) -> Floats:
-    """[part, point]. A student without weights has none, as in a simulation."""
+    """Return each part's share of the norm, as [part, point].
+
+    A student without weights has none, as in a simulation.
+    """
     total = norms.sum(axis=0)
     return np.asarray(norms / np.where(total > 0, total, np.nan))
 
@@ -145,7 +158,10 @@ class TrainedStudent(Equations):
 
     def __init__(self, examples: TeacherClasses, spectrum: Spectrum, noise: float) -> None:
         """`noise` is η: the share of the teacher's noisy field that the features cannot represent."""
-        self.examples, self.learner, self.spectrum, self.noise = examples, examples.learner, spectrum, noise
+        self.examples = examples
+        self.learner = examples.learner
+        self.spectrum = spectrum
+        self.noise = noise
         self.is_gibbs = self.learner.rule is Rule.GIBBS
         self.has_intercept = self.learner.fit_intercept and not examples.is_symmetric
         self.modes = PooledModes(spectrum)
@@ -154,8 +170,10 @@ class TrainedStudent(Equations):
 
     def start(self, smallest: float) -> tuple[float, Floats]:
         """With few examples each is learned alone, which gives equations 21-24."""
-        counts, variances = self.modes.counts, self.modes.variances
-        trace, squares = float(counts @ variances), float(counts @ variances**2)
+        counts = self.modes.counts
+        variances = self.modes.variances
+        trace = float(counts @ variances)
+        squares = float(counts @ variances**2)
         size = min(smallest, 0.02 * squares)
         force = trace / math.sqrt(size * squares)
         overlap = 0.8 * math.sqrt(size / squares) * float(self.modes.shares @ variances)
@@ -175,7 +193,8 @@ class TrainedStudent(Equations):
         fields = at.fields
         thermal = fields.response if self.is_gibbs else np.zeros(len(sizes))
         spread = np.sqrt(1 + thermal)  # of one student's field, against the version space's mean
-        overlap, sine = fields.overlap / spread, np.sqrt(fields.sine**2 + thermal) / spread
+        overlap = fields.overlap / spread
+        sine = np.sqrt(fields.sine**2 + thermal) / spread
         tested = standard_fields(overlap, sine, (fields.kappa - fields.reach) / spread)
         lump, along = at.scatter_gain * np.array(self.modes.lumps(at.inverse_ridge)) / spread**2
         columns = self.examples.test_scores(tested) | {
@@ -189,20 +208,24 @@ class TrainedStudent(Equations):
         if self.learner.fit_intercept:  # its variance is B/(M A²), which these equations leave out
             variance = at.averages.power / (1e-12 * at.averages.power + sizes * at.averages.stiffness**2)
             columns[INTERCEPT_EFFECT] = scatter_effect(self.examples, tested, variance / spread**2)
-        if self.spectrum.parts is not None and (every_mode or isinstance(self.spectrum.parts, Parts)):
-            columns |= self._observe_parts(at, self.spectrum.parts)
+        if _reports_parts(self.spectrum, every_mode):
+            columns |= self._observe_parts(at)
         return columns
 
     def _evaluate(self, sizes: Floats, states: Floats) -> _ClassEvaluation:
         scale, odds, susceptibility = np.exp(states[:, :3].T)
-        noise, kept = self.noise, self.examples.fidelity
+        noise = self.noise
+        kept = self.examples.fidelity
         tangent = kept * (1 - noise) * odds
         sine = 1 / np.hypot(1, tangent)
         if self.is_gibbs:
-            kappa, response = self.margin * scale, np.exp(states[:, 3])
+            kappa = self.margin * scale
+            response = np.exp(states[:, 3])
         else:
-            kappa, response = scale, (self.learner.C or 1) * self.unit * susceptibility
-        fields = Fields(kappa, states[:, -1] if self.has_intercept else kappa, tangent * sine, sine, response)
+            kappa = scale
+            response = (self.learner.C or 1) * self.unit * susceptibility
+        reach = states[:, -1] if self.has_intercept else kappa
+        fields = Fields(kappa, reach, tangent * sine, sine, response)
         if self.has_intercept:
             fields = self.examples.balanced(fields)
         averages = self.examples.averages(fields)
@@ -239,8 +262,8 @@ class TrainedStudent(Equations):
             np.column_stack(misses),
         )
 
-    def _observe_parts(self, at: _ClassEvaluation, parts: Parts | SeparateParts) -> dict[str, Floats]:
-        """Norms and overlaps in each block or degree (equations 7-9)."""
+    def _observe_parts(self, at: _ClassEvaluation) -> dict[str, Floats]:
+        """Return norms and overlaps in each block or degree (equations 7-9)."""
         spectrum = self.spectrum
         variances = spectrum.variances / self.unit
         shrinkage = 1 / (1 + at.inverse_ridge[:, None] * variances)
@@ -249,12 +272,10 @@ class TrainedStudent(Equations):
         freedom = spectrum.multiplicities * shrinkage
         noise = freedom * (at.scatter_gain[:, None] * variances * shrinkage + at.thermal_gain[:, None])
         columns = _part_columns(spectrum, amplitude[:, None] * variances * shrinkage, noise)
-        if (
-            self.learner.is_hard_margin
-            and isinstance(parts, Parts)
-            and len(parts.loadings) == 2
-            and parts.loadings.any(axis=1).all()
-        ):
+        parts = spectrum.parts
+        if not (self.learner.is_hard_margin and isinstance(parts, Parts)):
+            return columns
+        if len(parts.loadings) == 2 and parts.loadings.any(axis=1).all():
             # The paper's x: the version space's last relative widths in the two parts.
             first, second = parts.loadings**2 @ freedom.T
             columns["x"] = first / columns["norm_1"] * columns["norm_2"] / second
@@ -278,7 +299,9 @@ class RegressionStudent(Equations):
 
     def __init__(self, learner: Learner, labels: Real, spectrum: Spectrum, power: float) -> None:
         """`power` is the mean square of the teacher's field, less what an intercept takes."""
-        self.learner, self.spectrum, self.modes = learner, spectrum, PooledModes(spectrum)
+        self.learner = learner
+        self.spectrum = spectrum
+        self.modes = PooledModes(spectrum)
         self.examples = Residuals(learner, np.ones(1), labels.branches)
         self.signal = (1 - labels.noise) * power * (1 - spectrum.unlearnable)
         self.unlearnable = (1 - labels.noise) * power * spectrum.unlearnable + LEAST_VARIANCE
@@ -296,10 +319,11 @@ class RegressionStudent(Equations):
         return at.misses, at.fields.reach
 
     def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> CurveColumns:
-        at, spectrum = self._evaluate(sizes, states), self.spectrum
+        at = self._evaluate(sizes, states)
+        spectrum = self.spectrum
         columns = self.examples.test_scores(at.fields) | self.examples.training_scores(at.fields)
         columns[SCATTER_SHARE] = at.scatter / columns["mse"]
-        if spectrum.parts is not None and (every_mode or isinstance(spectrum.parts, Parts)):
+        if _reports_parts(spectrum, every_mode):
             variances = spectrum.variances / self.modes.unit
             gain = variances / (1 + at.inverse_ridge[:, None] * variances)
             amplitude = math.sqrt(self.signal * self.modes.unit / spectrum.teacher_power)
@@ -309,8 +333,10 @@ class RegressionStudent(Equations):
 
     def _evaluate(self, sizes: Floats, states: Floats) -> _RegressionEvaluation:
         spread, susceptibility = np.exp(states[:, :2].T)
-        none, response = 0 * spread, (self.learner.C or 1) * self.modes.unit * susceptibility
-        fields = Fields(1 / spread, states[:, -1] * self.has_intercept, none, none, response)
+        none = np.zeros(len(spread))
+        response = (self.learner.C or 1) * self.modes.unit * susceptibility
+        reach = states[:, -1] if self.has_intercept else none
+        fields = Fields(1 / spread, reach, none, none, response)
         if self.has_intercept:
             fields = self.examples.balanced(fields)
         averages = self.examples.averages(fields)
@@ -318,7 +344,8 @@ class RegressionStudent(Equations):
         inverse_ridge = sizes * averages.stiffness / susceptibility
         scatter_gain = sizes * averages.power * (spread / susceptibility) ** 2
         sums = self.modes.sums(inverse_ridge)
-        trace, intercept_variance = sums.trace, none
+        trace = sums.trace
+        intercept_variance = none
         if self.learner.fit_intercept:  # a mode without a penalty
             freedom = intercept_freedom(sizes, self.examples)
             trace = trace + freedom / inverse_ridge
@@ -337,7 +364,9 @@ class BayesStudent(Equations):
     """
 
     def __init__(self, examples: TeacherClasses, spectrum: Spectrum, noise: float) -> None:
-        self.examples, self.spectrum, self.noise = examples, spectrum, noise
+        self.examples = examples
+        self.spectrum = spectrum
+        self.noise = noise
         self.pooled = spectrum.pooled(_EQUAL_VARIANCES)
         weights = self.pooled.variances * self.pooled.teacher_weights / self.pooled.teacher_power
         self.shares = (1 - noise) * weights  # p_i
@@ -349,11 +378,13 @@ class BayesStudent(Equations):
 
     def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
         overlap, sine = self._angle(states)
-        labels, threshold = self.examples.labels, self.examples.threshold
+        labels = self.examples.labels
+        threshold = self.examples.threshold
         widths = np.hypot(sine, labels.blur)[:, None]
         rule = Panels.around((threshold + widths * _BOUNDARY_EDGES) / np.maximum(overlap, 1e-100)[:, None])
         excess = -np.abs(rule.spread(overlap) * rule.nodes - threshold)  # of the rarer label
-        rarer, tilt = labels.chance(excess, rule.spread(sine)), labels.tilt(excess, rule.spread(sine))
+        rarer = labels.chance(excess, rule.spread(sine))
+        tilt = labels.tilt(excess, rule.spread(sine))
         fisher = tilt**2 / (rarer * (1 - rarer) + 1e-300)  # of one label
         precision = sizes * rule.total(rule.weights, fisher)
         return (np.log(precision) - states[:, 0])[:, None], states[:, -1]
@@ -366,7 +397,7 @@ class BayesStudent(Equations):
             name: np.full(len(sizes), np.nan)
             for name in ("margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss")
         }
-        if isinstance(self.spectrum.parts, Parts | SeparateParts if every_mode else Parts) and overlap.all():
+        if _reports_parts(self.spectrum, every_mode) and overlap.all():
             eigenspace = np.searchsorted(-self.pooled.variances, -self.spectrum.variances, side="right") - 1
             evidence = np.outer(self._precision(states), self.priors[eigenspace])
             gain = evidence / (1 + evidence)
@@ -379,7 +410,7 @@ class BayesStudent(Equations):
         return np.asarray(self.examples.fidelity**2 * np.exp(states[:, 0]))
 
     def _angle(self, states: Floats) -> tuple[Floats, Floats]:
-        """R and √(1 − R²), each from its own sum so that neither cancels."""
+        """Return R and √(1 − R²), each from its own sum so that neither cancels."""
         known, unknown = np.empty((2, len(states)))
         for point, precision in enumerate(self._precision(states)):
             shrinkage = 1 / (1 + precision * self.priors)

@@ -14,8 +14,8 @@ from svmcurves._theory.example_step import CurveColumns, Fields
 from svmcurves._theory.nodes import MEAN_PULL, POWER, STIFFNESS, NodePredictor, NodeStudent
 from svmcurves._theory.predictor import intercept_freedom
 
-_SIGNS = np.array([1.0, -1.0])
-_CACHED_CELLS = 1 << 17
+_SIGNS = np.array([1.0, -1.0])  # the two nodes' labels
+_CACHED_CELLS = 1 << 17  # arrays of this size stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +34,17 @@ class MixtureStudent(NodeStudent[MixtureModes]):
 
     def __init__(self, mixture: Mixture, learner: Learner) -> None:
         examples = GivenClasses(learner, mixture.shares, _SIGNS)
-        self.signs, self.variances = examples.signs, mixture.class_variances
+        self.signs = examples.signs
+        self.variances = mixture.class_variances
         self.counts = np.array(mixture.multiplicities)
         self.signal = self.counts * np.square(mixture.means)  # n μ²
         super().__init__(examples, self.variances @ self.counts + self.signal.sum(), None)
 
     def modes(self, sizes: Floats, averages: Floats) -> MixtureModes:
         sums = sizes[:, None, None] * self.weights * averages
-        springs, powers, pulls = sums[:, STIFFNESS], sums[:, POWER], sums[:, MEAN_PULL]
+        springs = sums[:, STIFFNESS]
+        powers = sums[:, POWER]
+        pulls = sums[:, MEAN_PULL]
         step = _CACHED_CELLS // len(self.counts) + 1
         parts = [
             self._over_blocks(springs[at : at + step], powers[at : at + step])
@@ -52,7 +55,10 @@ class MixtureStudent(NodeStudent[MixtureModes]):
         )
 
         # The mean weights are pull × S μ. With the intercept, that is a ridge regression on two features.
-        spring, intercept, own, own_variance = springs.sum(axis=1), 0.0, 0.0 * sizes, 0.0 * sizes
+        spring = springs.sum(axis=1)
+        intercept = 0.0
+        own = 0.0 * sizes
+        own_variance = 0.0 * sizes
         if self.learner.fit_intercept:
             both = 4 * springs.prod(axis=1) / spring
             pull = 2 * (springs[:, ::-1] * pulls) @ self.signs / spring / (1 + strength * both)
@@ -70,7 +76,8 @@ class MixtureStudent(NodeStudent[MixtureModes]):
         )
 
     def describe(self, sizes: Floats, fields: Fields, modes: MixtureModes) -> tuple[CurveColumns, Floats]:
-        mean, shared = modes.mean, modes.intercept_variance[:, None]
+        mean = modes.mean
+        shared = modes.intercept_variance[:, None]
         if self.learner.fit_intercept:
             mean = mean - (mean @ self.weights)[:, None]
         variance = (modes.variance - shared + mean**2) @ self.weights
@@ -83,13 +90,15 @@ class MixtureStudent(NodeStudent[MixtureModes]):
         return columns, shared.repeat(2, axis=1)
 
     def _over_blocks(self, springs: Floats, powers: Floats) -> tuple[Floats, ...]:
-        """Σ n μ² S and Σ n λ S. Then Σ n μ² S² and Σ n Ω, each with either class's λ and without it.
+        """Sum over the blocks.
 
-        The last is the lump.
+        The results are Σ n μ² S and Σ n λ S; then Σ n μ² S² and Σ n Ω, each with either class's λ and without
+        it; and last the lump.
         """
         S = 1 / (1 + springs @ self.variances)
         metrics = np.vstack([self.variances, np.ones(len(self.counts))]).T
-        aligned, scatter = self.signal * S**2, self.counts * S**2 * (powers @ self.variances)
+        aligned = self.signal * S**2
+        scatter = self.counts * S**2 * (powers @ self.variances)
         lump = np.sqrt((scatter * (self.weights @ self.variances)) ** 2 @ (1 / self.counts))
         return (
             S @ self.signal,

@@ -12,12 +12,13 @@ from scipy.linalg import blas, qr
 
 from svmcurves._core.types import Floats, Mask
 
-TOLERANCE = 1e-9
-DIFFERENCE = 1e-6
-_LONGEST_STEP = 2.0
-_BATCH, _BATCH_CELLS = 128, 1 << 17  # the most points at once, and cells of their Jacobians
+TOLERANCE = 1e-9  # the relative residual at which a point is accepted
+DIFFERENCE = 1e-6  # the step of a forward difference, in a logarithmic unknown
+_LONGEST_STEP = 2.0  # in any logarithmic unknown, so that a poor guess cannot throw the solver far
+_BATCH = 128  # the most points at once
+_BATCH_CELLS = 1 << 17  # the most cells of their Jacobians
 _BESIDE_PEAK = 3e-3  # relative distance of the sizes between which a path leaps
-_KNOT_SPACING = 0.3
+_KNOT_SPACING = 0.3  # in log u, of the exact points through which a dense curve is interpolated
 
 
 class Peak(NamedTuple):
@@ -35,19 +36,20 @@ class Equations(ABC):
 
     @abstractmethod
     def start(self, smallest: float) -> tuple[float, Floats]:
-        """A training size, no larger than `smallest`, where the solution is nearly known, and its state."""
+        """Return a size, no larger than `smallest`, where the solution is nearly known, and its state."""
 
     @abstractmethod
     def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
-        """Relative misses of the equations, and the inner solve's result."""
+        """Return relative misses of the equations, and the inner solve's result."""
 
     def linearize(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
-        """The same with the Jacobian between them. This takes forward differences in one batch."""
+        """Return the misses, their Jacobian and the inner solve's result, by forward differences."""
         count, width = states.shape
         shifts = DIFFERENCE * np.eye(width, k=-1)
         misses, inner = self.residuals(np.repeat(sizes, width), (states[:, None] + shifts).reshape(-1, width))
         misses = misses.reshape(count, width, -1)
-        return misses[:, 0], (misses[:, 1:] - misses[:, :1]).transpose(0, 2, 1) / DIFFERENCE, inner[::width]
+        jacobian = (misses[:, 1:] - misses[:, :1]).transpose(0, 2, 1) / DIFFERENCE
+        return misses[:, 0], jacobian, inner[::width]
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ class Continuation:
 
     @np.errstate(all="ignore")
     def __init__(self, equations: Equations, limit: float, smallest: float) -> None:
-        self.equations, self.limit = equations, limit
+        self.equations = equations
+        self.limit = limit
         self.peak = Peak(limit, 0.0) if limit < math.inf else equations.peak
         self.smallest, state = equations.start(min(smallest, 0.01 * limit))
         first = _newton(equations, np.array([self.smallest]), state[None], rough=True, iterations=60)
@@ -98,14 +101,12 @@ class Continuation:
             if positions[point] >= stuck or not self.extend(float(positions[point])):
                 stuck = min(stuck, positions[point])
                 continue
-            result.put(
-                slice(point, point + 1),
-                _newton(self.equations, sizes[[point]], self.guess(positions[[point]])),
-            )
+            found = _newton(self.equations, sizes[[point]], self.guess(positions[[point]]))
+            result.put(slice(point, point + 1), found)
         return result
 
     def position(self, sizes: Floats) -> Floats:
-        """log u, a coordinate in which the unknowns are nearly linear, up to a limit or across a peak."""
+        """Return log u, in which the unknowns are nearly linear, even up to a limit or across a peak."""
         top, bluntness = self.peak
         if not bluntness:
             return np.asarray(np.log(sizes) - np.log1p(-sizes / top))
@@ -123,10 +124,13 @@ class Continuation:
 
         Where Jacobians are costly, their inverses are interpolated too.
         """
-        low, span = positions.min(), np.ptp(positions)
+        low = positions.min()
+        span = np.ptp(positions)
         count = 6 + int(span / _KNOT_SPACING)
-        if (1.5 if self.equations.has_many_unknowns else 3) * count < len(positions) and span > _KNOT_SPACING:
-            nodes, places = chebyshev.chebpts2(count), 2 * (positions - low) / span - 1
+        fewest_points = (1.5 if self.equations.has_many_unknowns else 3) * count
+        if len(positions) > fewest_points and span > _KNOT_SPACING:
+            nodes = chebyshev.chebpts2(count)
+            places = 2 * (positions - low) / span - 1
             knots = low + span * (1 + nodes) / 2
             exact = _in_batches(self.equations, self.size(knots), self.guess(knots))
             if exact.converged.all():
@@ -148,13 +152,14 @@ class Continuation:
         """Add rough solutions up to `target`. False if the curve could not be followed."""
         top, bluntness = self.peak
         if 0 < bluntness < _BESIDE_PEAK**3:
-            before, after = math.log(top / _BESIDE_PEAK), math.log(top * _BESIDE_PEAK / bluntness)
+            before = math.log(top / _BESIDE_PEAK)
+            after = math.log(top * _BESIDE_PEAK / bluntness)
             if self.positions[-1] <= before and target > after and self._walk(before):
                 self._leap(after)
         return self._walk(target)
 
     def _leap(self, position: float) -> None:
-        """Across a sharp peak, within which the sizes differ by little more than rounding.
+        """Jump across a sharp peak, within which the sizes differ by little more than rounding.
 
         The responses fall as 1/u throughout, and the other unknowns come back to about where they were.
         """
@@ -166,11 +171,12 @@ class Continuation:
             self.states.append(found.states[0])
 
     def _walk(self, target: float) -> bool:
-        """From the known point below it, with steps that adapt to the curve."""
+        """Walk to `target` from the known point below it, with steps that adapt to the curve."""
         at = max(int(np.searchsorted(self.positions, target, side="right")) - 1, 0)
         stride = 1.5
         for _ in range(600):
-            here, state = self.positions[at], self.states[at]
+            here = self.positions[at]
+            state = self.states[at]
             if here >= target:
                 return True
             ahead = min(here + stride, target)
@@ -197,7 +203,8 @@ class Continuation:
 def _in_batches(
     equations: Equations, sizes: Floats, guesses: Floats, inverses: Callable[[slice], Floats] | None = None
 ) -> SaddlePoints:
-    step, parts = min(_BATCH, _BATCH_CELLS // guesses.shape[1] ** 2 + 1), []
+    step = min(_BATCH, _BATCH_CELLS // guesses.shape[1] ** 2 + 1)
+    parts = []
     for at in range(0, len(sizes), step):
         part = slice(at, at + step)
         parts.append(
@@ -219,12 +226,21 @@ def _newton(
     rough: bool = False,
     iterations: int = 40,
 ) -> SaddlePoints:
-    """Damped Gauss-Newton. A point has converged when both its residual and its next step are small."""
-    best, trial = states.copy(), states.copy()
-    count, unknowns = len(states), states.shape[1] - 1
-    merit, residual, pending = (np.full(count, np.inf) for _ in range(3))
+    """Take damped Gauss-Newton steps.
+
+    A point has converged when both its residual and its next step are small.
+    """
+    best = states.copy()
+    trial = states.copy()
+    count = len(states)
+    unknowns = states.shape[1] - 1
+    merit = np.full(count, np.inf)  # the norm of the best misses so far
+    residual = np.full(count, np.inf)  # the largest of those
+    pending = np.full(count, np.inf)  # the length of the next full step
     steps = np.zeros((count, unknowns))
-    todo, keep_jacobian, longest = np.arange(count), inverse is not None, math.inf
+    todo = np.arange(count)
+    keep_jacobian = inverse is not None
+    longest = math.inf
     for _ in range(iterations):
         if keep_jacobian and inverse is not None:
             misses, trial[todo, -1] = equations.residuals(sizes[todo], trial[todo])
@@ -232,8 +248,10 @@ def _newton(
             misses, inverse, trial[todo, -1] = _linearize(equations, sizes[todo], trial[todo])
         norm = np.linalg.norm(misses, axis=1)
         improved = (norm < merit[todo]) & np.isfinite(inverse).all(axis=(1, 2))
-        moved, stuck = todo[improved], todo[~improved]
-        best[moved], merit[moved] = trial[moved], norm[improved]
+        moved = todo[improved]
+        stuck = todo[~improved]
+        best[moved] = trial[moved]
+        merit[moved] = norm[improved]
         residual[moved] = np.abs(misses[improved]).max(axis=1)
         steps[moved] = -np.einsum("ijk,ik->ij", inverse[improved], misses[improved])
         pending[moved] = np.abs(steps[moved]).max(axis=1)
@@ -248,7 +266,8 @@ def _newton(
         else:
             at_rounding = ~improved & (residual[todo] < TOLERANCE)
             left = ~(at_rounding | ((pending[todo] < 1e-11) & (residual[todo] < 1e-11)))
-            todo, inverse = todo[left], inverse[left]
+            todo = todo[left]
+            inverse = inverse[left]
             if len(todo) == 0:
                 break
             # While the steps are tiny and shrink fast, the old Jacobian serves, at a quarter of the cost.
@@ -258,9 +277,10 @@ def _newton(
 
 
 def _linearize(equations: Equations, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
-    """Residuals, the pseudo-inverse of their Jacobian, and the inner solve's result."""
+    """Return residuals, the pseudo-inverse of their Jacobian, and the inner solve's result."""
     misses, jacobian, inner = equations.linearize(sizes, states)
-    finite, inverse = np.isfinite(jacobian).all(axis=(1, 2)), np.full(jacobian.mT.shape, np.nan)
+    finite = np.isfinite(jacobian).all(axis=(1, 2))
+    inverse = np.full(jacobian.mT.shape, np.nan)
     if not equations.has_many_unknowns:
         inverse[finite] = np.linalg.pinv(jacobian[finite], rcond=1e-13)
         return misses, inverse, inner

@@ -58,8 +58,11 @@ class NodeStudent(Equations, Generic[Answer]):
 
     def __init__(self, examples: ExampleModel, diagonal: Floats, root: Floats | None) -> None:
         """At each node, `diagonal` is K(x, x) and `root` is √ρ. None stands for no teacher's field."""
-        self.examples, self.learner, self.weights = examples, examples.learner, examples.weights
-        self.diagonal, self.root = diagonal, np.ones(len(diagonal)) if root is None else root
+        self.examples = examples
+        self.learner = examples.learner
+        self.weights = examples.weights
+        self.diagonal = diagonal
+        self.root = np.ones(len(diagonal)) if root is None else root
         self.moving = np.flatnonzero([True, True, root is not None, not examples.is_symmetric])
         self.is_regression = isinstance(examples, Residuals)
         self.origin = float(examples.force.is_hinged and examples.is_lopsided)  # m₀
@@ -67,11 +70,11 @@ class NodeStudent(Equations, Generic[Answer]):
 
     @abstractmethod
     def modes(self, sizes: Floats, averages: Floats) -> Answer:
-        """From the `sums` of one example at each node."""
+        """Return the modes' answer to the `averages` of one example at each node."""
 
     @abstractmethod
     def describe(self, sizes: Floats, fields: Fields, modes: Answer) -> tuple[CurveColumns, Floats]:
-        """The columns that the weights decide, and the variance at each node that moves all fields alike."""
+        """Return the columns that the weights decide, and each node's variance that all fields share."""
 
     def start(self, smallest: float) -> tuple[float, Floats]:
         sizes = np.array([min(smallest, _FIRST_SIZE)])
@@ -104,7 +107,7 @@ class NodeStudent(Equations, Generic[Answer]):
         )
 
     def unknowns(self, states: Floats) -> Floats:
-        """[point, 4, node]."""
+        """Lay the states out as [point, 4, node]."""
         unknowns = np.zeros((len(states), 4, len(self.weights)))
         unknowns[:, self.moving] = states[:, :-1].reshape(len(states), len(self.moving), -1)
         return unknowns
@@ -117,15 +120,19 @@ class NodeStudent(Equations, Generic[Answer]):
         return Fields(kappa, reach, np.tanh(slope), sine, (self.learner.C or 1) * np.exp(log_response))
 
     def averages(self, unknowns: Floats) -> tuple[Floats, Floats]:
-        """The sums as [point, 4, node]. Then E[g × the learned field] and its size, as [point, 2, node]."""
+        """Return the sums as [point, 4, node], and the work as [point, 2, node].
+
+        The work is E[g × the learned field], and its size.
+        """
         fields = self.fields(unknowns)
-        found, response = self.examples.averages(fields), np.exp(unknowns[:, RESPONSE]).ravel()
+        found = self.examples.averages(fields)
+        response = np.exp(unknowns[:, RESPONSE]).ravel()
         work = np.array([found.work, found.work_size]) / (fields.kappa**2 * response)
         sums = self._sums(unknowns, found, response, 1 / (fields.kappa * response))
         return sums, work.reshape(2, len(unknowns), -1).transpose(1, 0, 2)
 
     def excesses(self, modes: Answer) -> tuple[Floats, Floats]:
-        """(β − β₀)√ρ and m − m₀."""
+        """Return (β − β₀)√ρ and m − m₀."""
         return (modes.slope - self.is_regression) * self.root, modes.mean - self._listed_origin
 
     def mapped(self, modes: Answer) -> Floats:
@@ -151,8 +158,10 @@ class NodeStudent(Equations, Generic[Answer]):
 
     def _balance(self, unknowns: Floats) -> None:
         """Shift the mean field until the mean force vanishes, which plain iteration can overshoot."""
-        spreads, responses = np.exp(unknowns[0, SPREAD]), np.exp(unknowns[0, RESPONSE])
-        means, unit = spreads * np.sinh(unknowns[0, MEAN]), float(spreads @ self.weights)
+        spreads = np.exp(unknowns[0, SPREAD])
+        responses = np.exp(unknowns[0, RESPONSE])
+        means = spreads * np.sinh(unknowns[0, MEAN])
+        unit = float(spreads @ self.weights)
 
         def imbalance(shift: float) -> float:
             unknowns[0, MEAN] = np.arcsinh((means + unit * math.sinh(shift)) / spreads)
@@ -172,10 +181,12 @@ class NodePredictor(Predictor):
         super().__init__(task, student.examples)
         self.student = student
         spectrum = kind_of(task).spectrum(centred=self.learner.fit_intercept)
-        self.features, self._weakest = float(spectrum.multiplicities.sum()), float(spectrum.variances.min())
+        self.features = float(spectrum.multiplicities.sum())
+        self._weakest = float(spectrum.variances.min())
         student.peak = interpolation_peak(self.learner, spectrum)
         can_end = not is_realizable and (self.learner.is_hard_margin or self.examples.can_collapse)
-        self._end, self._searched = math.inf, self.features if can_end else math.inf
+        self._end = math.inf
+        self._searched = self.features if can_end else math.inf
         self._path: Continuation | None = None
 
     def end(self, largest: float = math.inf) -> float:
@@ -212,7 +223,8 @@ class _ByResponse(Equations):
     has_many_unknowns = True
 
     def __init__(self, student: NodeStudent[Any], size: float, state: Floats) -> None:
-        self.student, self.first = student, np.r_[state[:-1], math.log(size), 0]
+        self.student = student
+        self.first = np.r_[state[:-1], math.log(size), 0]
         self.row = np.r_[student.weights, np.zeros(len(state) - len(student.weights))]
 
     def start(self, smallest: float) -> tuple[float, Floats]:
@@ -236,7 +248,7 @@ class _ByResponse(Equations):
 def _end_of_curve(
     student: NodeStudent[Any], features: float, weakest: float, horizon: float
 ) -> tuple[float, float]:
-    """The limit, or infinity if none was met, and the size up to which it was looked for.
+    """Return the limit, or infinity if none was met, and the size up to which it was looked for.
 
     That is `horizon`, unless the curve could not be followed so far. `weakest` is the smallest mode's
     variance.
@@ -255,6 +267,7 @@ def _end_of_curve(
                 return math.exp(found.states[0, -2]), horizon
             break
     # Where rounding stops the path, V may have fallen a long way already with the size at rest.
-    logs, earlier = np.array(path.states)[:, -2], np.array(path.positions) < path.positions[-1] - _STAGE
+    logs = np.array(path.states)[:, -2]
+    earlier = np.array(path.positions) < path.positions[-1] - _STAGE
     is_at_rest = earlier.any() and abs(logs[-1] - logs[earlier][-1]) < _AT_REST
     return math.exp(logs[-1]) if is_at_rest else math.inf, math.exp(logs[-1])

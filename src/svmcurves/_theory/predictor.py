@@ -14,12 +14,13 @@ from svmcurves._theory.example_step import CurveColumns, ExampleModel
 from svmcurves._theory.newton import Equations, Peak, SaddlePoints
 from svmcurves.losses._classic import Square
 
-NORMS, OVERLAPS = "_norms", "_overlaps"  # [mode, point]
+NORMS = "_norms"  # [mode, point]
+OVERLAPS = "_overlaps"  # [mode, point]
 _SHARP = 1e-4  # a blunter peak is over a percent wide, and needs no coordinate of its own
 
 
 def intercept_freedom(sizes: Floats, examples: ExampleModel) -> Floats:
-    """How much of a whole degree of freedom an intercept's own fluctuation counts for.
+    """Return how much of a whole degree of freedom an intercept's own fluctuation counts for.
 
     It is faded in over the first few examples of the rarer class, or outside a loss's tube. With fewer than
     one there is no solution.
@@ -29,14 +30,14 @@ def intercept_freedom(sizes: Floats, examples: ExampleModel) -> Floats:
 
 
 def interpolation_peak(learner: Learner, spectrum: Spectrum) -> Peak:
-    """That of least squares with a small ridge, at as many examples as features."""
+    """Return the peak of least squares with a small ridge, at as many examples as features."""
     counts = spectrum.multiplicities
     if not isinstance(learner.loss, Square) or learner.C is None or counts.sum() >= COUNTLESS:
         return Equations.peak
     bluntness = float(np.sum(counts / spectrum.variances) / counts.sum() ** 2 / learner.C)
-    return (
-        Peak(float(counts.sum()) + learner.fit_intercept, bluntness) if bluntness < _SHARP else Equations.peak
-    )
+    if bluntness < _SHARP:
+        return Peak(float(counts.sum()) + learner.fit_intercept, bluntness)
+    return Equations.peak
 
 
 class Predictor(ABC):
@@ -51,18 +52,20 @@ class Predictor(ABC):
     every_mode = False  # whether to report modes that are too many for columns of their own
 
     def __init__(self, task: Task, examples: ExampleModel) -> None:
-        self.task, self.examples, self.learner = task, examples, examples.learner
+        self.task = task
+        self.examples = examples
+        self.learner = examples.learner
 
     @abstractmethod
     def end(self, largest: float = math.inf) -> float:
-        """The size at which the learner's version space closes or, for the hinge, its weights vanish.
+        """Return the size at which the learner's version space closes or, for the hinge, its weights vanish.
 
         It may be given as infinite if it lies far beyond `largest`.
         """
 
     @abstractmethod
     def solve(self, sizes: Floats, end: float) -> CurveColumns:
-        """At sizes below `end`."""
+        """Return the columns at sizes below `end`."""
 
     @property
     def most_examples(self) -> float:
@@ -74,7 +77,8 @@ class Predictor(ABC):
 
     def predict(self, sizes: Floats, *, nan_past_capacity: bool = False) -> CurveColumns:
         end = self.end(float(sizes.max()))
-        past, replaced = sizes >= end, {}
+        past = sizes >= end
+        replaced = {}
         if not self.learner.needs_separable_data:
             replaced = self.examples.trivial_scores()
             replaced |= {"overlap": 0, "residual": 0, "margin": np.inf, "kappa_tilde": np.inf}
@@ -103,9 +107,11 @@ class Predictor(ABC):
 
     def _past_capacity(self, size: float, capacity: float) -> str:
         if self.learner.margin:
-            cause, remedy = f"No student reaches margin {self.learner.margin:g}", "Lower the margin"
+            cause = f"No student reaches margin {self.learner.margin:g}"
+            remedy = "Lower the margin"
         else:
-            cause, remedy = "The examples cannot be separated", "Use the learner 'hinge' with a finite C"
+            cause = "The examples cannot be separated"
+            remedy = "Use the learner 'hinge' with a finite C"
         return (
             f"{cause} at {self.describe(size)}: the capacity is {self.describe(capacity)}. "
             f"{remedy}, or stay below the capacity."

@@ -30,12 +30,13 @@ from svmcurves.labels import Labels, Real
 from svmcurves.labels._labels import TwoClasses
 from svmcurves.losses._classic import Square
 
-_DIFFERENCE = 1e-7
+_DIFFERENCE = 1e-7  # the step by which a node's averages are differentiated
 
 # The axis model's nodes resolve a student's boundary while it scatters by this angle, in radians. They crowd
 # at the teacher's, which a student can miss if there is a threshold.
-_RESOLVED, _RESOLVED_ELSEWHERE = 0.06, 0.12
-_MANY_INPUTS = 40
+_RESOLVED = 0.06
+_RESOLVED_ELSEWHERE = 0.12
+_MANY_INPUTS = 40  # from here on, a weakly quadratic student needs no axis
 
 
 class RadialStudent(NodeStudent[RadialModes]):
@@ -43,7 +44,8 @@ class RadialStudent(NodeStudent[RadialModes]):
 
     def __init__(self, labels: Labels, model: RadialModel, learner: Learner) -> None:
         assert isinstance(labels, Real | TwoClasses)
-        self.harmonics = harmonics = Harmonics(model, labels, fit_intercept=learner.fit_intercept)
+        harmonics = Harmonics(model, labels, fit_intercept=learner.fit_intercept)
+        self.harmonics = harmonics
         root = np.sqrt(harmonics.teacher_variance)
         examples: ExampleModel
         if isinstance(labels, Real):
@@ -70,14 +72,18 @@ class RadialStudent(NodeStudent[RadialModes]):
 
     def linearize(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
         """A node's averages depend on its own unknowns alone, so one difference serves all nodes."""
-        unknowns, moving, count = self.unknowns(states), self.moving, len(states)
+        unknowns = self.unknowns(states)
+        moving = self.moving
+        count = len(states)
         shifts = _DIFFERENCE * np.eye(5, 4, k=-1)[np.r_[0, moving + 1], None, :, None]
         both = self.averages((unknowns + shifts).reshape(-1, *unknowns.shape[1:]))
         averages, work = (part.reshape(len(shifts), count, *part.shape[1:]) for part in both)
-        modes, mass = self.modes(sizes, averages[0]), sizes[:, None, None] * self.weights
+        modes = self.modes(sizes, averages[0])
+        mass = sizes[:, None, None] * self.weights
         sums_by, work_by = (mass * (part[1:] - part[0]) / _DIFFERENCE for part in (averages, work))
 
-        mapped_by, spread = modes.derivatives(), np.sqrt(modes.variance)
+        mapped_by = modes.derivatives()
+        spread = np.sqrt(modes.variance)
         mapped_by[:, RESPONSE] /= modes.response[:, None, :, None]
         mapped_by[:, SPREAD] /= 2 * modes.variance[:, None, :, None]
         for row, value, unit in zip((SLOPE, MEAN), self.excesses(modes), (self.root, 1.0), strict=True):
@@ -102,7 +108,8 @@ class RadialPredictor(NodePredictor):
     name = "radial"
 
     def __init__(self, task: Task, learner: Learner, model: RadialModel) -> None:
-        labels, is_realizable = labels_of(task), False
+        labels = labels_of(task)
+        is_realizable = False
         if isinstance(labels, TwoClasses) and labels.is_certain:
             needs_constant = labels.needs_constant and not learner.fit_intercept
             is_realizable = kind_of(task).is_realizable(needs_constant=needs_constant)
@@ -117,7 +124,8 @@ class AxisPredictor(RadialPredictor):
 
     def __init__(self, task: Task, learner: Learner, model: RadialModel, axis: RadialModel) -> None:
         super().__init__(task, learner, model)
-        self.on_axis, self._is_axis_alone = RadialPredictor(task, learner, axis), False
+        self.on_axis = RadialPredictor(task, learner, axis)
+        self._is_axis_alone = False
 
     def end(self, largest: float = math.inf) -> float:
         """The two models end at slightly different sizes. If the axis is resolved there, it serves alone."""
@@ -161,8 +169,9 @@ def radial_predictor(task: Task, learner: Learner, model: RadialModel) -> Predic
 
 
 def _needs_axis(task: Task, labels: TwoClasses, learner: Learner) -> bool:
-    """A mostly linear teacher's labels correlate with the cube of its field and, with a threshold, its
-    square.
+    """Tell whether the labels correlate with powers of the teacher's field.
+
+    A mostly linear teacher's do with its cube and, if there is a threshold, with its square.
 
     The axis costs five times as much, so it is left out where that moves the error by about 0.005 or less.
     """

@@ -22,7 +22,8 @@ class Harmonics:
     """A model's levels, stacked. An intercept is the first feature of its level, and has no penalty."""
 
     def __init__(self, model: RadialModel, labels: Real | TwoClasses, *, fit_intercept: bool) -> None:
-        self.model, self.fit_intercept = model, fit_intercept
+        self.model = model
+        self.fit_intercept = fit_intercept
         self.counts = np.array([level.count for level in model.levels])
         self.student = _stacked([level.student for level in model.levels], int(fit_intercept))
         self.teacher = _stacked([level.teacher for level in model.levels], int(fit_intercept))
@@ -37,11 +38,12 @@ class Harmonics:
         self.teacher *= self.unit
         self.teacher_mean = self.unit * model.teacher_mean
         # Real labels keep their noise apart from the teacher's field.
-        self.noise, self.floor = (0.0, LEAST_VARIANCE) if isinstance(labels, Real) else (labels.noise, 0.0)
+        self.noise = 0.0 if isinstance(labels, Real) else labels.noise
+        self.floor = LEAST_VARIANCE if isinstance(labels, Real) else 0.0
         self.teacher_variance = self.unit**2 * model.teacher_variance + self.noise + 1e-200  # ρ
 
     def total(self, values: Floats) -> Floats:
-        """The sum over all harmonics, of values whose second axis is the level."""
+        """Return the sum over all harmonics, of values whose second axis is the level."""
         return np.asarray(np.moveaxis(values, 1, -1) @ self.counts)
 
 
@@ -60,7 +62,8 @@ class RadialModes:
     @cached_property
     def inverse_root(self) -> Floats:
         """R⁻¹, where RᵀR = I + ⟨a ψ ψᵀ⟩. Powers of the radius are nearly collinear, so R comes from QR."""
-        student, penalty = self.harmonics.student, self.harmonics.penalty
+        student = self.harmonics.student
+        penalty = self.harmonics.penalty
         weighted = np.sqrt(self.sums[:, 0, None, :, None]) * student
         stacked = np.concatenate(
             [weighted, np.broadcast_to(penalty, (len(weighted), *penalty.shape))], axis=2
@@ -87,9 +90,9 @@ class RadialModes:
     @cached_property
     def intercept_response(self) -> Floats:
         """[point, 1]: 1/⟨a⟩, or 0 without an intercept."""
-        return np.asarray(
-            self.whitened[:, self.harmonics.model.constant_level, :1, 0] ** 2 * self.harmonics.fit_intercept
-        )
+        if not self.harmonics.fit_intercept:
+            return np.zeros((len(self.sums), 1))
+        return np.asarray(self.whitened[:, self.harmonics.model.constant_level, :1, 0] ** 2)
 
     @cached_property
     def _taught(self) -> Floats:
@@ -106,7 +109,7 @@ class RadialModes:
 
     @cached_property
     def response(self) -> Floats:
-        """V."""
+        """V, the change in an example's field for each unit of its dual value."""
         leverage = self.harmonics.total(np.einsum("...i,...i->...", self.whitened, self.whitened))
         return np.asarray(
             self.harmonics.model.tail + leverage - (1 - self.freedom[:, None]) * self.intercept_response
@@ -114,7 +117,7 @@ class RadialModes:
 
     @cached_property
     def slope(self) -> Floats:
-        """β."""
+        """β, the slope of the student's field against the teacher's."""
         harmonics = self.harmonics
         return np.asarray(
             harmonics.total(np.einsum("...i,...i->...", self.signal, harmonics.teacher))
@@ -123,7 +126,7 @@ class RadialModes:
 
     @cached_property
     def mean(self) -> Floats:
-        """m."""
+        """m, the mean of the student's field."""
         return np.asarray((self.whitened[:, 0] @ self._pulled)[..., 0])
 
     @cached_property
@@ -151,7 +154,7 @@ class RadialModes:
 
     @cached_property
     def signal_weights(self) -> Floats:
-        """W."""
+        """W, the student's mean weights for each unit of the teacher's."""
         return np.asarray(self.harmonics.penalty @ self.inverse_root @ self._taught)
 
     @cached_property
@@ -160,7 +163,7 @@ class RadialModes:
 
     @cached_property
     def squared_weights(self) -> Floats:
-        """[point, level, feature], summed over the level's harmonics."""
+        """The squared weights as [point, level, feature], summed over the level's harmonics."""
         scatter = (self.gain**2 @ self.sums[:, 1, None, :, None])[..., 0]
         squares = (np.sum(self.signal_weights**2, axis=-1) + scatter) * self.harmonics.counts[:, None]
         squares[:, 0] += self.mean_weights**2
@@ -171,28 +174,38 @@ class RadialModes:
         return np.asarray(self.squared_weights.sum(axis=(1, 2)) + self.sums[:, 1] @ self.harmonics.model.tail)
 
     def derivatives(self) -> Floats:
-        """[point, 4, 4, node, node]: of (V, s², βρ, m) at one node by `sums` at another."""
-        U, F, teacher, total = self.whitened, self.fluctuating, self.harmonics.teacher, self.harmonics.total
-        B, G = self.sums[:, 1, None, :, None], U @ U.mT
+        """Differentiate (V, s², βρ, m) at one node by `sums` at another: [point, 4, 4, node, node]."""
+        U = self.whitened
+        F = self.fluctuating
+        teacher = self.harmonics.teacher
+        total = self.harmonics.total
+        B = self.sums[:, 1, None, :, None]
+        G = U @ U.mT
         squares = total(G * G)
         found = np.zeros((len(U), 4, 4, *G.shape[2:]))
-        found[:, 0, 0], found[:, 1, 1] = -squares, squares
+        found[:, 0, 0] = -squares
+        found[:, 1, 1] = squares
         found[:, 1, 0] = -2 * total(G * (self._misfit @ self.signal.mT + F @ (F.mT @ (B * U)) @ U.mT))
         found[:, 1, 2] = 2 * total(G * (self._misfit @ teacher.mT))
         found[:, 2, 0] = -total(G * (teacher @ self.signal.mT))
         found[:, 2, 2] = total(G * (teacher @ teacher.mT))
-        found[:, 3, 0], found[:, 3, 3] = -G[:, 0] * self.mean[:, None], G[:, 0]
+        found[:, 3, 0] = -G[:, 0] * self.mean[:, None]
+        found[:, 3, 3] = G[:, 0]
         if self.harmonics.fit_intercept:
-            level, own = self.harmonics.model.constant_level, self.intercept_response[..., None]
-            freedom, damped = self.freedom[:, None, None], F[:, level] @ F[:, level].mT
+            level = self.harmonics.model.constant_level
+            own = self.intercept_response[..., None]
+            freedom = self.freedom[:, None, None]
+            damped = F[:, level] @ F[:, level].mT
             found[:, 0, 0] += (1 - freedom) * own**2
             found[:, 1, 1] += damped**2 - G[:, level] ** 2
             found[:, 1, 0] += 2 * (1 - np.sqrt(freedom)) * own**2 * (damped @ B[:, 0])
         return found
 
     def norm_derivatives(self) -> Floats:
-        """[point, 4, node]: of |w|² by `sums`."""
-        gain, U, total = self.gain, self.whitened, self.harmonics.total
+        """Differentiate |w|² by `sums`, as [point, 4, node]."""
+        gain = self.gain
+        U = self.whitened
+        total = self.harmonics.total
         along = gain.mT @ self.signal_weights
         scatter = gain.mT @ (gain @ (self.sums[:, 1, None, :, None] * U))
         by_pull = 2 * (gain[:, 0].mT @ self.mean_weights[..., None])[..., 0]
@@ -203,7 +216,8 @@ class RadialModes:
 
 
 def _stacked(blocks: list[Floats], first: int) -> Floats:
-    stacked = np.zeros((len(blocks), len(blocks[0]), max(first + max(block.shape[1] for block in blocks), 1)))
+    width = max(first + max(block.shape[1] for block in blocks), 1)
+    stacked = np.zeros((len(blocks), len(blocks[0]), width))
     for place, block in zip(stacked, blocks, strict=True):
         place[:, first : first + block.shape[1]] = block
     return stacked
@@ -222,7 +236,7 @@ def margin_columns(modes: RadialModes, sizes: Floats) -> CurveColumns:
 
 
 def shared_variance(modes: RadialModes) -> Floats:
-    """[point, node]: what s² loses if each student's own mean field is taken from it."""
+    """Return what s² loses if each student's own mean field is taken from it, as [point, node]."""
     model = modes.harmonics.model
     U = modes.fluctuating[:, model.constant_level]
     scatter = U.mT @ (modes.sums[:, 1, :, None] * U)
@@ -231,19 +245,20 @@ def shared_variance(modes: RadialModes) -> Floats:
 
 
 def _rare_share(modes: RadialModes, sizes: Floats) -> Floats:
-    """The share of the weights' scatter that comes from rows shorter than any in a typical training set."""
-    harmonics, weights = modes.harmonics, modes.harmonics.model.weights
+    """Return the share of ‖w‖² that is scatter from rows shorter than any in a typical training set."""
+    harmonics = modes.harmonics
+    weights = modes.harmonics.model.weights
     order = np.argsort(harmonics.model.tail + harmonics.counts @ np.sum(harmonics.student**2, axis=2))
-    scatter = (modes.sums[:, 1] * (harmonics.total(np.sum(modes.gain**2, axis=2)) + harmonics.model.tail))[
-        :, order
-    ]
+    squared_gain = harmonics.total(np.sum(modes.gain**2, axis=2)) + harmonics.model.tail
+    scatter = (modes.sums[:, 1] * squared_gain)[:, order]
     absent = np.exp(-sizes[:, None] * (np.cumsum(weights[order]) - weights[order] / 2))
     return np.asarray(np.sum(scatter * absent, axis=1) / modes.squared_norm)
 
 
 def _field_moments(modes: RadialModes) -> tuple[Floats, Floats, Floats]:
-    """Second moments of the two fields, about their means if there is an intercept."""
-    harmonics, weights = modes.harmonics, modes.harmonics.model.weights
+    """Return second moments of the two fields, about their means if there is an intercept."""
+    harmonics = modes.harmonics
+    weights = modes.harmonics.model.weights
     mean = modes.mean
     if harmonics.fit_intercept and harmonics.model.constant_level == 0:
         mean = mean - (mean @ weights)[:, None]
@@ -252,11 +267,9 @@ def _field_moments(modes: RadialModes) -> tuple[Floats, Floats, Floats]:
     if not harmonics.fit_intercept:
         return variance, covariance, np.ones(len(variance))
     level = harmonics.model.constant_level
-    U, signal, teacher = (
-        modes.fluctuating[:, level],
-        weights @ modes.signal[:, level],
-        weights @ harmonics.teacher[level],
-    )
+    U = modes.fluctuating[:, level]
+    signal = weights @ modes.signal[:, level]
+    teacher = weights @ harmonics.teacher[level]
     scatter = np.sum((U @ (weights @ U)[..., None])[..., 0] ** 2 * modes.sums[:, 1], axis=1)
     centred = np.maximum(variance - scatter - np.sum(signal**2, axis=1), 1e-14 * variance)
     return (
@@ -267,11 +280,13 @@ def _field_moments(modes: RadialModes) -> tuple[Floats, Floats, Floats]:
 
 
 def degree_columns(modes: RadialModes, *, with_widths: bool) -> CurveColumns:
-    """Norms and overlaps (equations 7-9), where teacher and student share their features."""
-    harmonics, model = modes.harmonics, modes.harmonics.model
+    """Return norms and overlaps (equations 7-9), where teacher and student share their features."""
+    harmonics = modes.harmonics
+    model = modes.harmonics.model
     if model.shares is None:
         return {}
-    first, shares = int(harmonics.fit_intercept), np.array(model.shares)
+    first = int(harmonics.fit_intercept)
+    shares = np.array(model.shares)
     member = np.zeros((*harmonics.penalty.shape[:2], len(shares)))  # [level, feature, degree]
     spreads = np.zeros(member.shape[:2])  # of the teacher's weights
     for place, level in enumerate(model.levels):

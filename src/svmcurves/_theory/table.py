@@ -35,24 +35,26 @@ from svmcurves._theory.example_step import CurveColumns, Fields, Residuals
 from svmcurves._theory.predictor import Predictor
 from svmcurves.kernels._scales import Scales
 
-_LEAST_SLACK = 1e-9
+_LEAST_SLACK = 1e-9  # keeps the division by a row's slack finite
 _LEAST_SPRING = 1e-9  # of 1/K(x, x). It changes no result, and keeps G's diagonal clear of cancellation
 _MOST_LEVERAGE = 1e13  # of A × K(x, x), past which double precision has lost the penalty
 # Of the largest response over the median. Within it the scatter needs only single precision; beyond it, a far
 # row's would be lost in cancellation.
 _MOST_SINGLE_RANGE = 1e4
-_MOST_SAMPLED, _SAMPLED_CELLS = 64, 1 << 18  # rows of G, and their cells
+_MOST_SAMPLED = 64  # rows of G from which the neighbourhood is judged
+_SAMPLED_CELLS = 1 << 18  # and their cells
 
 _TOLERANCE = 1e-3  # of the rows' effects; the error is then steady to about 1e-4
-_ITERATIONS = 150
-_PATIENCE, _STEADY = 15, 3e-4  # iterations, and the range of the error over them
-_DAMPING = 0.7
-_HISTORY = 4
+_ITERATIONS = 150  # at one size, before it counts as unsolved
+_PATIENCE = 15  # iterations over which progress is judged
+_STEADY = 3e-4  # the range of the error over them, within which it has settled
+_DAMPING = 0.7  # the share of a step that is taken at first
+_HISTORY = 4  # earlier steps that Anderson's extrapolation mixes
 _MOST_SHARED = 0.999  # of a row's variance
 _NO_PENALTY = 1e-8  # on the intercept, relative to the weights'
 
 _NO_RIDGE = 1e9  # C × the mean K(x, x) that stands for infinity
-_MOST_PROGRAM_CELLS = 200_000
+_MOST_PROGRAM_CELLS = 200_000  # a larger linear program would take too long
 _FULL_TUBE = 0.95  # of the labels
 
 
@@ -92,16 +94,20 @@ class RowFields:
 
 class TableStudent:
     def __init__(self, features: RowFeatures, labels: Floats, learner: Learner, *, is_real: bool) -> None:
-        self.features, self.learner, self.is_real = features, learner, is_real
-        self.unit, self.rows = float(features.diagonal.mean()) or 1.0, len(labels)
+        self.features = features
+        self.learner = learner
+        self.is_real = is_real
+        self.unit = float(features.diagonal.mean()) or 1.0
+        self.rows = len(labels)
         self.intercept_penalty = _NO_PENALTY / self.unit if learner.fit_intercept else None
         weights = np.full(self.rows, 1 / self.rows)
         self.examples: GivenClasses | Residuals
         if is_real:
             self.examples = Residuals(learner, weights, [(1.0, 0.0)])
-            self.targets = labels - learner.fit_intercept * np.median(labels)
+            self.targets = labels - (np.median(labels) if learner.fit_intercept else 0.0)
         else:
-            self.examples, self.targets = GivenClasses(learner, weights, labels), np.ones(self.rows)
+            self.examples = GivenClasses(learner, weights, labels)
+            self.targets = np.ones(self.rows)
         self.scale = math.sqrt(np.mean(self.targets**2))  # of the fields
 
     def start(self) -> RowFields:
@@ -109,11 +115,13 @@ class TableStudent:
         return RowFields(response, 0 * response, self.scale * np.sqrt(1 + response / self.unit))
 
     def solve(self, size: float, state: RowFields) -> RowFields:
-        """Damped iteration, with Anderson's extrapolation once it is close."""
-        share, damping = size / self.rows, _DAMPING
+        """Iterate with damping, and with Anderson's extrapolation once the solution is close."""
+        share = size / self.rows
+        damping = _DAMPING
         sites = self._sites(share, state)
         tried: list[tuple[Floats, Floats]] = []
-        residuals, errors = [], []
+        residuals = []
+        errors = []
         for count in range(1, _ITERATIONS + 1):
             state = self._fields(sites)
             step = self._sites(share, state) - sites
@@ -137,7 +145,8 @@ class TableStudent:
                 break
             rose = count > 1 and residuals[-1] > 1.5 * residuals[-2]
             if rose or (count % _PATIENCE == 0 and not residuals[-1] < residuals[-_PATIENCE] / 2):
-                damping, tried = max(damping * 0.7, 0.05), []
+                damping = max(damping * 0.7, 0.05)
+                tried = []
             tried = [*tried[-_HISTORY:], (sites + damping * step, miss.ravel())]
             sites = _extrapolated(tried) if state.residual < 0.5 else tried[-1][0]
         return state
@@ -145,11 +154,13 @@ class TableStudent:
     def observe(self, size: float, state: RowFields) -> dict[str, float]:
         assert state.sites is not None
         assert state.found is not None
-        fields, share, spread = self._cavity(state), size / self.rows, state.spread
+        fields = self._cavity(state)
+        share = size / self.rows
+        spread = state.spread
         shared = np.minimum(state.found.shared, _MOST_SHARED * spread**2)
         scores = self.examples.test_scores(fields, shared) | self.examples.training_scores(fields)
         columns = {name: float(values[0]) for name, values in scores.items()}
-        centre = state.mean.mean() * self.learner.fit_intercept
+        centre = state.mean.mean() if self.learner.fit_intercept else 0.0
         field = float(np.mean(spread**2 + (state.mean - centre) ** 2))
         if self.is_real:
             columns["excess_mse"] = math.nan  # a table's noise is unknown
@@ -166,8 +177,10 @@ class TableStudent:
         """Each row is in only a `share` of the training sets."""
         assert state.sites is not None
         assert state.found is not None
-        fields, neighbourhood = self._cavity(state), state.found.neighbourhood
-        errors, pulls = self.examples.errors(fields), np.sort(state.sites[1] * state.response) + 1e-300
+        fields = self._cavity(state)
+        neighbourhood = state.found.neighbourhood
+        errors = self.examples.errors(fields)
+        pulls = np.sort(state.sites[1] * state.response) + 1e-300
         rare = math.ceil(0.5 / share)  # so many rows are all absent from most training sets
         return {
             NEIGHBOUR_SHARE: neighbourhood.concentration / share,
@@ -178,24 +191,30 @@ class TableStudent:
         }
 
     def _cavity(self, state: RowFields) -> Fields:
-        kappa, none = 1 / state.spread, np.zeros(self.rows)
+        kappa = 1 / state.spread
+        none = np.zeros(self.rows)
         response = (self.learner.C or 1) * state.response
         return Fields(kappa, (self.targets - state.mean) * kappa, none, none, response)
 
     def _sites(self, share: float, state: RowFields) -> Floats:
-        """Each row's effect on the rest, as a spring, a random pull and a mean pull, less its effect on
-        itself.
+        """Return each row's effect on the rest, less its effect on itself.
+
+        The effects are a spring, a random pull and a mean pull.
         """
         found = self.examples.averages(self._cavity(state))
-        force, power, stiffness = share * found.imbalance, share * found.power, share * found.stiffness
+        force = share * found.imbalance
+        power = share * found.power
+        stiffness = share * found.stiffness
         unit = state.spread / state.response  # of the dual value g
-        gain, spring = 1 / (1 - stiffness), stiffness / state.response
+        gain = 1 / (1 - stiffness)
+        spring = stiffness / state.response
         scatter = np.maximum(power - force**2 - stiffness**2, 0) * unit**2
         return np.array([spring * gain, scatter * gain**2, (force * unit + spring * state.mean) * gain])
 
     def _fields(self, sites: Floats) -> RowFields:
         found = _respond(self.features, sites, self.intercept_penalty)
-        own, gain = np.maximum(found.own, 1e-12 * found.own.mean()), 1 / np.maximum(found.slack, _LEAST_SLACK)
+        own = np.maximum(found.own, 1e-12 * found.own.mean())
+        gain = 1 / np.maximum(found.slack, _LEAST_SLACK)
         variance = np.maximum(
             found.variance - own**2 * sites[1], 1e-7 * np.abs(found.variance) + 1e-18 * self.scale**2
         )
@@ -204,7 +223,7 @@ class TableStudent:
 
 
 def _extrapolated(tried: list[tuple[Floats, Floats]]) -> Floats:
-    """The mixture of the last steps whose misses cancel best.
+    """Return the mixture of the last steps whose misses cancel best.
 
     No spring or power may fall far below the last.
     """
@@ -226,14 +245,14 @@ class TablePredictor(Predictor):
         if learner.is_hard_margin and not learner.fit_intercept and not features.diagonal.all():
             raise NotSeparableError(
                 f"Row {features.diagonal.argmin()} is zero in feature space, so it lies on every boundary "
-                "through "
-                "the origin. Use an intercept or a finite C."
+                "through the origin. Use an intercept or a finite C."
             )
         if math.inf == learner.C:
             learner = replace(learner, C=_NO_RIDGE / float(features.diagonal.mean()))
         self.student = TableStudent(features, rows.labels, learner, is_real=is_regression(task))
         super().__init__(task, self.student.examples)
-        self.features, self._kernel = features.values.shape[1], rows.kernel
+        self.features = features.values.shape[1]
+        self._kernel = rows.kernel
         self._labels = rows.labels
         self._solved: dict[float, RowFields] = {}
 
@@ -242,7 +261,7 @@ class TablePredictor(Predictor):
         return self.student.rows - 1
 
     def end(self, largest: float = math.inf) -> float:
-        """Unknown beforehand: a size past the capacity shows as a response that dies away."""
+        """Return infinity, since a size past the capacity shows only as a response that dies away."""
         return math.inf
 
     def predict(self, sizes: Floats, *, nan_past_capacity: bool = False) -> CurveColumns:
@@ -250,8 +269,7 @@ class TablePredictor(Predictor):
         if (past := np.isnan(columns["error"])).any() and not nan_past_capacity:
             raise NotSeparableError(
                 f"The rows cannot be separated at {self.describe(sizes[past].min())}, which is past this "
-                "table's "
-                "capacity. Use the learner 'hinge' with a finite C, or fewer examples."
+                "table's capacity. Use the learner 'hinge' with a finite C, or fewer examples."
             )
         return columns
 
@@ -269,14 +287,17 @@ class TablePredictor(Predictor):
 
     @cached_property
     def _rank(self) -> float:
-        """Of the features. Up to about twice as many examples can be separated, whatever their labels."""
+        """The features' rank. Up to about twice as many examples can be separated, whatever their labels."""
         if self._kernel.series(Scales(1)) is None:
             return math.inf
         return len(self.student.features.modes(self.student.targets, centred=False)[0])
 
     @cached_property
     def _are_all_separable(self) -> bool:
-        """Any part of the rows then is too. False also where a linear program would take long to tell."""
+        """Whether all rows, and so any of them, can be separated.
+
+        False also where a linear program would take long to tell.
+        """
         features = self.student.features
         if features.is_matrix or features.values.size > _MOST_PROGRAM_CELLS:
             return False
@@ -290,11 +311,11 @@ class TablePredictor(Predictor):
     def _tube_holds_the_labels(self) -> bool:
         if not is_regression(self.task):
             return False
-        residuals = self.learner.fit_intercept * np.median(self._labels) - self._labels
+        residuals = -self.student.targets  # of a student that has learned nothing
         return bool(np.mean(self.learner.loss.slope(residuals) == 0) > _FULL_TUBE)
 
     def _state(self, size: float) -> RowFields | None:
-        """From the nearest smaller size that is solved. None past the capacity."""
+        """Solve from the nearest smaller size that is solved. Return None past the capacity."""
         smaller = [known for known in self._solved if known <= size]
         start = self._solved[max(smaller)] if smaller else self.student.start()
         try:
@@ -323,21 +344,25 @@ def _respond(features: RowFeatures, sites: Floats, intercept_penalty: float | No
     """`sites` is [3, row]: the springs A, the powers B of the random pulls, and the mean pulls."""
     if not np.max(sites[0] * features.diagonal) < _MOST_LEVERAGE:
         raise _SingularError
-    return (_from_matrix if features.is_matrix else _from_features)(features, sites, intercept_penalty)
+    if features.is_matrix:
+        return _from_matrix(features, sites, intercept_penalty)
+    return _from_features(features, sites, intercept_penalty)
 
 
 def _squared_norm(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> float:
-    """E|w|² of listed features, as a sum of squares."""
+    """Return E|w|² of listed features, as a sum of squares."""
     upper, U = _whitened(features.values, sites[0], intercept_penalty)
-    gain = blas.dtrsm(1.0, upper, U.T)[intercept_penalty is not None :]
+    first_weight = 0 if intercept_penalty is None else 1
+    gain = blas.dtrsm(1.0, upper, U.T)[first_weight:]
     return float(np.sum((gain @ sites[2]) ** 2) + np.sum(gain**2 @ sites[1]))
 
 
 def _whitened(Z: Floats, springs: Floats, intercept_penalty: float | None) -> tuple[Floats, Floats]:
-    """R with RᵀR = I + ZᵀAZ, and U = Z R⁻¹. An intercept is the first feature."""
+    """Return R with RᵀR = I + ZᵀAZ, and U = Z R⁻¹. An intercept is the first feature."""
     penalty = np.ones(Z.shape[1])
     if intercept_penalty is not None:
-        Z, penalty = np.column_stack([np.ones(len(Z)), Z]), np.r_[intercept_penalty, penalty]
+        Z = np.column_stack([np.ones(len(Z)), Z])
+        penalty = np.r_[intercept_penalty, penalty]
     stiff = springs > _LEAST_SPRING * springs.mean()
     weighted = Z[stiff] * np.sqrt(springs[stiff])[:, None]
     upper, failed = lapack.dpotrf(weighted.T @ weighted + np.diag(penalty))
@@ -349,9 +374,12 @@ def _whitened(Z: Floats, springs: Floats, intercept_penalty: float | None) -> tu
 def _from_features(features: RowFeatures, sites: Floats, intercept_penalty: float | None) -> RowResponse:
     springs, powers, pulls = sites
     U = _whitened(features.values, springs, intercept_penalty)[1]
-    own, mean = np.einsum("ij,ij->i", U, U), U @ (pulls @ U)
+    own = np.einsum("ij,ij->i", U, U)
+    mean = U @ (pulls @ U)
     precision = np.float32 if own.max() < _MOST_SINGLE_RANGE * np.median(own) else np.float64
-    unit, largest, pulling = np.sqrt(own.max()), powers.max() or 1.0, powers > 1e-9 * powers.mean()
+    unit = np.sqrt(own.max())
+    largest = powers.max() or 1.0
+    pulling = powers > 1e-9 * powers.mean()
     slack = 1 - springs * own
     shared = _shared(lambda x: U @ (x @ U), own, slack, powers)
     U = (U / unit).astype(precision)
@@ -373,7 +401,8 @@ def _from_matrix(features: RowFeatures, sites: Floats, intercept_penalty: float 
     if failed:
         raise _SingularError
     G = lapack.dpotri(factor, overwrite_c=1)[0]  # only its upper triangle is used, and the lower is zero
-    slack, unexplained = G.diagonal().copy(), blas.dsymv(1.0, G, roots) / roots
+    slack = G.diagonal().copy()
+    unexplained = blas.dsymv(1.0, G, roots) / roots
     np.einsum("ii->i", G)[:] -= 1
     G /= -roots
     G /= roots[:, None]
@@ -381,20 +410,22 @@ def _from_matrix(features: RowFeatures, sites: Floats, intercept_penalty: float 
         stiffness = springs @ unexplained + intercept_penalty
         G = blas.dsyr(1 / stiffness, unexplained, a=G, overwrite_a=1)
         slack -= springs * unexplained**2 / stiffness
-    own, mean = G.diagonal().copy(), blas.dsymv(1.0, G, pulls)
+    own = G.diagonal().copy()
+    mean = blas.dsymv(1.0, G, pulls)
     shared = _shared(lambda x: blas.dsymv(1.0, G, x), own, slack, powers)
-    variance, rows = blas.dsymv(1.0, np.square(G, out=G), powers), _sampled(len(G))
+    variance = blas.dsymv(1.0, np.square(G, out=G), powers)
+    rows = _sampled(len(G))
     neighbourhood = _neighbourhood(G[rows] + G[:, rows].T, own, slack, springs)
     return RowResponse(own, slack, mean, variance, neighbourhood, shared)
 
 
 def _sampled(count: int) -> Indices:
-    """Evenly spread rows, whose whole rows of G cost little."""
+    """Return evenly spread rows, whose whole rows of G cost little."""
     return np.arange(0, count, math.ceil(count / min(_MOST_SAMPLED, _SAMPLED_CELLS // count + 1)))
 
 
 def _neighbourhood(squares: Floats, own: Floats, slack: Floats, springs: Floats) -> _Neighbourhood:
-    """From the sampled rows of G ∘ G, which it overwrites."""
+    """Measure the neighbourhood from the sampled rows of G ∘ G, which it overwrites."""
     rows = _sampled(len(own))
     squares[np.arange(len(rows)), rows] = 0
     totals = squares.sum(axis=1) + 1e-300
@@ -407,7 +438,7 @@ def _neighbourhood(squares: Floats, own: Floats, slack: Floats, springs: Floats)
 
 
 def _shared(times_G: Callable[[Floats], Floats], own: Floats, slack: Floats, powers: Floats) -> Floats:
-    """2 Cov(h, mean h) − Var(mean h), where no row's own term counts in its field h."""
+    """Return 2 Cov(h, mean h) − Var(mean h), where no row's own term counts in its field h."""
     gain = 1 / np.maximum(slack, _LEAST_SLACK)
     on_mean = (times_G(gain) - own * gain) / len(own)  # of a unit force on each row
     pulls = powers * on_mean

@@ -11,7 +11,7 @@ from svmcurves._core import checks
 from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats
 
-MAX_THRESHOLD = 4.0
+MAX_THRESHOLD = 4.0  # the rarer class then has 3 examples in 100,000
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Labels(ABC):
 
     @abstractmethod
     def draw(self, field: Floats, random: np.random.Generator) -> Floats:
-        """A label for each of the teacher's fields. NaN stands for an example that is never drawn."""
+        """Return a label for each of the teacher's fields. NaN stands for an example that is never drawn."""
 
     def _check(self, name: str, low: float, high: float) -> None:
         object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
@@ -40,11 +40,11 @@ class TwoClasses(Labels):
 
     @abstractmethod
     def chance(self, excess: Any, spread: Any) -> Floats:
-        """Of being drawn with the label, if its excess is Gaussian with this mean and standard deviation."""
+        """Return the chance of being drawn with the label, if its excess is N(`excess`, `spread`²)."""
 
     @abstractmethod
     def tilt(self, excess: Any, spread: Any) -> Floats:
-        """The chance's derivative by the mean, over 1 − 2 flip."""
+        """Return the chance's derivative by the mean, over 1 − 2 flip."""
 
     @property
     def steps(self) -> tuple[float, ...]:
@@ -62,18 +62,18 @@ class TwoClasses(Labels):
         return abs(self.threshold) > self.width
 
     def shares(self, mean: Any = 0.0, spread: Any = 1.0) -> Floats:
-        """The chances of the positive and the negative label, for a Gaussian T."""
+        """Return the chances of the positive and the negative label, for a Gaussian T."""
         return np.array([self.chance(y * (mean - self.threshold), spread) for y in (1, -1)])
 
 
 def step(excess: Any, spread: Any) -> Floats:
-    """The chance that a Gaussian is positive."""
+    """Return the chance that a Gaussian is positive."""
     ratios = np.asarray(excess / spread)
     return np.asarray(ndtr(ratios, out=ratios))
 
 
 def bump(excess: Any, spread: Any) -> Floats:
-    """Its derivative by the mean."""
+    """Return the derivative of `step` by the mean."""
     density = normal_density(excess / spread)
     density /= spread
     return density

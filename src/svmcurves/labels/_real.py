@@ -30,14 +30,15 @@ class Real(Labels):
 
     def draw(self, field: Floats, random: np.random.Generator) -> Floats:
         is_outlier = random.random(len(field)) < self.outlier_share
-        spreads = np.sqrt(self.noise + is_outlier * self.outlier_scale**2)
+        spreads = np.sqrt(self.noise + np.where(is_outlier, self.outlier_scale**2, 0.0))
         return np.asarray(math.sqrt(1 - self.noise) * field + spreads * random.standard_normal(len(field)))
 
     @property
     def branches(self) -> list[tuple[float, float]]:
         """The share and the variance of each Gaussian component of the noise."""
-        both = (1 - self.outlier_share, self.noise), (self.outlier_share, self.noise + self.outlier_scale**2)
-        return [branch for branch in both if branch[0]]
+        inliers = (1 - self.outlier_share, self.noise)
+        outliers = (self.outlier_share, self.noise + self.outlier_scale**2)
+        return [(share, variance) for share, variance in (inliers, outliers) if share]
 
     @property
     def noise_variance(self) -> float:

@@ -48,12 +48,12 @@ class Loss(ABC):
 
 
 def knots_of(loss: Loss) -> Floats:
-    """Each once, in rising order."""
+    """Return each knot once, in rising order."""
     return np.unique(np.asarray(loss.knots() if callable(loss.knots) else loss.knots, float))
 
 
 def slopes_beside_knots(loss: Loss) -> Floats:
-    """[knot, just below it or just above it]."""
+    """Return the slopes as [knot, just below it or just above it]."""
     knots = knots_of(loss)[:, None]
     beside = knots + np.array([-1, 1]) * np.maximum(4 * np.spacing(np.abs(knots)), 1e-30)
     return np.asarray(loss.slope(beside), float)

@@ -17,7 +17,7 @@ _ROUNDING = 1e-13
 
 
 def probes(loss: Loss) -> Floats:
-    """Values of z that crowd about the knots and about zero, but lie on none."""
+    """Return values of z that crowd about the knots and about zero, but lie on none."""
     knots = knots_of(loss)
     around = np.r_[knots, 0][:, None] + np.r_[-_OFFSETS, _OFFSETS]
     return np.setdiff1d(around, knots)
@@ -27,7 +27,8 @@ def check_loss(loss: Loss) -> None:
     """A wrong derivative or a missing knot would give a wrong curve in silence."""
     z = probes(loss)
     value, slope, curvature = (_values(loss, name, z) for name in ("value", "slope", "curvature"))
-    steps, middles = np.diff(z), (z[1:] + z[:-1]) / 2
+    steps = np.diff(z)
+    middles = (z[1:] + z[:-1]) / 2
     is_smooth = np.diff(np.searchsorted(knots_of(loss), z)) == 0
 
     def require(holds: Any, fault: str) -> None:
