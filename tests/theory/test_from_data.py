@@ -118,6 +118,7 @@ def test_repeated_rows_are_pointed_out():
         Task.from_data(np.vstack([X, X]), np.r_[Y, Y])
 
 
+@pytest.mark.slow
 def test_the_hard_margin_near_its_capacity(noisy):
     rows, y = noisy(200, 4)
     errors = learning_curve(Task.from_data(rows, y), n_samples=range(20, 200, 30), past_capacity="nan")[

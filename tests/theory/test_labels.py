@@ -30,6 +30,7 @@ from svmcurves import (
     samples_needed,
     simulate,
 )
+from tests.theory.tiers import slow_after
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* examples")
 POINTS = json.loads((Path(__file__).parents[1] / "data" / "simulated_labels.json").read_text())["points"]
@@ -124,7 +125,7 @@ def test_the_logits_mixture_of_probits():
         assert channel.chance(mean, spread) == pytest.approx(expected, abs=6e-6)
 
 
-@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("fit_intercept", slow_after(1, [False, True]))
 def test_a_mixtures_capacity_is_that_of_gardners_argument(fit_intercept):
     distance = math.sqrt(50 * 0.12**2 + 100 * 0.04**2 / 0.25)
 
@@ -194,7 +195,7 @@ def test_the_questions_take_the_mean_squared_error():
         samples_needed(task, 0.55, learner="huber", C=1)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", slow_after(8, range(24)))
 def test_random_tasks_of_all_kinds_converge(seed):
     task, size, options = large_case(seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -7,6 +7,7 @@ import pytest
 from oracles.random_tasks import judge
 from svmcurves import ConvergenceError, NotSeparableError, Task, learning_curve
 from svmcurves._theory import newton
+from tests.theory.tiers import slow_after
 
 ISOTROPIC = Task.from_spectrum([1], [1], [100])
 LEARNERS = [
@@ -51,7 +52,7 @@ def test_the_margin_closes_at_the_capacity_that_is_named():
     assert 0 < learning_curve(task, capacity * (1 - 1e-4))["margin"][0] < 1e-3
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", slow_after(1, range(4)))
 def test_bayes_is_never_beaten(seed):
     task, alphas = Task.from_spectrum(*random_blocks(seed), threshold=0.4 * (seed % 2)), [0.03, 0.5, 1.9]
     noisy = Task.from_spectrum(*random_blocks(seed), label_flip=0.1, label_noise=0.2)
@@ -111,9 +112,10 @@ def test_a_teacher_in_the_weakest_directions_is_learned_last():
     assert strong[2] == pytest.approx(weak[2], rel=0.01)
 
 
-@pytest.mark.parametrize("first", range(0, 70, 14))
+@pytest.mark.parametrize("first", slow_after(1, range(0, 28, 7)))
 def test_random_tasks_satisfy_independent_equations(first):
-    assert {judge(seed) for seed in range(first, first + 14)} <= {"converged", "rightly refused"}
+    """Seven seeds in a row meet each learner. `benchmarks/theory_robustness.py` goes on to 2,000."""
+    assert {judge(seed) for seed in range(first, first + 7)} <= {"converged", "rightly refused"}
 
 
 def test_a_point_that_does_not_converge_raises(monkeypatch):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from svmcurves import DataError, Task, capacity, compare, kernels, learning_curve, load_sweep, simulate
+from tests.theory.tiers import slow_after
 
 KERNELS = {
     "rbf(gamma=1/N)": kernels.RBF(),
@@ -50,7 +51,7 @@ def test_the_arc_cosine_kernel_on_the_sphere():
     )  # only that part is learned
 
 
-@pytest.mark.parametrize("inputs", ["gaussian", "sphere", "binary"])
+@pytest.mark.parametrize("inputs", slow_after(1, ["binary", "gaussian", "sphere"]))
 @pytest.mark.parametrize("name", KERNELS)
 def test_simulated_svms(data, name, inputs):
     table = pd.read_csv(data / "simulated.csv").query(
@@ -82,7 +83,9 @@ def test_our_own_simulations(inputs, kernel, options):
         assert abs(row[column] - row[f"{column}_theory"]) <= allowed + 3 * row[f"{column}_se"], column
 
 
-@pytest.mark.parametrize("learner", [{}, {"learner": "logistic", "C": 1}, {"learner": "gibbs"}])
+@pytest.mark.parametrize(
+    "learner", slow_after(2, [{}, {"learner": "logistic", "C": 1}, {"learner": "gibbs"}])
+)
 def test_the_teachers_own_kernel_changes_nothing(learner, tmp_path):
     task = Task.polynomial(12, (0.1, 0.9), inputs="sphere")
     same = task.with_kernel(kernels.Polynomial(2))

@@ -9,6 +9,7 @@ import pytest
 from mpmath import mpf, ncdf, npdf, sqrt
 
 from svmcurves import Task, learning_curve
+from tests.theory.tiers import slow_after
 
 COLUMNS = ["error", "margin", "kappa_tilde", "sv_fraction", "norm_2", "overlap_1", "overlap_2"]
 
@@ -44,7 +45,10 @@ def both_sides(delta, sigma2, q_star, alpha, row):
 
 @pytest.mark.parametrize(
     ("delta", "sigma2", "q_star"),
-    [(25.5, 2 / 51, 0.5), (25.5, 100 / 51, 51 / 53), (0.1, 100, 0.2), (1e6, 1e-6, 0.9), (3, 1e-3, 0.01)],
+    slow_after(
+        1,
+        [(25.5, 2 / 51, 0.5), (25.5, 100 / 51, 51 / 53), (0.1, 100, 0.2), (1e6, 1e-6, 0.9), (3, 1e-3, 0.01)],
+    ),
 )
 def test_equations_10_to_20(delta, sigma2, q_star):
     curve = learning_curve(Task.two_block(delta, sigma2, q_star), [0.01, 2, 60]).to_frame()
@@ -60,7 +64,7 @@ def test_reference_values(data):
         np.testing.assert_allclose(curve[COLUMNS], rows[COLUMNS], rtol=1e-8, atol=1e-12)
 
 
-@pytest.mark.parametrize(("delta", "sigma2"), list(itertools.product([0.1, 1e6], [1e-6, 1e2])))
+@pytest.mark.parametrize(("delta", "sigma2"), slow_after(1, itertools.product([0.1, 1e6], [1e-6, 1e2])))
 def test_corners_of_the_range(delta, sigma2):
     alphas = np.geomspace(1e-3, 1e6, 19)
     for q_star in (0, 0.5, 1):

@@ -23,6 +23,7 @@ from svmcurves._tasks.radial_model import Level, RadialModel
 from svmcurves._tasks.task import kind_of, labels_of
 from svmcurves._theory.newton import Equations, solve
 from svmcurves._theory.radial import RadialPredictor, RadialStudent
+from tests.theory.tiers import slow_after
 
 TRAINED = [("hard_margin", None), ("hinge", 0.3), ("squared_hinge", 0.3), ("logistic", 2), ("square", 0.3)]
 COLUMNS = ["error", "overlap", "margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss"]
@@ -48,6 +49,7 @@ def test_one_radius_gives_the_gaussian_equations(name, C, noise):
         assert radial[column] == pytest.approx(gaussian[column], rel=1e-9, abs=1e-14), column
 
 
+@pytest.mark.slow
 def test_one_radius_gives_the_capacity_and_the_end_of_the_hinges_weights():
     task = Task.from_spectrum(VARIANCES, WEIGHTS, COUNTS, label_flip=0.1, threshold=0.3)
     assert with_one_radius(task, "hard_margin", None).capacity() == pytest.approx(capacity(task), rel=1e-6)
@@ -61,7 +63,7 @@ def test_one_radius_gives_the_capacity_and_the_end_of_the_hinges_weights():
 
 
 @pytest.mark.parametrize("axis", [False, True])
-@pytest.mark.parametrize(("name", "C"), TRAINED[:2])
+@pytest.mark.parametrize(("name", "C"), slow_after(1, TRAINED[:2]))
 def test_the_jacobian(name, C, axis):
     task = Task.polynomial(9, (0.6, 0.3, 0.1), label_noise=0.1, threshold=0 if axis else 0.6)
     model = kind_of(task).axis_model(0, is_symmetric=True) if axis else kind_of(task).radial_model()
@@ -72,6 +74,7 @@ def test_the_jacobian(name, C, axis):
     np.testing.assert_allclose(student.linearize(sizes, states)[1], differences, atol=2e-5, rtol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:With .* rare short rows")
 def test_simulated_svms_of_degrees_two_to_four(data):
     table = pd.read_csv(data / "simulated.csv").query("inputs == 'gaussian' and kernel == 'paper'")
@@ -92,9 +95,11 @@ def test_simulated_svms_of_degrees_two_to_four(data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fit_intercept", [False, True])
-@pytest.mark.parametrize(("name", "C"), TRAINED)
+@pytest.mark.parametrize(
+    ("name", "C", "fit_intercept"), [(*learner, place % 2 == 1) for place, learner in enumerate(TRAINED)]
+)
 def test_a_threshold_with_each_loss(name, C, fit_intercept):
+    """`benchmarks/agreement.py` has every loss both with and without an intercept."""
     task = Task.polynomial(20, (0.2, 0.8), threshold=0.8, label_flip=0.03)
     options = {"learner": name, "C": C and C / 10, "fit_intercept": fit_intercept}
     row = compare(task, n_samples=250, trials=30, n_jobs=1, **options).iloc[0]
@@ -103,6 +108,7 @@ def test_a_threshold_with_each_loss(name, C, fit_intercept):
         assert abs(row[column] - row[f"{column}_theory"]) <= allowed + 3 * row[f"{column}_se"], column
 
 
+@pytest.mark.slow
 def test_a_linear_teachers_labels_correlate_with_its_square():
     options = {"learner": "square", "C": 0.1, "fit_intercept": True}
     row = compare(Task.polynomial(20, threshold=1), n_samples=800, trials=20, n_jobs=1, **options).iloc[0]
@@ -147,6 +153,7 @@ def test_an_intercept_alone_scatters_as_a_mean_does():
     assert curve["mse"] - 1 == pytest.approx([1 / 10, 1 / 40], rel=0.12)
 
 
+@pytest.mark.slow
 def test_the_axis_gives_way_to_the_plain_theory_without_a_jump(monkeypatch):
     task, sizes = Task.polynomial(12, (1, 0, 0)), np.geomspace(1e3, 3e5, 40)
     options = {"n_samples": sizes, "learner": "square", "C": 1}
@@ -170,7 +177,7 @@ def test_a_dense_curve_is_its_points_solved_alone():
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", slow_after(3, [1, 2, 3, 0, 4, 5, 6, 7]))
 def test_random_tasks_converge(seed):
     task, size, options = radial_case(seed)
     with warnings.catch_warnings():
@@ -179,9 +186,6 @@ def test_random_tasks_converge(seed):
             assert learning_curve(task, n_samples=size, **options)["residual"][0] <= 1e-9
         except NotSeparableError:
             assert size > capacity(task, fit_intercept=options["fit_intercept"])
-
-
-LINEAR = Task.polynomial(12, (1, 0, 0, 0), "unnormalized")
 
 
 def test_questions_that_it_does_not_cover_are_refused():

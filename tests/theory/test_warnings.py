@@ -181,6 +181,7 @@ def test_a_student_without_weights_has_no_shares(blocks):
     assert np.isnan(curve["norm_1"][0])
 
 
+@pytest.mark.slow
 def test_a_table_that_a_wide_tube_leaves_unsolved_says_so():
     task = Task.from_data(ROWS, 0.01 * ROWS[:, 0], kernel=kernels.RBF(), regression=True)
     with pytest.raises(ConvergenceError, match="tube holds nearly all"):
