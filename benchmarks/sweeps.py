@@ -11,9 +11,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Row, in_new_process
 from svmcurves._curves.paper.experiment import MAPPINGS, QUICK_ALPHAS, paper_task, teachers, trials_at
 from svmcurves._simulate import trial
-from svmcurves._simulate.plan import Plan
-from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.sweep import run_plans
+from svmcurves._simulate.sweep import Plan, run_plans
+from svmcurves._simulate.trial import Setting
 from svmcurves._tasks.learner import Learner
 
 SETTINGS = [
@@ -74,9 +73,9 @@ def overhead_rows(rounds):
 def sampling_row():
     train, solving = trial.train, []
 
-    def timed_train(*arguments):
+    def timed_train(*arguments, **options):
         start = time.perf_counter()
-        student = train(*arguments)
+        student = train(*arguments, **options)
         solving.append(time.perf_counter() - start)
         return student
 

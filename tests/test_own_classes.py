@@ -23,7 +23,7 @@ from svmcurves import (
     simulate,
 )
 from svmcurves._core.records import checksum
-from svmcurves._simulate.students.smooth import Objective, minimize
+from svmcurves._simulate.smooth_losses import Objective, minimize
 from svmcurves._theory import forces
 from svmcurves.losses._classic import Hinge, Logistic, SquaredHinge
 

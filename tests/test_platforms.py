@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from svmcurves import SVCCV, DataError, Task, simulate
 from svmcurves._core.blas_threads import one_blas_thread
-from svmcurves._simulate.memory import available_bytes
-from svmcurves._simulate.plan import Plan
+from svmcurves._simulate.local import available_bytes
+from svmcurves._simulate.sweep import Plan
 
 
 def test_output_to_a_descriptor_is_added_to_its_log(run):

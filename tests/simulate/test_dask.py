@@ -3,19 +3,22 @@
 import gc
 import os
 import pickle
+import re
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 from distributed import Client, Future, LocalCluster
 from pandas.testing import assert_frame_equal
 
 from svmcurves import DataError, SVMCurvesError, Task, kernels, list_sweeps, simulate
-from svmcurves._simulate.cluster import Workers
-from svmcurves._simulate.memory import trial_bytes
-from svmcurves._simulate.setting import Setting
+from svmcurves._simulate.cluster import ClusterWorkers
+from svmcurves._simulate.trial import Setting, trial_bytes
 from svmcurves._tasks.learner import Learner
 
 pytestmark = pytest.mark.slow
@@ -34,7 +37,7 @@ def local_cluster(folder, workers, memory="1.5GB", threads=1):
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             local_directory=folder,
         ) as cluster,
-        Client(cluster) as client,
+        Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
@@ -45,16 +48,48 @@ def client(tmp_path_factory):
         yield client
 
 
+@contextmanager
+def started(line, log):
+    """Runs a command in the background, with a process group and scratch space of its own."""
+    environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(log.parent)}
+    command = [sys.executable, "-m", *line.split()]
+    with (
+        log.open("w") as file,
+        subprocess.Popen(command, stdout=file, stderr=file, env=environment, process_group=0) as process,
+    ):
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
 def wait_for_trials(store, sweep):
     while not sweep.done() and not (store.exists() and list_sweeps(store)["trials"].sum()):
         time.sleep(0.02)
 
 
-def test_an_address_gives_the_local_results(client, run):
-    line = "simulate --n-inputs 10 --alpha 1,8 --trials 20 --each-trial"
-    assert_frame_equal(
-        run(line, "--scheduler", client.scheduler.address).table, run(line).table, check_exact=True
+def test_the_commands_in_the_manual(run, tmp_path):
+    """Each is a process of its own, so the sweep has no other client to lean on."""
+    lines = (Path(__file__).parents[2] / "docs" / "sweeps.md").read_text().splitlines()
+    scheduler, worker, sweep = (
+        next(line for line in lines if line.startswith(start))
+        for start in ("dask scheduler", "dask worker", "svmcurves simulate")
     )
+    sizes = "--n-inputs 10 --alpha 1,8 --trials 20 --each-trial"
+    log = tmp_path / "scheduler.log"
+    with started(scheduler.replace("8786", "0"), log) as process:
+        while not (found := re.search(r"Scheduler at: +tcp://127.0.0.1:(\d+)\n", log.read_text())):
+            assert process.poll() is None, log.read_text()
+            time.sleep(0.1)
+        sweep = sweep.replace("8786", found[1]).replace("--n-inputs 100 --alpha 1:100:8", sizes)
+        with started(worker.replace("8786", found[1]), tmp_path / "worker.log"):
+            done = subprocess.run(
+                [sys.executable, "-m", *sweep.split()], capture_output=True, text=True, timeout=300
+            )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == run(f"simulate {sizes}").out
+    assert list_sweeps("trials.db")["trials"].tolist() == [40]
 
 
 def test_a_worker_is_killed_mid_sweep(client, tmp_path):
@@ -92,9 +127,9 @@ def test_a_table_goes_to_each_worker_once(client, monkeypatch, noisy):
 
 def test_workers_that_would_draw_other_trials_are_refused(client):
     def shift(step):
-        from svmcurves._simulate import setting
+        from svmcurves._simulate import trial
 
-        setting.SAMPLING_VERSION += step
+        trial.SAMPLING_VERSION += step
 
     client.run(shift, 1)
     try:
@@ -149,10 +184,8 @@ def test_an_adaptive_cluster_grows_from_no_workers_and_shrinks_again(tmp_path, r
 
 def test_a_later_worker_is_used_when_memory_limits_the_first(tmp_path):
     with local_cluster(tmp_path, 1, "600MB", threads=2) as client, ThreadPoolExecutor() as pool:
-        assert (
-            Workers(client, trial_bytes(Setting(TASK, Learner.of("hard_margin"), 0), 400), 400).slots.total()
-            == 1
-        )
+        needed = trial_bytes(Setting(TASK, Learner.of("hard_margin"), 0), 400)
+        assert ClusterWorkers(client, needed, 400).slots().total() == 1
         sweep = pool.submit(simulate, TASK, 20, trials=1100, scheduler=client, store=tmp_path / "trials.db")
         wait_for_trials(tmp_path / "trials.db", sweep)
         client.cluster.scale(2)

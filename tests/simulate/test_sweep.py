@@ -5,8 +5,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from svmcurves import DataError, Task, simulate
-from svmcurves._simulate import memory, runners, sweep
-from svmcurves._simulate.setting import Setting
+from svmcurves._simulate import local
+from svmcurves._simulate.trial import PROCESS_BYTES, Batch, Setting
 from svmcurves._tasks.learner import Learner
 
 TASK = Task.polynomial(8)
@@ -56,21 +56,14 @@ def test_a_trial_too_large_for_the_machine_is_refused_with_its_size():
 
 
 def test_fewer_trials_run_at_once_when_memory_is_short(monkeypatch):
-    monkeypatch.setattr(sweep, "available_bytes", lambda: 2 * memory.PROCESS_BYTES)
-    monkeypatch.setattr(runners, "Parallel", None)  # starting workers would fail
+    monkeypatch.setattr(local, "available_bytes", lambda: 2 * PROCESS_BYTES)
+    monkeypatch.setattr(local, "Parallel", None)  # starting workers would fail
     assert simulate(TASK, 1, trials=8, n_jobs=2).summary()["trials"][0] == 8
 
 
 def test_workers_get_seeds_not_data():
-
-    assert (
-        len(
-            pickle.dumps(
-                runners.Batch(Setting(Task.polynomial(200), Learner.of("hard_margin"), 0), 10**5, (0,), 1)
-            )
-        )
-        < 1000
-    )
+    setting = Setting(Task.polynomial(200), Learner.of("hard_margin"), 0)
+    assert len(pickle.dumps(Batch(setting, 10**5, (0,), 1))) < 1000
 
 
 @pytest.mark.parametrize(

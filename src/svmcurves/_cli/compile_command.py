@@ -99,7 +99,7 @@ def _precise_path() -> None:
 def _gibbs_learning() -> None:
     import numpy as np
 
-    from svmcurves._simulate.students.gibbs import sample_version_space
+    from svmcurves._simulate.gibbs import sample_version_space
 
     sample_version_space(np.eye(2), np.full(2, math.sqrt(0.5)), 0.0, np.random.default_rng(0))
 

@@ -128,7 +128,7 @@ def simulate(
     from svmcurves._curves.compare import beside_theory
     from svmcurves._curves.curve import learning_curve
     from svmcurves._simulate import sweep
-    from svmcurves._simulate.plan import simulated_sizes
+    from svmcurves._simulate.sweep import simulated_sizes
 
     output.check(*task.files, running.store, plot)
     check_plot(plot)

@@ -12,8 +12,7 @@ from svmcurves._core import checks
 from svmcurves._core.display import Displayed
 from svmcurves._core.errors import DataError
 from svmcurves._curves.curve import LearningCurve, learning_curve
-from svmcurves._simulate.plan import simulated_sizes
-from svmcurves._simulate.sweep import simulate
+from svmcurves._simulate.sweep import simulate, simulated_sizes
 from svmcurves._tasks.spectrum import COUNTLESS
 from svmcurves._tasks.task import Task, check_task, kind_of
 

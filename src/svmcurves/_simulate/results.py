@@ -10,9 +10,9 @@ import pandas as pd
 from svmcurves._core.display import Displayed
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
-from svmcurves._simulate.samplers.data import FIRST_SIGN
-from svmcurves._simulate.setting import Setting
+from svmcurves._simulate.samplers import FIRST_SIGN
 from svmcurves._simulate.store import DamagedSweepError, Trial, TrialStore
+from svmcurves._simulate.trial import Setting
 from svmcurves._tasks.columns import in_order, unshown
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, is_regression, kind_of
@@ -44,10 +44,12 @@ class Sweep(Displayed):
         measured = trials.columns.drop(["alpha", "n_samples", "trial", "failure", "duality_gap"])
         sizes = trials.groupby(["alpha", "n_samples"], sort=False)
         with np.errstate(invalid="ignore"):  # the margin of a student without weights is infinite
-            means, errors = sizes[measured].mean(), sizes[measured].sem()
-        columns = {
-            key: table[name] for name in measured for key, table in ((name, means), (f"{name}_se", errors))
-        }
+            means = sizes[measured].mean()
+            errors = sizes[measured].sem()
+        columns = {}
+        for name in measured:
+            columns[name] = means[name]
+            columns[f"{name}_se"] = errors[name]
         succeeded = sizes["error"].count()
         return pd.DataFrame(columns | {"trials": succeeded, "failed": sizes.size() - succeeded}).reset_index()
 
@@ -62,21 +64,38 @@ class Sweep(Displayed):
         return text, self.summary()[names].dropna(axis=1, how="all")
 
 
-def make_sweep(setting: Setting, rows: Iterable[Trial]) -> Sweep:
-    frame, task, rule = pd.DataFrame(list(rows)), setting.task, setting.learner
+def make_sweep(setting: Setting, trials: Iterable[Trial]) -> Sweep:
+    task = setting.task
+    learner = setting.learner
+    frame = pd.DataFrame(list(trials))
     if FIRST_SIGN in frame:
-        # A task from a store may have been recorded before its classes were told apart.
-        first = (
-            frame[FIRST_SIGN].dropna().iloc[-1] if kind_of(task).payload is None else kind_of(task).first_sign
-        )
-        swapped, names = frame[FIRST_SIGN] == -first, ["error_positive", "error_negative"]
-        frame.loc[swapped, names] = frame.loc[swapped, names[::-1]].to_numpy(copy=True)
+        _align_classes(frame, task)
     parts = [name for prefix in ("norm_", "overlap_") for name in frame.columns if name.startswith(prefix)]
     names = in_order([*parts, "duality_gap", "failure"], has_real_labels=is_regression(task))
     frame = frame.reindex(columns=["n_samples", "trial", *names])
     frame.insert(0, "alpha", frame["n_samples"] / task.n_inputs)
-    options = rule.margin, rule.fit_intercept, rule.class_weight
-    return Sweep(task, rule.given, rule.C, setting.seed, setting.key, frame, *options, rule)
+    return Sweep(
+        task=task,
+        learner=learner.given,
+        C=learner.C,
+        seed=setting.seed,
+        key=setting.key,
+        _trials=frame,
+        margin=learner.margin,
+        fit_intercept=learner.fit_intercept,
+        class_weight=learner.class_weight,
+        _rule=learner,
+    )
+
+
+def _align_classes(frame: pd.DataFrame, task: Task) -> None:
+    """Swap the classes' errors in the trials that ran on the table's copy with swapped labels."""
+    kind = kind_of(task)
+    # A task from a store has no rows, and its record need not say which class is positive.
+    first_sign = frame[FIRST_SIGN].dropna().iloc[-1] if kind.payload is None else kind.first_sign
+    swapped = frame[FIRST_SIGN] == -first_sign
+    names = ["error_positive", "error_negative"]
+    frame.loc[swapped, names] = frame.loc[swapped, names[::-1]].to_numpy(copy=True)
 
 
 def list_sweeps(store: StrPath) -> pd.DataFrame:
@@ -88,18 +107,29 @@ def list_sweeps(store: StrPath) -> pd.DataFrame:
     with TrialStore(store, create=False) as opened:
         for key in opened.all_keys():
             try:
-                setting, rows = Setting.from_record(opened.setting(key), key), opened.load(key)
+                setting, trials = _read(opened, key)
             except DamagedSweepError as damage:
                 warnings.warn(f"{damage} It is left out of the list.", stacklevel=2)
                 continue
-            rule, failed = setting.learner, sum(bool(row["failure"]) for row in rows)
-            learner = str(rule.given), rule.C, rule.margin, rule.fit_intercept
-            counts = len({row["n_samples"] for row in rows}), len(rows) - failed, failed
+            learner = setting.learner
+            failed = sum(bool(trial["failure"]) for trial in trials)
             listed.append(
-                (key, repr(setting.task), *learner, setting.seed, *counts, str(rule.class_weight or ""))
+                {
+                    "key": key,
+                    "task": repr(setting.task),
+                    "learner": str(learner.given),
+                    "C": learner.C,
+                    "margin": learner.margin,
+                    "fit_intercept": learner.fit_intercept,
+                    "seed": setting.seed,
+                    "sizes": len({trial["n_samples"] for trial in trials}),
+                    "trials": len(trials) - failed,
+                    "failed": failed,
+                    "class_weight": str(learner.class_weight or ""),
+                }
             )
     columns = ["key", "task", "learner", "C", "margin", "fit_intercept", "seed", "sizes", "trials", "failed"]
-    return pd.DataFrame(listed, columns=[*columns, "class_weight"])
+    return pd.DataFrame(listed, columns=[*columns, "class_weight"])  # named even if there is no sweep
 
 
 def load_sweep(store: StrPath, key: str | None = None) -> Sweep:
@@ -115,6 +145,8 @@ def load_sweep(store: StrPath, key: str | None = None) -> Sweep:
                 f"key {key!r} matches {len(matches)} sweeps in {store}. Its keys are: "
                 f"{', '.join(keys) or 'none'}."
             )
-        return make_sweep(
-            Setting.from_record(opened.setting(matches[0]), matches[0]), opened.load(matches[0])
-        )
+        return make_sweep(*_read(opened, matches[0]))
+
+
+def _read(store: TrialStore, key: str) -> tuple[Setting, list[Trial]]:
+    return Setting.from_record(store.setting(key), key), store.load(key)

@@ -30,7 +30,7 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {migrations.STORE_VERSION}",
 )
-_PATIENCE = 120.0  # seconds to wait for another process's transaction
+PATIENCE = 120.0  # seconds to wait for another process's transaction
 _WAIT_STEP = 0.1  # SQLite's own wait ignores Ctrl-C, so it is kept short and repeated
 _NEW_FILES_JOURNAL = re.compile(rb"\xd9\xd5\x05\xf9\x20\xa1\x63\xd7.{8}\0{4}", re.DOTALL)  # of 0 pages
 _OWN_COLUMNS = ("n_samples", "trial", "failure")  # a trial's other values share one JSON cell
@@ -97,13 +97,12 @@ class TrialStore:
         with self._explained(), self._checking(key):
             return self._sweep(key)[0]
 
-    def save(self, keyed_rows: Iterable[tuple[str, Trial]], patience: float = _PATIENCE) -> None:
+    def save(self, keyed_trials: Iterable[tuple[str, Trial]], patience: float = PATIENCE) -> None:
         """A trial is stored once, whoever computes it. Only a failure gives way to a later result."""
         records = defaultdict(list)
-        for key, row in keyed_rows:
-            text = json.dumps(
-                {name: _json_number(value) for name, value in row.items() if name not in _OWN_COLUMNS}
-            )
+        for key, row in keyed_trials:
+            measured = {name: _json_number(row[name]) for name in row if name not in _OWN_COLUMNS}
+            text = json.dumps(measured)
             cells = key, *(row[name] for name in _OWN_COLUMNS), text
             records[key].append((*cells, checksum(*cells)))
         with self._transaction("IMMEDIATE", patience):
@@ -211,14 +210,14 @@ class TrialStore:
         )
 
     @contextmanager
-    def _transaction(self, kind: str, patience: float = _PATIENCE) -> Iterator[None]:
+    def _transaction(self, kind: str, patience: float = PATIENCE) -> Iterator[None]:
         with self._explained(), self._connection:  # which rolls back after an error
             self._execute(f"BEGIN {kind}", patience=patience)
             yield
             self._execute("COMMIT", patience=patience)
 
     def _execute(
-        self, statement: str, values: tuple[Any, ...] = (), patience: float = _PATIENCE
+        self, statement: str, values: tuple[Any, ...] = (), patience: float = PATIENCE
     ) -> sqlite3.Cursor:
         deadline = time.monotonic() + patience
         while True:

@@ -10,10 +10,9 @@ import pandas as pd
 from svmcurves._core.types import Floats
 from svmcurves._curves.curve import learning_curve
 from svmcurves._curves.questions import capacity
-from svmcurves._simulate.plan import Plan
 from svmcurves._simulate.results import Sweep
-from svmcurves._simulate.setting import Setting
-from svmcurves._simulate.sweep import run_plans
+from svmcurves._simulate.sweep import Plan, run_plans
+from svmcurves._simulate.trial import Setting
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task
 

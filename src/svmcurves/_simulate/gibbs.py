@@ -8,13 +8,13 @@ from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.types import Floats
 from svmcurves._solver.jit import compiled, inner
 
-_LEGS = 30
-_BOUNCES_PER_CALL = 20_000
-_MAX_CALLS = 500
+_LEGS = 30  # of the path, each with a fresh direction
+_BOUNCES_PER_CALL = 20_000  # so that Ctrl-C is heard between two compiled calls
+_MAX_CALLS = 500  # for one leg, after which the version space counts as too thin
 
 
 def sample_version_space(signed: Floats, start: Floats, margin: float, random: np.random.Generator) -> Floats:
-    """A unit vector w with signed · w ≥ margin in every row. `start` is the one of largest margin.
+    """Draw a unit vector w with signed · w ≥ margin in every row. `start` is the one of largest margin.
 
     Great circles reflected at the walls keep the uniform measure, and so does a fresh direction.
     """

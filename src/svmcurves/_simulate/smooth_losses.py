@@ -10,7 +10,7 @@ from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.types import Floats
 from svmcurves.losses._loss import Loss, knots_of, slopes_beside_knots
 
-_MOST_STEPS = 300
+_MOST_STEPS = 300  # for one width; only a far too large C needs more
 # A kink is rounded off over these widths in turn, in units of the labels. The last moves no score's digits.
 _WIDTHS = 10.0 ** np.arange(0, -7.5, -1)
 _OVERFLOWN = 1e150  # stands for a slope that is infinite or NaN
@@ -41,8 +41,10 @@ class _Rounded:
     def __init__(self, loss: Loss, width: float) -> None:
         jumps = np.diff(slopes_beside_knots(loss)).ravel()
         is_kink = jumps > 1e-9
-        self.loss, self.width = loss, width
-        self.kinks, self.jumps = knots_of(loss)[is_kink], jumps[is_kink]
+        self.loss = loss
+        self.width = width
+        self.kinks = knots_of(loss)[is_kink]
+        self.jumps = jumps[is_kink]
 
     def slope(self, z: Floats) -> Floats:
         if not len(self.kinks):
@@ -59,24 +61,32 @@ class _Rounded:
 
 
 def least_squares(features: Floats, labels: Floats, weights: Floats, fit_intercept: bool) -> Minimum:
-    """With the least norm among them."""
-    shares, roots = fit_intercept * weights / weights.sum(), np.sqrt(weights)
-    means, offset = shares @ features, shares @ labels
+    """Return the weighted least-squares fit that has the least norm."""
+    shares = weights / weights.sum() if fit_intercept else np.zeros(len(weights))
+    roots = np.sqrt(weights)
+    means = shares @ features
+    offset = shares @ labels
     found = np.linalg.lstsq((features - means) * roots[:, None], (labels - offset) * roots)[0]
     return Minimum(found, float(offset - means @ found), np.ones(len(labels)))
 
 
 @np.errstate(over="ignore", under="ignore")
 def minimize(features: Floats, objective: Objective) -> Minimum:
+    """Minimize the objective over the weights on these features, and the intercept."""
     size, count = features.shape
     if count > size:  # the weights lie in the rows' span
         basis, triangle = np.linalg.qr(features.T)
         found = minimize(triangle.T, objective)
         return Minimum(basis @ found.weights, found.intercept, found.is_support)
-    has_intercept, loss = objective.fit_intercept, objective.loss
-    signed = np.column_stack([features, np.ones(size)][: 1 + has_intercept]) * objective.signs[:, None]
-    penalty = np.r_[np.ones(count), [0.0] * has_intercept]
-    weights = np.r_[np.zeros(count), [np.median(objective.targets)] * has_intercept]
+    loss = objective.loss
+    columns = [features]
+    penalty = np.ones(count)
+    weights = np.zeros(count)
+    if objective.fit_intercept:  # which is one more weight, without a penalty
+        columns.append(np.ones(size))
+        penalty = np.append(penalty, 0.0)
+        weights = np.append(weights, np.median(objective.targets))
+    signed = np.column_stack(columns) * objective.signs[:, None]
     unit = float(np.std(objective.targets)) or 1.0
     for width in _WIDTHS:
         rounded = _Rounded(loss, unit * width)
@@ -85,7 +95,8 @@ def minimize(features: Floats, objective: Objective) -> Minimum:
             break
     is_support = np.abs(rounded.slope(signed @ weights - objective.targets)) > 1e-12
     is_support |= not len(knots_of(loss))  # a smooth loss's slope only underflows
-    return Minimum(weights[:count], float(weights[-1]) * has_intercept, is_support)
+    intercept = float(weights[-1]) if objective.fit_intercept else 0.0
+    return Minimum(weights[:count], intercept, is_support)
 
 
 def _newton(
@@ -94,7 +105,8 @@ def _newton(
     costs = objective.costs
     for _ in range(_MOST_STEPS):
         z = signed @ weights - objective.targets
-        forces, curvatures = costs * loss.slope(z), costs * loss.curvature(z)
+        forces = costs * loss.slope(z)
+        curvatures = costs * loss.curvature(z)
         gradient = penalty * weights + forces @ signed
         bent = signed[curvatures > 0] * np.sqrt(curvatures[curvatures > 0])[:, None]
         hessian = bent.T @ bent
@@ -118,12 +130,14 @@ def _newton(
 
 
 def _line_search(
-    loss: _Rounded, z: Floats, change: Floats, costs: Floats, pull: Floats, weights: Floats, step: Floats
+    loss: _Rounded, z: Floats, change: Floats, costs: Floats, penalized: Floats, weights: Floats, step: Floats
 ) -> float:
-    """The full step if the objective still falls there, else the minimum along the line."""
+    """Return 1 for the full step if the objective still falls there, or else the line's minimum."""
 
     def slope(length: float) -> float:
-        found = float(pull @ (weights + length * step) + (costs * change) @ loss.slope(z + length * change))
+        found = float(
+            penalized @ (weights + length * step) + (costs * change) @ loss.slope(z + length * change)
+        )
         return found if found < _OVERFLOWN else _OVERFLOWN
 
     first = slope(0.0)

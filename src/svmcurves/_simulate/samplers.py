@@ -1,0 +1,432 @@
+"""One sampler for each kind of task. It draws a teacher and examples, and measures a student."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Generic
+
+import numpy as np
+from scipy.special import ndtr
+
+from svmcurves import kernels
+from svmcurves._core.errors import DataError
+from svmcurves._core.quadrature import STEP_EDGES, Panels
+from svmcurves._core.types import Floats, Indices
+from svmcurves._simulate.students import (
+    LINEAR_SPACE,
+    F,
+    Features,
+    FeatureSpace,
+    Field,
+    KernelSpace,
+    PolynomialSpace,
+    Student,
+)
+from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
+from svmcurves._tasks.blocks import GaussianBlocks
+from svmcurves._tasks.data import DataSet
+from svmcurves._tasks.kind import Kind
+from svmcurves._tasks.mixture import Mixture
+from svmcurves._tasks.polynomial import OtherKernel, PolynomialTeacher
+from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS
+from svmcurves._tasks.task import Task, kind_of, labels_of
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._scales import Scales
+from svmcurves.labels import Labels, Real
+from svmcurves.labels._labels import TwoClasses
+
+# A table shares its stored trials with its copy with swapped labels, so a trial notes which it had.
+FIRST_SIGN = "first_sign"
+
+_TEST_POINTS = 3000  # they measure an error to 0.01 or better
+_MOST_TEST_ROWS = 10_000  # their noise is then below that of the training sets
+_LEAST_REDRAWN = 256  # so that a small training set with a wide gap does not take many rounds
+_MOST_ROUNDS = 1000  # the widest gap needs 370 for a Gaussian field, but a bounded one may never leave it
+_FIELD_EDGES = np.linspace(-5, 5, 21)  # with 16 points between each two, ranks give the AUC to about 1e-5
+_STEP_EDGES = np.r_[STEP_EDGES, -1.5, 1.5]
+_LEAST_SPREAD = 1e-150  # stands for that of a field that is zero; its square is still a float
+_LEAST_DIVISOR = 1e-100  # stands for a sine or an overlap that is zero
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """The sizes that set a trial's cost."""
+
+    width: float  # of a row
+    features: float
+    cells: float  # that hold a teacher, or a table
+    lists_features: bool = True  # for the smooth losses, even where they outnumber the examples
+
+
+class Sampler(ABC, Generic[F]):
+    """One trial's source of examples. F is the form of its student's field."""
+
+    @abstractmethod
+    def __init__(self, kind: Any, task: Task, random: np.random.Generator) -> None:
+        """Draw the teacher."""
+
+    @property
+    @abstractmethod
+    def space(self) -> FeatureSpace[F]:
+        """The student's features."""
+
+    @staticmethod
+    @abstractmethod
+    def dimensions(kind: Any) -> Dimensions:
+        """Raise DataError if the task cannot be simulated."""
+
+    @abstractmethod
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Draw inputs and their labels."""
+
+    @abstractmethod
+    def measure(self, student: Student[F], random: np.random.Generator) -> dict[str, float]:
+        """Return its test scores and any parts of its weights, and for classes the `spread` of its field."""
+
+
+class BlockSampler(Sampler[Polynomial]):
+    """Independent Gaussian features (equation 3), and a teacher of the given weight in each block."""
+
+    def __init__(self, kind: GaussianBlocks, task: Task, random: np.random.Generator) -> None:
+        self.labels = labels_of(task)
+        self.n_blocks = len(kind.shares)
+        self.block = np.repeat(np.arange(self.n_blocks), kind.counts.round().astype(int))  # of each feature
+        self.spreads = np.sqrt(kind.variances)[self.block]
+        self.weights = _teacher_weights(np.array(kind.shares), self.block, random)
+        self.weights /= np.linalg.norm(self.weights * self.spreads)
+
+    @property
+    def space(self) -> PolynomialSpace:
+        return LINEAR_SPACE
+
+    @staticmethod
+    def dimensions(kind: GaussianBlocks) -> Dimensions:
+        return _linear_dimensions(kind.counts, may_round=kind.per_input)
+
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        def inputs(count: int) -> tuple[Floats, Floats]:
+            X = random.standard_normal((count, len(self.block)))
+            X *= self.spreads
+            return X, X @ self.weights
+
+        return _labelled(self.labels, inputs, size, random)
+
+    def measure(self, student: Student[Polynomial], random: np.random.Generator) -> dict[str, float]:
+        """Both fields are Gaussian, so the scores follow from their angle, with no test set."""
+        labels = self.labels
+        weights = student.field.table[0]
+        field = weights * self.spreads
+        target = self.weights * self.spreads
+        if isinstance(labels, Real):
+            excess = np.sum((field - math.sqrt(1 - labels.noise) * target) ** 2) + student.intercept**2
+            scores = _real_scores(float(excess), labels.noise_variance)
+        else:
+            assert isinstance(labels, TwoClasses)
+            scores = _gaussian_class_scores(labels, field, target, student.intercept)
+        if self.n_blocks > MAX_REPORTED_PARTS:
+            return scores
+        return scores | _part_columns(
+            norms=np.bincount(self.block, weights**2),
+            products=np.bincount(self.block, weights * self.weights),
+            teacher_norms=np.bincount(self.block, self.weights**2),
+        )
+
+
+class MixtureSampler(Sampler[Polynomial]):
+    """Two Gaussian clouds, one for each class."""
+
+    def __init__(self, kind: Mixture, task: Task, random: np.random.Generator) -> None:
+        counts = np.round(kind.multiplicities).astype(int)
+        self.shares = kind.shares
+        self.means = np.repeat(kind.means, counts)
+        self.spreads = np.sqrt(kind.class_variances).repeat(counts, axis=1)  # [class, feature]
+
+    @property
+    def space(self) -> PolynomialSpace:
+        return LINEAR_SPACE
+
+    @staticmethod
+    def dimensions(kind: Mixture) -> Dimensions:
+        return _linear_dimensions(np.array(kind.multiplicities), may_round=False)
+
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        is_negative = random.random(size) >= self.shares[0]
+        labels = np.where(is_negative, -1.0, 1.0)
+        X = random.standard_normal((size, len(self.means)))
+        X *= self.spreads[is_negative.astype(int)]
+        X += labels[:, None] * self.means
+        return X, labels
+
+    def measure(self, student: Student[Polynomial], random: np.random.Generator) -> dict[str, float]:
+        """The field is Gaussian in each class, so no test set is needed."""
+        weights = student.field.table[0]
+        signs = np.array([1, -1])
+        distance = float(weights @ self.means)
+        spreads = np.maximum(np.linalg.norm(self.spreads * weights, axis=1), _LEAST_SPREAD)
+        errors = ndtr(-(distance + signs * student.intercept) / spreads)
+        centre = self.shares @ signs if student.intercept else 0.0  # an intercept takes over the field's mean
+        variance = self.shares @ (spreads**2 + (distance * (signs - centre)) ** 2)
+        scores = _class_columns(errors, auc=ndtr(2 * distance / np.hypot(*spreads)))
+        return scores | {
+            "error": float(self.shares @ errors),
+            "overlap": math.nan,
+            "spread": math.sqrt(variance),
+        }
+
+
+class PolynomialSampler(Sampler[F]):
+    """A teacher with one random symmetric tensor for each degree (equation 1)."""
+
+    def __init__(self, kind: PolynomialTeacher, task: Task, random: np.random.Generator) -> None:
+        self.kind = kind
+        self.labels = labels_of(task)
+        self.amplitudes = kind.factor ** np.arange(kind.degree)  # of the features of degree 1, 2, ...
+        # These features are orthonormal coordinates of symmetric tensors, so no weight is idle.
+        self.monomials = monomials(kind.n_inputs, kind.degree)
+        degree_of = self.monomials.degrees[1:] - 1
+        self.scales = np.sqrt(self.monomials.orderings[1:]) * self.amplitudes[degree_of]
+        weights = _teacher_weights(np.array(kind.shares), degree_of, random)
+        self.teacher = self.polynomial(weights / math.sqrt(_teacher_power(kind)))
+
+    @staticmethod
+    def dimensions(kind: PolynomialTeacher) -> Dimensions:
+        cells = float(count_up_to(kind.n_inputs, kind.degree - 1) * kind.n_inputs)
+        return _kernel_dimensions(kind.student_kernel, kind.n_inputs, cells)
+
+    def polynomial(self, weights: Floats) -> Polynomial:
+        """Return the field that has these weights on the paper's features."""
+        on_monomials = np.r_[0, weights * self.scales]
+        return Polynomial.from_monomial_weights(on_monomials, self.kind.n_inputs, self.kind.degree)
+
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        def inputs(count: int) -> tuple[Floats, Floats]:
+            X = self._inputs(count, random)
+            return X, self.teacher(X)
+
+        return _labelled(self.labels, inputs, size, random)
+
+    def measure(self, student: Student[F], random: np.random.Generator) -> dict[str, float]:
+        """Test on fresh inputs, with the labels' noise averaged exactly."""
+        labels = self.labels
+        assert isinstance(labels, Real | TwoClasses)
+        X, _ = self.examples(_TEST_POINTS, random)
+        field = student.field(X)
+        target = self.teacher(X)
+        kept = math.sqrt(1 - labels.noise)
+        if isinstance(labels, Real):
+            excess = np.mean((field + student.intercept - kept * target) ** 2)
+            return _real_scores(float(excess), labels.noise_variance)
+
+        chances = labels.shares(kept * target, math.sqrt(labels.noise) or _LEAST_DIVISOR)
+        scores = _class_scores(field + student.intercept, *chances)
+        if labels.width:  # the overlap and the spread are over all inputs, as in the theory
+            X = self._inputs(_TEST_POINTS, random)
+            field = student.field(X)
+            target = self.teacher(X)
+        if student.intercept:  # which takes over the fields' means
+            field = field - field.mean()
+            target = target - target.mean()
+        spread = _root_mean_square(field)
+        cosine = float(np.mean(field * target)) / spread / _root_mean_square(target)
+        return scores | {"overlap": cosine * kept, "spread": spread}
+
+    def _inputs(self, size: int, random: np.random.Generator) -> Floats:
+        X = random.standard_normal((size, self.kind.n_inputs))
+        if self.kind.inputs == "binary":
+            return np.where(X > 0, 1.0, -1.0)
+        if self.kind.inputs == "sphere":
+            X /= np.sqrt(np.mean(X**2, axis=1))[:, None]
+        return X
+
+
+class OtherKernelSampler(PolynomialSampler[Field]):
+    """The student has a kernel of its own."""
+
+    @property
+    def space(self) -> KernelSpace:
+        return KernelSpace(self.kind.student_kernel)
+
+
+class PaperSampler(PolynomialSampler[Polynomial]):
+    """The student has the teacher's own features, so their weights are compared degree by degree."""
+
+    @property
+    def space(self) -> PolynomialSpace:
+        return PolynomialSpace(kernels.Polynomial(self.kind.degree, self.kind.factor), self._features)
+
+    @staticmethod
+    def dimensions(kind: PolynomialTeacher) -> Dimensions:
+        return replace(PolynomialSampler.dimensions(kind), lists_features=True)
+
+    def measure(self, student: Student[Polynomial], random: np.random.Generator) -> dict[str, float]:
+        squares = self.amplitudes**2
+        return super().measure(student, random) | _part_columns(
+            norms=student.field.inner_by_degree(student.field) / squares,
+            products=student.field.inner_by_degree(self.teacher) / squares,
+            teacher_norms=self.teacher.inner_by_degree(self.teacher) / squares,
+        )
+
+    def _features(self, X: Floats) -> Features[Polynomial]:
+        return Features(self.monomials.of(X)[:, 1:] * self.scales, self.polynomial)
+
+
+class DataSampler(Sampler[Field]):
+    """A random subset of a table's rows to train on, and others to test on."""
+
+    def __init__(self, kind: DataSet, task: Task, random: np.random.Generator) -> None:
+        self.kind = kind
+        self.rows = kind.labelled_rows()
+        self.held_out = random.permutation(kind.n_rows)
+
+    @property
+    def space(self) -> KernelSpace:
+        return KernelSpace(self.rows.kernel)
+
+    @staticmethod
+    def dimensions(kind: DataSet) -> Dimensions:
+        return _kernel_dimensions(kind.kernel, kind.width, kind.n_rows * kind.width / 4)
+
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        chosen = self.held_out[:size]
+        self.held_out = self.held_out[size : size + _MOST_TEST_ROWS]
+        return self.rows.X[chosen], self.rows.labels[chosen]
+
+    def measure(self, student: Student[Field], random: np.random.Generator) -> dict[str, float]:
+        field = student.field(self.rows.X[self.held_out])
+        labels = self.rows.labels[self.held_out]
+        if self.kind.is_real:
+            mse = float(np.mean((field + student.intercept - labels) ** 2))
+            return {"error": mse, "mse": mse}
+        scores = _class_scores(field + student.intercept, 1.0 * (labels > 0), 1.0 * (labels < 0))
+        spread = _root_mean_square(field - field.mean() if student.intercept else field)
+        return scores | {"overlap": math.nan, "spread": spread, FIRST_SIGN: self.kind.first_sign}
+
+
+_SAMPLERS: dict[type[Kind], type[Sampler[Any]]] = {
+    GaussianBlocks: BlockSampler,
+    Mixture: MixtureSampler,
+    PolynomialTeacher: PaperSampler,
+    OtherKernel: OtherKernelSampler,
+    DataSet: DataSampler,
+}
+
+
+def draw_sampler(task: Task, random: np.random.Generator) -> Sampler[Any]:
+    """Return the task's sampler, with a new teacher."""
+    kind = kind_of(task)
+    return _SAMPLERS[type(kind)](kind, task, random)
+
+
+def dimensions_of(task: Task) -> Dimensions:
+    """Raise DataError if the task cannot be simulated."""
+    kind = kind_of(task)
+    kind.input_count("A simulation")
+    return _SAMPLERS[type(kind)].dimensions(kind)
+
+
+def _linear_dimensions(counts: Floats, *, may_round: bool) -> Dimensions:
+    is_fractional = np.abs(counts - counts.round()).max() > 1e-9 * counts.max()
+    if counts.min() < 0.5 or (is_fractional and not may_round):
+        raise DataError("A simulation needs whole multiplicities of at least 1. Round them.")
+    width = float(counts.sum())
+    return Dimensions(width, features=width, cells=width)
+
+
+def _kernel_dimensions(kernel: Kernel, width: int, cells: float) -> Dimensions:
+    series = kernel.series(Scales(width))
+    features = math.inf if series is None else float(count_up_to(width, len(series) - 1))
+    return Dimensions(width, features, cells, lists_features=False)
+
+
+def _teacher_weights(shares: Floats, part_of: Indices, random: np.random.Generator) -> Floats:
+    """Draw a random direction in each block or degree, with that part's share as its squared length."""
+    weights = random.standard_normal(len(part_of))
+    return np.asarray(weights * np.sqrt(shares / np.bincount(part_of, weights**2))[part_of])
+
+
+@lru_cache(maxsize=16)
+def _teacher_power(kind: PolynomialTeacher) -> float:
+    """Cached here, since each batch brings a worker a new copy of the task."""
+    return kind.teacher_power
+
+
+def _labelled(
+    labels: Labels, inputs: Callable[[int], tuple[Floats, Floats]], size: int, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Draw examples from a source of inputs and their teacher's fields, without those that a gap excludes."""
+    rows: list[Floats] = []
+    drawn: list[Floats] = []
+    count = 0
+    while count < size:
+        X, field = inputs(max(size, _LEAST_REDRAWN) if rows else size)
+        y = labels.draw(field, random)
+        if not rows and not np.isnan(y).any():
+            return X, y
+        kept = np.flatnonzero(~np.isnan(y))[: size - count]
+        rows.append(X[kept])
+        drawn.append(y[kept])
+        count += len(kept)
+        if len(rows) > _MOST_ROUNDS * (1 + count / size):
+            raise DataError("This teacher's field hardly ever leaves the gap. Use a narrower one.")
+    return np.vstack(rows), np.concatenate(drawn)
+
+
+def _gaussian_class_scores(
+    labels: TwoClasses, field: Floats, target: Floats, intercept: float
+) -> dict[str, float]:
+    """Integrate over the student's field. The vectors hold both fields' weights on whitened features."""
+    spread = float(np.linalg.norm(field)) or _LEAST_SPREAD
+    cosine = float(field @ target) / spread
+    across = float(np.sum((field / spread - cosine * target) ** 2)) if field.any() else 1.0
+    overlap = cosine * math.sqrt(1 - labels.noise)
+    sine = math.sqrt(across + labels.noise * cosine**2) or _LEAST_DIVISOR
+    steps = labels.threshold + np.array([*{labels.width, -labels.width}])[:, None]
+    edges = (steps + math.hypot(sine, labels.blur) * _STEP_EDGES) / (overlap or _LEAST_DIVISOR)
+    rule = Panels.around(np.r_[_FIELD_EDGES, edges.ravel(), -intercept / spread][None])
+    values = rule.nodes.ravel()
+    chances = labels.shares(overlap * values, sine) * rule.weights.ravel()
+    return _class_scores(spread * values + intercept, *chances) | {"overlap": overlap, "spread": spread}
+
+
+@np.errstate(invalid="ignore")
+def _class_scores(decisions: Floats, positive: Floats, negative: Floats) -> dict[str, float]:
+    """Score test points from their decision values, and their weights as members of either class.
+
+    The scores that need a class are NaN if the test points lack it.
+    """
+    says_positive = decisions > 0
+    wrong = np.array([positive[~says_positive].sum(), negative[says_positive].sum()])
+    ranks = np.unique(decisions, return_inverse=True)[1]
+    positive = np.bincount(ranks, positive)
+    negative = np.bincount(ranks, negative)
+    totals = np.array([positive.sum(), negative.sum()])
+    auc = positive @ (negative.cumsum() - negative / 2) / totals.prod()  # a tie counts half
+    return _class_columns(wrong / totals, auc) | {"error": float(wrong.sum() / totals.sum())}
+
+
+def _class_columns(errors: Floats, auc: float) -> dict[str, float]:
+    return {
+        "error_positive": float(errors[0]),
+        "error_negative": float(errors[1]),
+        "balanced_error": float(errors.mean()),
+        "auc": float(auc),
+    }
+
+
+def _real_scores(excess: float, noise_variance: float) -> dict[str, float]:
+    return {"error": excess + noise_variance, "mse": excess + noise_variance, "excess_mse": excess}
+
+
+def _part_columns(norms: Floats, products: Floats, teacher_norms: Floats) -> dict[str, float]:
+    """Return each block's or degree's share of the weights, and its overlap (equations 7-9)."""
+    scales = np.sqrt(norms * teacher_norms)
+    overlaps = np.divide(products, scales, out=np.zeros(len(norms)), where=scales > 0)
+    shares = norms / (norms.sum() or math.nan)
+    columns = {f"norm_{k}": share for k, share in enumerate(shares.tolist(), 1)}
+    return columns | {f"overlap_{k}": overlap for k, overlap in enumerate(overlaps.tolist(), 1)}
+
+
+def _root_mean_square(field: Floats) -> float:
+    return math.sqrt(np.mean(field**2)) or _LEAST_SPREAD

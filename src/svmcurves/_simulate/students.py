@@ -1,0 +1,281 @@
+"""Training one student: by the SVM solver, by Newton's method, or as a draw from the version space."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Generic, TypeVar
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from svmcurves import kernels
+from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
+from svmcurves._core.types import Floats
+from svmcurves._simulate.gibbs import sample_version_space
+from svmcurves._simulate.smooth_losses import Objective, least_squares, minimize
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.distinct import row_keys
+from svmcurves._solver.gram.geometric import scale_kernel
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
+from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.precise.features import PreciseFunction
+from svmcurves._solver.training import TrainingSet
+from svmcurves._tasks.learner import Learner, Rule
+from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._scales import RowScales, Scales
+from svmcurves.losses import EpsilonInsensitive
+from svmcurves.losses._classic import HardMargin, Hinge
+
+Field = Callable[[Floats], Floats]  # from rows of inputs to decision values, without the intercept
+F = TypeVar("F", bound=Field)
+
+
+@dataclass(frozen=True, eq=False)
+class Student(Generic[F]):
+    """A trained student. `norm` is that of its weights in feature space."""
+
+    field: F
+    intercept: float
+    norm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Generic[F]):
+    """The training rows' features, and the field that any weights on them give."""
+
+    values: Floats
+    field: Callable[[Floats], F]
+
+
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    """What a student is trained on, and how. `memory` is the solver's budget, in bytes."""
+
+    learner: Learner
+    X: Floats
+    labels: Floats
+    weights: Floats
+    memory: float
+
+
+@dataclass(frozen=True, eq=False)
+class _TrainedSVM:
+    """The solver's answer. Where `precise` is set, the dual values cancel too much to be summed."""
+
+    support: Floats  # in the scaled kernel's standard form
+    duals: Floats
+    precise: PreciseFunction | None
+    intercept: float
+    norm: float
+    gap: float
+
+
+class FeatureSpace(ABC, Generic[F]):
+    """Where a student's weights live, and the form F that its field takes."""
+
+    @abstractmethod
+    def features(self, X: Floats, *, complete: bool) -> Features[F]:
+        """List features for the learners that work on weights. Unless `complete`, the rows' span will do."""
+
+    @abstractmethod
+    def train_svm(self, lesson: _Lesson) -> tuple[F, _TrainedSVM]:
+        """Run the SVM solver, and return its field beside its answer."""
+
+
+@dataclass(frozen=True)
+class PolynomialSpace(FeatureSpace[Polynomial]):
+    """The paper's features. The field is a polynomial, whose weights can be compared with a teacher's."""
+
+    kernel: kernels.Polynomial
+    list_features: Callable[[Floats], Features[Polynomial]]
+
+    def features(self, X: Floats, *, complete: bool) -> Features[Polynomial]:
+        return self.list_features(X)
+
+    def train_svm(self, lesson: _Lesson) -> tuple[Polynomial, _TrainedSVM]:
+        scales = RowScales(lesson.X)
+        kernel = ScaledSeries.of(self.kernel.series(scales), scales.exponent)
+        svm = _solve(lesson, kernel)
+        if svm.precise is None:
+            scaled = Polynomial.from_kernel_sum(svm.support, svm.duals, kernel.coefficients)
+        else:
+            weights = svm.precise.monomial_weights()
+            scaled = Polynomial.from_monomial_weights(weights, lesson.X.shape[1], kernel.degree)
+        table = np.ldexp(scaled.table, -kernel.input_exponent * (scaled.lower.degrees[:, None] + 1))
+        return Polynomial(kernel.degree, table), svm
+
+
+# The space whose features are the inputs.
+LINEAR_SPACE = PolynomialSpace(
+    kernels.Polynomial(1), lambda X: Features(X, lambda weights: Polynomial(1, weights[None]))
+)
+
+
+@dataclass(frozen=True)
+class KernelSpace(FeatureSpace[Field]):
+    """The features of any fitted kernel. The field is only a function."""
+
+    kernel: Kernel
+
+    def features(self, X: Floats, *, complete: bool) -> Features[Field]:
+        """Use the monomials if they are few or all are needed, and otherwise a basis of the rows' span."""
+        size, width = X.shape
+        series = self.kernel.series(Scales(width))
+        if series is not None and (complete or count_up_to(width, len(series) - 1) <= size):
+            return self._monomials(X, series)
+        return self._span(X)
+
+    def train_svm(self, lesson: _Lesson) -> tuple[Field, _TrainedSVM]:
+        scaled = scale_kernel(self.kernel, RowScales(lesson.X), fit_intercept=lesson.learner.fit_intercept)
+        svm = _solve(lesson, scaled)
+
+        def field(X: Floats) -> Floats:
+            rows = scaled.standard_form(X)
+            if svm.precise is None:
+                decisions = scaled.weighted_sum(rows, svm.support, svm.duals) + svm.intercept
+            else:
+                decisions = svm.precise(rows)
+            return decisions - svm.intercept
+
+        return field, svm
+
+    def _monomials(self, X: Floats, series: list[Fraction]) -> Features[Field]:
+        width = X.shape[1]
+        degree = len(series) - 1
+        listed = monomials(width, degree)
+        scales = np.sqrt(listed.orderings * np.array(series, float)[listed.degrees])
+        used = scales > 0
+
+        def polynomial(weights: Floats) -> Field:
+            every = np.zeros(len(used))
+            every[used] = weights * scales[used]
+            return Polynomial.from_monomial_weights(every, width, degree)
+
+        return Features(listed.of(X)[:, used] * scales[used], polynomial)
+
+    def _span(self, X: Floats) -> Features[Field]:
+        """Find the basis by Cholesky's method with pivoting, which stops at the kernel matrix's rank."""
+        scaled = scale_kernel(self.kernel, RowScales(X), fit_intercept=False)
+        rows = scaled.standard_form(X)
+        root = math.ldexp(1.0, scaled.exponent // 2)
+        factor, order, rank, _ = lapack.dpstrf(scaled.against(rows)(rows))
+        upper = np.triu(factor[:rank])
+        pivots = rows[order[:rank] - 1]
+
+        def kernel_sum(weights: Floats) -> Field:
+            duals = root * solve_triangular(upper[:, :rank], weights)
+            return lambda Z: scaled.weighted_sum(scaled.standard_form(Z), pivots, duals)
+
+        return Features(root * upper[:, np.argsort(order)].T, kernel_sum)
+
+
+def uses_svm_solver(learner: Learner) -> bool:
+    """Judge by the exact class, since a user's subclass may be another loss."""
+    return learner.rule is Rule.MINIMUM and type(learner.loss) in (HardMargin, Hinge, EpsilonInsensitive)
+
+
+def train(
+    learner: Learner,
+    space: FeatureSpace[F],
+    X: Floats,
+    labels: Floats,
+    random: np.random.Generator,
+    *,
+    is_real: bool,
+    memory: float,
+) -> tuple[Student[F], dict[str, float]]:
+    """Return the student, and what is measured on its training set."""
+    size = len(labels)
+    weights = np.ones(size) if is_real else _class_weights(learner, labels)
+    lesson = _Lesson(learner, X, labels, weights, memory)
+    if learner.rule is Rule.GIBBS:
+        student = _draw_student(lesson, space.features(X, complete=True), random)
+        return student, {"sv_fraction": math.nan, "train_error": 0.0, "train_loss": math.nan}
+
+    # A loss sees z = sign × decision − target: the margin for two classes, or else the residual.
+    signs = np.ones(size) if is_real else labels
+    targets = labels if is_real else np.zeros(size)
+    if uses_svm_solver(learner):
+        field, svm = space.train_svm(lesson)
+        student = Student(field, svm.intercept, svm.norm)
+        measured = {"sv_fraction": len(svm.support) / size, "duality_gap": svm.gap}
+        decisions = labels if learner.is_hard_margin else field(X) + svm.intercept
+    else:
+        assert learner.C is not None
+        features = space.features(X, complete=False)
+        if math.isinf(learner.C):
+            found = least_squares(features.values, labels, weights, learner.fit_intercept)
+        else:
+            objective = Objective(learner.loss, learner.C * weights, signs, targets, learner.fit_intercept)
+            found = minimize(features.values, objective)
+        norm = float(np.linalg.norm(found.weights))
+        student = Student(features.field(found.weights), found.intercept, norm)
+        measured = {"sv_fraction": float(found.is_support.mean())}
+        decisions = features.values @ found.weights + found.intercept
+
+    z = signs * decisions - targets
+    if is_real:
+        measured["train_mse"] = float(np.mean(z**2))
+    else:
+        measured["train_error"] = float(np.mean(z <= 0))
+    measured["train_loss"] = float(np.mean(learner.loss.value(z)))
+    return student, measured
+
+
+def _class_weights(learner: Learner, labels: Floats) -> Floats:
+    """Return the weight of each example's class."""
+    counts = np.array([np.sum(labels > 0), np.sum(labels < 0)])
+    if learner.fit_intercept and not counts.all():
+        raise DataError("All examples fell in one class, so the intercept has no best value.")
+    return learner.weights_for(counts)[(labels < 0).astype(int)]
+
+
+def _solve(lesson: _Lesson, scaled: ScaledKernel) -> _TrainedSVM:
+    learner = lesson.learner
+    C = None if learner.C is None else Fraction(learner.C)
+    rows = scaled.standard_form(lesson.X)
+    if isinstance(learner.loss, EpsilonInsensitive):
+        training = TrainingSet(rows, lesson.labels, lesson.weights, scaled, row_keys(rows))
+        posed = training.pose_numbers(learner.loss.epsilon, C, learner.fit_intercept)
+    else:
+        classes = (lesson.labels > 0).astype(np.int64)
+        training = TrainingSet(rows, classes, lesson.weights, scaled, row_keys(rows))
+        posed = training.pose_classes(2, C, learner.fit_intercept)
+    fits = training.solve(posed, Budget(memory=lesson.memory))
+    outcome = Outcome(fits.outcomes[0])
+    if outcome is not Outcome.CERTIFIED:
+        raise ConvergenceError(f"The duality gap reached is {fits.gaps[0]:.1e}. {outcome.advice}")
+    return _TrainedSVM(
+        support=rows[fits.support],
+        duals=fits.weights[0],
+        precise=fits.precise.get(0),
+        intercept=float(fits.intercepts[0]),
+        norm=float(fits.norms[0]),
+        gap=float(fits.gaps[0]),
+    )
+
+
+def _draw_student(lesson: _Lesson, features: Features[F], random: np.random.Generator) -> Student[F]:
+    """Draw from the version space, starting at the student with the widest margin."""
+    margin = lesson.learner.margin
+    labels = lesson.labels
+    values = features.values
+    size, count = values.shape
+    constant = 0.0
+    if lesson.learner.fit_intercept:
+        # An intercept is the weight of a constant feature, so large that the sphere hardly constrains it.
+        constant = 4 * math.sqrt(np.mean(values**2) * count)
+        values = np.column_stack([values, np.full(size, constant)])
+
+    separation = _Lesson(Learner.of("hard_margin"), values, labels, np.ones(size), lesson.memory)
+    widest, svm = LINEAR_SPACE.train_svm(separation)
+    if margin * svm.norm >= 1:
+        raise NotSeparableError(f"The version space is empty: no student reaches margin {margin:g}.")
+    start = widest.table[0] / np.linalg.norm(widest.table[0])
+    drawn = sample_version_space(values * labels[:, None], start, margin, random)
+    weights = drawn[:count]
+    return Student(features.field(weights), float(drawn[-1] * constant), float(np.linalg.norm(weights)))
