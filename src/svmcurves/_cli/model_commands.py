@@ -252,7 +252,7 @@ def _show_fit(result: "FitResult", doubts: list[str], files: dict[str, Path | No
         if result.has_classes:
             print()
             print_table(result.by_class())
-        details = [*result.more_score_columns(), result.description(), *details]
+        details = [*result.more_scores(), result.description(), *details]
     print()
     say(" ".join(details))
     written = [f"The {kind} is in {path}." for kind, path in files.items() if path]
@@ -261,7 +261,7 @@ def _show_fit(result: "FitResult", doubts: list[str], files: dict[str, Path | No
 
 def _emit_fit(result: "FitResult", doubts: list[str], output: Output) -> None:
     if result.study is not None:
-        note(" ".join([result.verdict(), *result.more_score_columns()]))
+        note(" ".join([result.verdict(), *result.more_scores()]))
     for doubt in doubts:
         warn(doubt)
     note(result.description())
