@@ -46,8 +46,9 @@ def compare(
 
 
 def beside_theory(summary: pd.DataFrame, curve: LearningCurve) -> pd.DataFrame:
-    """The curve is at the summary's sizes."""
-    theory, table = curve.to_frame(), summary.copy()
+    """Put the curve, which is at the summary's sizes, beside each of its means."""
+    theory = curve.to_frame()
+    table = summary.copy()
     for name in theory.columns:
         if f"{name}_se" in table:
             table.insert(table.columns.get_loc(f"{name}_se") + 1, f"{name}_theory", theory[name])
@@ -70,18 +71,21 @@ class Scaling(Displayed):
         `limit_se` is the standard error, widened by √`chi2_per_dof` where the line fits badly. A limit
         within about two of it from zero is a pure finite-size effect.
         """
-        table, fits = self._table, []
+        table = self._table
+        fits = []
         for name in (column.removesuffix("_theory") for column in table if column.endswith("_theory")):
-            gaps, errors = (table[name] - table[f"{name}_theory"]).to_numpy(), table[f"{name}_se"].to_numpy()
+            gaps = (table[name] - table[f"{name}_theory"]).to_numpy()
+            errors = table[f"{name}_se"].to_numpy()
             if not (np.isfinite(gaps).all() and (errors > 1e-12).all()):
                 continue  # undefined, or the same in every trial
             design = np.column_stack([np.ones(len(table)), 1 / table["n_inputs"]]) / errors[:, None]
             covariance = np.linalg.inv(design.T @ design)
             line = covariance @ design.T @ (gaps / errors)
-            chi2 = (
-                np.sum((design @ line - gaps / errors) ** 2) / (len(table) - 2) if len(table) > 2 else np.nan
-            )
-            fits.append((name, line[0], np.sqrt(covariance[0, 0] * np.fmax(chi2, 1)), line[1], chi2))
+            residuals = design @ line - gaps / errors
+            chi2 = np.sum(residuals**2) / (len(table) - 2) if len(table) > 2 else np.nan
+            limit, slope = line
+            limit_se = np.sqrt(covariance[0, 0] * np.fmax(chi2, 1))
+            fits.append((name, limit, limit_se, slope, chi2))
         return pd.DataFrame(fits, columns=["quantity", "limit", "limit_se", "slope", "chi2_per_dof"])
 
     def _shown(self) -> tuple[str, pd.DataFrame]:

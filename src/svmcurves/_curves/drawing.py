@@ -120,9 +120,11 @@ def _line_and_means(theory: Any, simulation: Any, x: str, quantity: str) -> tupl
 
 def _draw_means(ax: Axes, means: Any, x: str, quantity: str, color: Any, style: dict[str, Any]) -> Line2D:
     """Where many trials failed, the rest are a lucky sample. Those means are pale, with their count."""
-    survivors, failed = means.get("trials", 1), means.get("failed", 0)
+    survivors = means.get("trials", 1)
+    failed = means.get("failed", 0)
     is_partial = np.broadcast_to(failed > _MOST_FAILED * (survivors + failed), len(means))
-    whole, partial = means[~is_partial], means[is_partial & means[quantity].notna()]
+    whole = means[~is_partial]
+    partial = means[is_partial & means[quantity].notna()]
     bars = ax.errorbar(whole[x], whole[quantity], whole[f"{quantity}_se"], color=color, **style)
     color = bars.lines[0].get_color()
     if len(partial):
@@ -173,12 +175,14 @@ def scaling(
     Where every example is a support vector, as in ridge regression, the error stands in for "sv_fraction".
     """
     ax = ax or new_axes()
-    table, fits = result.to_frame(), result.summary().set_index("quantity")
+    table = result.to_frame()
+    fits = result.summary().set_index("quantity")
     if quantity == "sv_fraction" and quantity not in fits.index:
         quantity = "error"
     if quantity not in fits.index:
         raise DataError(f"quantity must be one of {', '.join(fits.index)}; got {quantity!r}.")
-    fit, inverse = fits.loc[quantity], 1 / table["n_inputs"]
+    fit = fits.loc[quantity]
+    inverse = 1 / table["n_inputs"]
     ends = np.array([0, 1.05 * inverse.max()])
     ax.axhline(0, color="0.3", linewidth=1, label="Theory")
     defaults: dict[str, Any] = {"linestyle": "--", "linewidth": 1.3}

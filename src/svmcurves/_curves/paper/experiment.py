@@ -36,7 +36,7 @@ class Experiment:
 
 
 def teachers(n_inputs: int) -> dict[str, float]:
-    """Q* for figures 1 to 4."""
+    """Return Q* for figures 1 to 4."""
     delta = (n_inputs + 1) / 2
     return {"linear": 0.0, "quadratic": 1.0, "isotropic": delta / (1 + delta), "general": 0.5}
 
@@ -75,10 +75,12 @@ def _plan(task: Task, sizes: Floats, quick: bool, seed: int) -> Plan:
 
 
 def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> Experiment:
+    """Simulate and solve every setting. `running` holds the options of `run_plans`."""
     settings = [
         (name, q_star, mapping) for name, q_star in teachers(n_inputs).items() for mapping in MAPPINGS
     ]
-    alphas, plans = QUICK_ALPHAS if quick else ALPHAS, []
+    alphas = QUICK_ALPHAS if quick else ALPHAS
+    plans = []
     for _, q_star, mapping in settings:
         setting = Setting(paper_task(n_inputs, q_star, mapping), Learner.of("hard_margin"), seed)
         wanted = {max(round(alpha * n_inputs), 1): trials_at(n_inputs, alpha, quick) for alpha in alphas}
@@ -87,10 +89,12 @@ def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> 
     plans += [_threshold_plan(n_inputs, quick, seed), _cascade_plan(n_inputs, quick, seed)]
     *sweeps, threshold, cascade = run_plans(plans, **running)
 
-    theories, simulations = [], []
+    theories = []
+    simulations = []
     for (name, q_star, mapping), sweep in zip(settings, sweeps, strict=True):
         # The lines are the paper's own model, equations 10-14, not the exact spectrum.
-        model, summary = sweep.task.as_blocks(), sweep.summary()
+        model = sweep.task.as_blocks()
+        summary = sweep.summary()
         beside = learning_curve(model, summary["alpha"]).to_frame().add_suffix("_theory")
         tags = {"teacher": name, "q_star": q_star, "mapping": mapping}
         theories.append(learning_curve(model, THEORY_ALPHAS).to_frame().assign(**tags))
