@@ -48,9 +48,9 @@ class OwnTube(losses.EpsilonInsensitive):
     ("task", "loss", "name"),
     [
         (CLASSES, OwnLogistic(), "logistic"),
-        (CLASSES, OwnHinge(), "hinge"),
+        pytest.param(CLASSES, OwnHinge(), "hinge", marks=pytest.mark.slow),
         (CLASSES, SquaredHinge(), "squared_hinge"),
-        (REAL, OwnTube(), "epsilon_insensitive"),
+        pytest.param(REAL, OwnTube(), "epsilon_insensitive", marks=pytest.mark.slow),
         (REAL, losses.Huber(), "huber"),
     ],
     ids=str,

@@ -64,10 +64,10 @@ def test_a_search_shows_each_score_in_its_cell_and_frames_the_best(ax, noisy):
 
 @pytest.mark.filterwarnings("ignore:.*trials failed")
 def test_a_mean_over_a_few_survivors_is_drawn_apart(ax):
-    sweep = simulate(Task.polynomial(15, label_flip=0.1), alpha=[5, 30], trials=10, n_jobs=1)
+    sweep = simulate(Task.from_spectrum([1], [1], [10], label_flip=0.5), alpha=[1, 2], trials=10, n_jobs=1)
     survivors = sweep.summary()["trials"][1]
     plot.curve(simulation=sweep, ax=ax)
-    assert [(line.get_xdata().tolist(), line.get_marker()) for line in ax.lines] == [([5], "o"), ([30], "x")]
+    assert [(line.get_xdata().tolist(), line.get_marker()) for line in ax.lines] == [([1], "o"), ([2], "x")]
     assert [text.get_text() for text in ax.texts] == [f"{survivors} of 10"]
 
 

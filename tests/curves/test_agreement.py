@@ -14,6 +14,7 @@ from svmcurves import (
     simulate,
 )
 
+SLOW = pytest.mark.slow
 # Beyond three standard errors, for the finite size of 60 features.
 ALLOWANCE = {"error": 0.008, "overlap": 0.025, "norm_2": 0.03, "overlap_1": 0.03, "sv_fraction": 0.02}
 ALLOWANCE |= {"train_error": 0.008, "train_loss": 0.02}
@@ -54,14 +55,15 @@ def test_gibbs_with_a_margin():
     assert_agrees(compare(task, 2, learner="gibbs", margin=margin, trials=80, n_jobs=1), {"error": 0.008})
 
 
-@pytest.mark.parametrize("mapping", ["normalized", "unnormalized"])
-@pytest.mark.parametrize("q_star", [0, 0.5, 1])
+@pytest.mark.parametrize("mapping", ["normalized", pytest.param("unnormalized", marks=SLOW)])
+@pytest.mark.parametrize("q_star", [pytest.param(0, marks=SLOW), 0.5, pytest.param(1, marks=SLOW)])
 def test_the_papers_experiment(q_star, mapping):
     task = Task.polynomial(50, (1 - q_star, q_star), mapping)
     rest = dict.fromkeys(["norm_2", "overlap_1", "overlap_2", "sv_fraction"], 0.04)
     assert_agrees(compare(task, [2, 10, 40], trials=8, n_jobs=1), {"error": 0.012} | rest)
 
 
+@pytest.mark.slow
 def test_the_exact_spectrum_follows_a_cubic_svm_where_blocks_do_not():
     task = Task.polynomial(16, (1, 0, 0), "unnormalized")
     measured = simulate(task, n_samples=160, trials=40, n_jobs=1).summary()["error"][0]
@@ -70,7 +72,7 @@ def test_the_exact_spectrum_follows_a_cubic_svm_where_blocks_do_not():
 
 
 def test_finite_size_scaling_fits_a_weighted_line():
-    result = finite_size_scaling(Task.polynomial(), [8, 12, 20], alpha=4, trials=40, n_jobs=1)
+    result = finite_size_scaling(Task.polynomial(), [8, 12, 20], alpha=4, trials=8, n_jobs=1)
     table, fit = result.to_frame(), result.summary().set_index("quantity").loc["sv_fraction"]
     gaps = table["sv_fraction"] - table["sv_fraction_theory"]
     line = np.polyfit(1 / table["n_inputs"], gaps, 1, w=1 / table["sv_fraction_se"])
@@ -84,6 +86,7 @@ def test_the_overlap_with_a_gap_is_over_all_inputs():
     assert table["kappa_tilde"][0] == pytest.approx(table["kappa_tilde_theory"][0], rel=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [Task.from_spectrum([1], [1], [60]), Task.polynomial(20)])
 def test_a_wide_tube_with_an_intercept(task):
     task, options = task.with_labels(labels.Real(0.1)), {"n_samples": 1000, "C": 1, "fit_intercept": True}

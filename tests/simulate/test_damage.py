@@ -43,12 +43,9 @@ def test_no_changed_byte_changes_a_trial(store):
         "UPDATE sweeps SET setting = replace(setting, '0.5', '0.6') WHERE key = :key",
     ],
 )
-@pytest.mark.parametrize("version", [1, 2, "current"])
+@pytest.mark.parametrize("version", [1, pytest.param(2, marks=pytest.mark.slow), 3])
 def test_one_damaged_sweep_leaves_the_others(data, store, change, version):
-    if version == "current":
-        sweep(store), sweep(store, 1)
-    else:
-        shutil.copy(data / "formats" / f"store_v{version}.db", store)
+    shutil.copy(data / "formats" / f"store_v{version}.db", store)
     damaged, *others = list_sweeps(store)["key"]
     before = load_sweep(store, others[0]).to_frame()
     with closing(sqlite3.connect(store, isolation_level=None)) as other:

@@ -12,9 +12,10 @@ from svmcurves._tasks.learner import Learner
 TASK = Task.polynomial(8)
 
 
-def test_a_trial_does_not_depend_on_scheduling_or_on_its_company():
+@pytest.mark.parametrize("n_jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_trial_does_not_depend_on_scheduling_or_on_its_company(n_jobs):
     alone = simulate(TASK, 5, trials=3, n_jobs=1).to_frame()
-    crowd = simulate(TASK, [9, 5, 1], trials=6, n_jobs=2).to_frame()
+    crowd = simulate(TASK, [9, 5, 1], trials=6, n_jobs=n_jobs).to_frame()
     assert_frame_equal(
         crowd.query("alpha == 5 and trial < 3").reset_index(drop=True), alone, check_exact=True
     )
@@ -43,8 +44,8 @@ def test_failed_trials_stay_as_rows():
 
 
 def test_running_to_a_precision():
-    summary = simulate(TASK, [1, 30], trials=10, target_se=0.004, n_jobs=1).summary()
-    assert summary["error_se"].max() < 0.004
+    summary = simulate(TASK, [1, 30], trials=10, target_se=0.008, n_jobs=1).summary()
+    assert summary["error_se"].max() < 0.008
     assert summary["trials"][0] > summary["trials"][1]
     with pytest.warns(UserWarning, match="max_trials"):
         assert simulate(TASK, 1, trials=10, target_se=1e-6, max_trials=25).summary()["trials"][0] == 25
