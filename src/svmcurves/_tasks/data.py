@@ -19,8 +19,9 @@ from scipy.linalg import lapack, qr
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
-from svmcurves._tasks.kind import CHECKED_ROWS, Kind, LabelledRows, check_definite, needs_checking
+from svmcurves._tasks.kind import CHECKED_ROWS, Kind, LabelledRows, check_definite
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel, require_series
@@ -210,7 +211,7 @@ def _checked_rows(X: Any) -> Floats:
 
 
 def _check_on_rows(kernel: Kernel, X: Floats) -> None:
-    if not needs_checking(kernel):
+    if is_ours(kernel):
         return
     scales = RowScales(X)
     scales.check_range()

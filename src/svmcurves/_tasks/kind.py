@@ -190,13 +190,8 @@ class Kind(ABC):
         return self.n_inputs
 
 
-def needs_checking(kernel: Kernel) -> bool:
-    """Tell whether the kernel is a user's. Ours are positive semidefinite."""
-    return not type(kernel).__module__.startswith("svmcurves.")
-
-
 def check_definite(kernel: Kernel, X: Floats, scales: Scales) -> None:
-    """Refuse a kernel that is indefinite on these rows, since it would give a wrong curve."""
+    """Refuse a kernel that is indefinite on these rows, since it would give a wrong curve. Ours never are."""
     X = np.ascontiguousarray(X)
     with np.errstate(all="ignore"):
         matrix = np.asarray(kernel.fitted(scales).values(RowPairs(X, Columns(X, scales.width))), float)

@@ -10,9 +10,10 @@ import numpy as np
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import GaussianBlocks
-from svmcurves._tasks.kind import CHECKED_ROWS, Kind, Regime, check_definite, needs_checking
+from svmcurves._tasks.kind import CHECKED_ROWS, Kind, Regime, check_definite
 from svmcurves._tasks.radial_model import (
     MOST_EXAMPLES,
     Level,
@@ -157,7 +158,7 @@ class PolynomialTeacher(Kind):
         return replace(other, shares=tuple((shares / shares.sum()).tolist()))
 
     def with_kernel(self, kernel: Kernel) -> "OtherKernel":
-        if needs_checking(kernel):
+        if not is_ours(kernel):
             check_definite(kernel, _sample_of_inputs(self.n_inputs, self.inputs), Scales(self.n_inputs))
         return OtherKernel(
             n_inputs=self.n_inputs,
