@@ -11,12 +11,9 @@ from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget, LimitReachedError
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.gram.operator import Gram
-from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._solver.outcome import Outcome
-from svmcurves._solver.precise.features import has_precise_values
 from svmcurves._solver.precise.path import NO_SURFACE, InseparableError, solve_precisely
 from svmcurves._solver.precise.separability import proves_inseparable
 from svmcurves._solver.problem import DualProblem
@@ -37,8 +34,8 @@ def improve_precisely(
     """Replace problem k's solution, whose variables are `own`, if 32 digits give a better one."""
     problem, kernel, X = problems.part(own), gram.kernel, gram.X[problems.rows[own]]
     was_certified, bases = solution.outcomes[k] == Outcome.CERTIFIED, {}
-    if has_precise_values(kernel):
-        listed = count_up_to(X.shape[1], kernel.degree) if isinstance(kernel, ScaledSeries) else None
+    if kernel.has_precise_values:
+        listed = count_up_to(X.shape[1], kernel.series.degree) if kernel.series else None
         bases = strategy.precise_bases(X.shape[0], X.shape[1], listed, budget.memory)
     is_open, is_quick = problem.is_hard and not was_certified, strategy.is_quick(bases)
     if is_open and _is_unresolved(gram, X, problem, solution.dual[own], found, is_quick, budget):
@@ -85,7 +82,7 @@ def _is_unresolved(
     margin /= math.sqrt(gram.typical_diagonal)
     if math.isfinite(found.gap) and not margin < _UNRESOLVED_MARGIN:
         return False
-    if isinstance(kernel, PrecomputedKernel) and margin < _UNRESOLVED_MARGIN:
+    if kernel.given_matrix is not None and margin < _UNRESOLVED_MARGIN:
         raise InseparableError(
             "The kernel matrix leaves no margin above its rounding. Use a finite C. "
             f"(Any margin is under {margin:.0e} of a row's length.)",
@@ -99,8 +96,8 @@ def _is_unresolved(
 
 def _has_zero_row(X: Matrix, kernel: ScaledKernel) -> bool:
     """In feature space. A diagonal entry of zero is no proof, since it may have underflowed."""
-    if isinstance(kernel, PrecomputedKernel):
+    if kernel.given_matrix is not None:
         return not kernel.diagonal(X).all()
-    if isinstance(kernel, ScaledSeries) and kernel.amplitudes[0]:
+    if kernel.series and kernel.series.amplitudes[0]:
         return False
     return not kernel.diagonal(X[squared_norms(1.0 * (X != 0)) == 0]).all()

@@ -61,8 +61,9 @@ class Estimator(BaseEstimator):
     def _options(self) -> Options:
         raise NotImplementedError
 
-    def _used_gamma(self) -> float | None:
-        return self._machines.gamma(self._options().kernel)
+    def _used_gamma(self, design: Design) -> float | None:
+        kernel = self._options().kernel
+        return None if kernel is None or design.scales is None else kernel.gamma_on(design.scales)
 
     @contextmanager
     def _fitting(self, options: Options) -> Iterator[Budget]:
@@ -134,7 +135,7 @@ class Estimator(BaseEstimator):
         self.support_, self.support_vectors_ = design.kept[fits.support], machines.support
         self.objective_, self.duality_gap_ = self._by_machine(fits.objectives), self._by_machine(fits.gaps)
         self._machines = machines
-        self.gamma_ = self._used_gamma()
+        self.gamma_ = self._used_gamma(design)
 
     def _by_machine(self, values: Floats) -> Any:
         """A number, or with more than two classes an array over the pairs."""

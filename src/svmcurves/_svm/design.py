@@ -13,9 +13,8 @@ from svmcurves._core.rows import Matrix, canonical, take_columns
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.distinct import row_keys
-from svmcurves._solver.gram.geometric import GeometricKernel, scale_kernel
 from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
-from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.gram.scaled import ScaledKernel, scale_kernel
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales
 
@@ -64,7 +63,7 @@ class Design:
                 "A negative coef0 gives an indefinite kernel, for which no weights or margin exist. Use "
                 "coef0 >= 0, or SVC."
             )
-        if columns is not None and isinstance(kernel, GeometricKernel):
+        if columns is not None and kernel.needs_lengths:
             rows = _with_empty_column(rows)
         C = 1 / scales.mean_square if options.C is None else C
         return cls(X, kept, kernel.standard_form(rows), columns, scales, kernel, C, fit_intercept)

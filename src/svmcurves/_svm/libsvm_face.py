@@ -14,7 +14,6 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
 from svmcurves._solver.gram.precomputed import check_size
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.training import Fits
 from svmcurves._svm import inputs
@@ -48,8 +47,8 @@ class LibsvmFace(Estimator):
     def coef_(self) -> Matrix:
         """The weight of each column, for a linear kernel: one row, or one for each pair of classes."""
         self._require_fit()
-        kernel = self._machines.kernel
-        if not isinstance(kernel, ScaledSeries) or kernel.degree != 1:
+        kernel = self._machines.kernel.series
+        if kernel is None or kernel.degree != 1:
             raise AttributeError("coef_ is only available when using a linear kernel.")
         sign = -1 if len(getattr(self, "classes_", ())) > 2 else 1
         weights = linear_weights(self._machines, self.n_features_in_) * sign

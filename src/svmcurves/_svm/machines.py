@@ -14,14 +14,10 @@ from svmcurves._core.rows import Matrix, canonical, dense, take_columns
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.formulations import pair_classes
-from svmcurves._solver.gram.geometric import GeometricKernel
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import TILE_CELLS, Polynomial, monomials
 from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._solver.precise.predicting import predict_precisely
-from svmcurves.kernels._kernel import Kernel
-from svmcurves.kernels._polynomial import LibsvmPolynomial
 
 _BLOCK_BYTES = 1 << 24  # larger blocks of rows are no faster
 _SUPPORT_AT_ONCE = 2048
@@ -52,14 +48,6 @@ class Machines:
     def pairs(self) -> tuple[Indices, Indices]:
         earlier, later = pair_classes(len(self.counts)).T
         return earlier, later
-
-    def gamma(self, given: Kernel | None) -> float | None:
-        """The number that the kernel's `gamma` came to on the training rows, if it has one."""
-        if isinstance(self.kernel, GeometricKernel):
-            return getattr(self.kernel.kernel, "gamma", None)
-        if not (isinstance(given, LibsvmPolynomial) and isinstance(self.kernel, ScaledSeries)):
-            return None
-        return self.kernel.root_of_top_term() if isinstance(given.gamma, str) else given.gamma
 
     def decide(self, X: Matrix, memory: float = math.inf) -> Iterator[tuple[slice, Floats]]:
         """Blocks of rows that fit the memory budget, each with its decision values as [pair, row]."""
@@ -109,8 +97,7 @@ class Machines:
     @cached_property
     def monomial_weights(self) -> Floats:
         """[pair, monomial] for a polynomial kernel, on rows in its standard form and without intercepts."""
-        assert isinstance(self.kernel, ScaledSeries)
-        weights, coefficients = self.pair_weights(), self.kernel.coefficients
+        weights, coefficients = self.pair_weights(), self.kernel.as_series().coefficients
         found = []
         for pair in range(len(self.intercepts)):
             own = slice(*weights.indptr[pair : pair + 2])
@@ -132,7 +119,7 @@ class Machines:
             return canonical(dense(X))
         if not (sparse.issparse(X) and X.has_canonical_format and X.dtype == np.float64):
             X = canonical(sparse.csr_array(X))
-        used = take_columns(X, self.columns, with_rest=isinstance(self.kernel, GeometricKernel))
+        used = take_columns(X, self.columns, with_rest=self.kernel.needs_lengths)
         return used if self.stays_sparse else used.toarray()
 
     def _decide(self, X: Matrix) -> Floats:
@@ -147,7 +134,7 @@ class Machines:
 
     def _add_sums(self, kernel: ScaledKernel, X: Matrix, values: Floats) -> None:
         # No choice here depends on how many rows are asked for, so a row's value does not either.
-        rows, degree = self.rows, kernel.degree if isinstance(kernel, ScaledSeries) else 0
+        rows, degree = self.rows, kernel.series.degree if kernel.series else 0
         if len(values) == 1 and degree and strategy.prefers_moments(rows, degree, 10 * rows.shape[0]):
             values[0] = self._polynomial(X)
         elif (
@@ -191,8 +178,7 @@ class Machines:
 
     @cached_property
     def _polynomial(self) -> Polynomial:
-        assert isinstance(self.kernel, ScaledSeries)
-        return Polynomial.from_kernel_sum(self.rows, self.weights[0], self.kernel.coefficients)
+        return Polynomial.from_kernel_sum(self.rows, self.weights[0], self.kernel.as_series().coefficients)
 
 
 def least_margins(own_values: Floats, codes: Indices) -> Floats:

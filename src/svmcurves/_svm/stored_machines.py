@@ -10,12 +10,10 @@ from scipy import sparse
 from svmcurves._core import checks
 from svmcurves._core.rows import Matrix, scale_rows
 from svmcurves._core.types import Indices
-from svmcurves._solver.gram.geometric import GeometricKernel
 from svmcurves._solver.gram.precomputed import PrecomputedKernel
-from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.gram.scaled import GeometricKernel, ScaledKernel, ScaledSeries
 from svmcurves._solver.monomials import count_up_to
-from svmcurves._solver.precise.features import PreciseFunction, has_precise_values
+from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._svm.machines import Machines
 from svmcurves.kernels._stored import kernel_from_record
 
@@ -50,7 +48,7 @@ def machines_from_record(record: Mapping[str, Any], width: int, classes: int) ->
     size, pairs = int(counts.sum()), max(classes * (classes - 1) // 2, 1)
     check_floats(record["weights"], (max(classes - 1, 1), size), "weights")
     check_floats(record["intercepts"], (pairs,), "intercepts", finite=False)
-    if isinstance(kernel, PrecomputedKernel):
+    if kernel.given_matrix is not None:
         check_floats(support, (size, 1), "support vectors")
         require(columns is None and bool(np.all((support >= 0) & (support < width))), "its rows disagree")
     else:
@@ -58,7 +56,7 @@ def machines_from_record(record: Mapping[str, Any], width: int, classes: int) ->
     if columns is not None:
         in_order = columns.ndim == 1 and columns.dtype.kind == "i" and bool(np.all(np.diff(columns) > 0))
         require(in_order and columns[0] >= 0 and columns[-1] < width, "its columns disagree")
-        width = len(columns) + isinstance(kernel, GeometricKernel)
+        width = len(columns) + kernel.needs_lengths
     precise = {
         checks.integer("pair", entry["pair"], 0, pairs - 1): _precise_function(entry, kernel, width)
         for entry in record["precise"]
@@ -151,9 +149,9 @@ def _kernel(record: Mapping[str, Any]) -> ScaledKernel:
 
 def _precise_function(entry: Mapping[str, Any], kernel: ScaledKernel, width: int) -> PreciseFunction:
     rows = entry["rows"]
-    require(has_precise_values(kernel), "its kernel has no precise form")
-    if rows is None and isinstance(kernel, ScaledSeries):
-        terms = count_up_to(width, kernel.degree)
+    require(kernel.has_precise_values, "its kernel has no precise form")
+    if rows is None and kernel.series:
+        terms = count_up_to(width, kernel.series.degree)
     else:
         terms = len(rows)
         check_floats(rows, (terms, width), "rows")

@@ -9,7 +9,6 @@ from scipy import sparse
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to, monomials
 from svmcurves._svm.machines import Machines
 
@@ -20,8 +19,8 @@ def named_weights(
     machines: Machines, given: Sequence[str] | None, width: int, joint: str = " ", units: Floats | None = None
 ) -> tuple[list[str], Floats]:
     """Names, and [monomial, pair]: the coefficients of the decision functions, for columns in `units`."""
-    kernel, pairs = machines.kernel, len(machines.intercepts)
-    if not isinstance(kernel, ScaledSeries):
+    kernel, pairs = machines.kernel.series, len(machines.intercepts)
+    if kernel is None:
         raise DataError("Only a model with a polynomial kernel has monomials.")
     columns = range(width) if machines.columns is None else machines.columns.tolist()
     names = [f"x{column}" if given is None else given[column] for column in columns]
@@ -47,8 +46,7 @@ def named_weights(
 
 def linear_weights(machines: Machines, width: int) -> Matrix:
     """[pair, column] for a kernel of degree 1, as a sparse matrix."""
-    kernel = machines.kernel
-    assert isinstance(kernel, ScaledSeries)
+    kernel = machines.kernel.as_series()
     weights = sparse.csr_array(machines.pair_weights() @ machines.rows * kernel.coefficients[1])
     if machines.precise:
         rows = [weights[[pair]] for pair in range(weights.shape[0])]

@@ -73,8 +73,8 @@ class Tuned(LibsvmFace):
     def _predictions(self, X: Any, y: Any, weights: Floats) -> Predictions:
         raise NotImplementedError
 
-    def _used_gamma(self) -> float | None:
-        return self.best_params_.get("gamma") or super()._used_gamma()
+    def _used_gamma(self, design: Any) -> float | None:
+        return self.best_params_.get("gamma") or super()._used_gamma(design)
 
     def _costs_in(self, trainer: Trainer) -> Callable[[Indices], Floats]:
         return trainer.costs.take

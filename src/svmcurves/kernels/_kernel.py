@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +33,11 @@ class Kernel(ABC):
         [[1.0, 0.5], [0.5, 1.0]]
     """
 
+    is_definite: ClassVar[bool] = True  # positive semidefinite, so that a duality gap proves something
+
+    def __init_subclass__(cls) -> None:
+        _CLASSES[cls.__name__, _home(cls)] = cls
+
     @abstractmethod
     def values(self, pairs: Pairs) -> Floats:
         """K(x, y) for many pairs of inputs.
@@ -47,6 +52,25 @@ class Kernel(ABC):
 
     def series(self, scales: Scales) -> list[Fraction] | None:
         """The exact coefficients of (x·y)^k from k = 0, if the kernel is a polynomial."""
+        return None
+
+    @property
+    def gaussian_gamma(self) -> float | None:
+        """Gamma, if the fitted kernel is exactly exp(−gamma ‖x − y‖²). The solver computes that itself."""
+        return None
+
+    def gamma_on(self, scales: Scales) -> float | None:
+        """The number that the setting `gamma` comes to on these rows, or None if there is no such setting."""
+        if not hasattr(self, "gamma"):
+            return None
+        return getattr(self.fitted(scales), "gamma", None)
+
+    def gamma_unit(self, scales: RowScales, typical_distance: float) -> float | None:
+        """The gamma at which a search starts, for rows of this typical squared distance."""
+        return self.gamma_on(scales)
+
+    def libsvm_arguments(self) -> dict[str, Any] | None:
+        """The same kernel as scikit-learn's arguments, but for gamma. None if scikit-learn lacks it."""
         return None
 
     def diagonal(self, X: Matrix, width: int) -> Floats:

@@ -1,15 +1,15 @@
 """The Laplace kernel."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmcurves._core.types import Floats
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._pairs import Pairs
-from svmcurves.kernels._rbf import LOWEST_EXPONENT
-from svmcurves.kernels._scales import Scales, check_gamma
+from svmcurves.kernels._rbf import LOWEST_EXPONENT, RBF
+from svmcurves.kernels._scales import RowScales, Scales, check_gamma
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,12 @@ class Laplace(Kernel):
         object.__setattr__(self, "gamma", check_gamma(self.gamma))
 
     def fitted(self, scales: Scales) -> Kernel:
-        return Laplace(math.sqrt(scales.gamma(self.gamma))) if isinstance(self.gamma, str) else self
+        if not isinstance(self.gamma, str):
+            return self
+        return replace(self, gamma=math.sqrt(scales.gamma(self.gamma)))
+
+    def gamma_unit(self, scales: RowScales, typical_distance: float) -> float:
+        return math.sqrt(RBF().gamma_unit(scales, typical_distance))
 
     def values(self, pairs: Pairs) -> Floats:
         exponents = -float(self.gamma) * np.sqrt(pairs.squared_distances())

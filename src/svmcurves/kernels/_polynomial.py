@@ -1,10 +1,12 @@
 """Polynomials of x·y. They have finitely many features, the monomials."""
 
 import math
+import sys
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +49,9 @@ class Polynomial(_Series):
     def series(self, scales: Scales) -> list[Fraction]:
         return [Fraction(0)] + [self._squared_factor(scales) ** k for k in range(self.degree)]
 
+    def libsvm_arguments(self) -> dict[str, Any] | None:
+        return {"kernel": "linear"} if self.series(Scales(1)) == [0, 1] else None
+
     def _squared_factor(self, scales: Scales) -> Fraction:
         if isinstance(self.mapping, str):
             return 1 / scales.mean_square if self.mapping == "normalized" else Fraction(1)
@@ -87,6 +92,14 @@ class LibsvmPolynomial(_Series):
 
     def fitted(self, scales: Scales) -> Kernel:
         return LibsvmPolynomial(self.degree, float(scales.gamma(self.gamma)), self.coef0)
+
+    def gamma_on(self, scales: Scales) -> float:
+        """The exact series also serves rows whose "scale" is past the range of a float."""
+        gamma = scales.gamma(self.gamma)
+        return float(gamma) if gamma <= sys.float_info.max else math.inf
+
+    def libsvm_arguments(self) -> dict[str, Any]:
+        return {"kernel": "poly", "degree": self.degree, "coef0": self.coef0}
 
     def series(self, scales: Scales) -> list[Fraction]:
         degree = self.degree

@@ -1,16 +1,19 @@
 """The Gaussian kernel."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from svmcurves._core.types import Floats
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._pairs import Pairs
-from svmcurves.kernels._scales import Scales, check_gamma
+from svmcurves.kernels._scales import RowScales, Scales, check_gamma
 
 # Values stop far below their own rounding. Subnormal ones would slow every later product tenfold.
 LOWEST_EXPONENT = -300.0
+_MOST_DECADES = 300  # that a float can hold
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,26 @@ class RBF(Kernel):
         object.__setattr__(self, "gamma", check_gamma(self.gamma))
 
     def fitted(self, scales: Scales) -> Kernel:
-        return RBF(float(scales.gamma(self.gamma)))
+        return replace(self, gamma=float(scales.gamma(self.gamma)))
+
+    @property
+    def gaussian_gamma(self) -> float | None:
+        return float(self.gamma) if self._is_gaussian else None
+
+    def gamma_unit(self, scales: RowScales, typical_distance: float) -> float:
+        """A wild row or a column's offset shrinks "scale", though neither moves the other rows apart."""
+        unit = float(scales.gamma("scale"))
+        if reach := unit * typical_distance / 2:
+            unit *= 10.0 ** np.clip(math.floor(-math.log10(reach)), 0, _MOST_DECADES)
+        return unit
+
+    def libsvm_arguments(self) -> dict[str, Any] | None:
+        return {"kernel": "rbf"} if self._is_gaussian else None
+
+    @property
+    def _is_gaussian(self) -> bool:
+        """A user's subclass may compute something else."""
+        return type(self).values is RBF.values
 
     def values(self, pairs: Pairs) -> Floats:
         exponents = pairs.squared_distances(-float(self.gamma), floor=1.0)

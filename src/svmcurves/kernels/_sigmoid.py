@@ -1,6 +1,7 @@
 """LIBSVM's sigmoid kernel. It is indefinite, so it has no theory, and only the estimators take it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +19,17 @@ class LibsvmSigmoid(Kernel):
     gamma: str | float
     coef0: float
 
+    is_definite = False
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", check_gamma(self.gamma))
         object.__setattr__(self, "coef0", checks.number("coef0", self.coef0))
 
     def fitted(self, scales: Scales) -> Kernel:
         return LibsvmSigmoid(float(scales.gamma(self.gamma)), self.coef0)
+
+    def libsvm_arguments(self) -> dict[str, Any]:
+        return {"kernel": "sigmoid", "coef0": self.coef0}
 
     def values(self, pairs: Pairs) -> Floats:
         values = pairs.products()

@@ -14,15 +14,11 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.certificate import Certificate, certify
-from svmcurves._solver.gram.geometric import GeometricKernel
-from svmcurves._solver.gram.precomputed import PrecomputedKernel
-from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
+from svmcurves._solver.gram.scaled import ScaledKernel, ScaledSeries
 from svmcurves._solver.gram.tiles import DENSE, MATRIX, PYTHON, SPARSE, RoughSource, Source
 from svmcurves._solver.jit import read_only
 from svmcurves._solver.monomials import Polynomial
 from svmcurves._solver.problem import DualProblem
-from svmcurves.kernels import RBF
 from svmcurves.kernels._pairs import Columns, RowPairs
 
 _SINGLE = float(np.finfo(np.float32).eps)
@@ -41,9 +37,11 @@ class Gram:
     """K(X, X), for rows in the kernel's standard form. It holds no kernel values unless told to."""
 
     def __init__(self, X: Matrix, kernel: ScaledKernel) -> None:
-        self.X, self.kernel, self.size = X, kernel, X.shape[0]
+        self.X = X
+        self.kernel = kernel
+        self.size = X.shape[0]
         self.dimension = float(kernel.dimension(X.shape[1]))
-        is_rbf = isinstance(kernel, GeometricKernel) and type(kernel.kernel) is RBF
+        is_rbf = kernel.gaussian_gamma is not None
         self.diagonal = np.ones(self.size) if is_rbf else kernel.diagonal(X)
         self.longest_row = int(np.diff(X.indptr).max()) if sparse.issparse(X) else 0
         self.held_bytes = 0
@@ -53,8 +51,7 @@ class Gram:
     @property
     def series(self) -> ScaledSeries:
         """The kernel, for a method that requires a polynomial."""
-        assert isinstance(self.kernel, ScaledSeries)
-        return self.kernel
+        return self.kernel.as_series()
 
     @cached_property
     def typical_diagonal(self) -> float:
@@ -111,22 +108,22 @@ class Gram:
         X, kernel, width = self.X, self.kernel, self.X.shape[1]
         cells = X.nnz / self.size if sparse.issparse(X) else width
         own: dict[str, Any] = {}
-        if isinstance(kernel, PrecomputedKernel):
-            own = _matrix_fields(kernel.matrix, X[:, 0].astype(np.int64), math.ldexp(1.0, -kernel.exponent))
-        elif is_rbf or isinstance(kernel, ScaledSeries):
+        if kernel.given_matrix is not None:
+            unit = math.ldexp(1.0, -kernel.exponent)
+            own = _matrix_fields(kernel.given_matrix, X[:, 0].astype(np.int64), unit)
+        elif is_rbf or kernel.series:
             if sparse.issparse(X):
                 own = {"form": SPARSE, "cost": 3 + 1.5 * is_rbf + 0.15 * cells, "entries": X.data}
                 own |= {"columns": X.indices.astype(np.uint32), "starts": X.indptr.astype(np.int64)}
             else:
                 own = {"form": DENSE, "cost": 1.5 + 1.5 * is_rbf + 0.07 * cells, "X": X}
                 own["centre"] = centre_of(X) if is_rbf else np.zeros(width)
-        if isinstance(kernel, ScaledSeries):
+        if kernel.series:
             own |= {
-                "coefficients": kernel.coefficients,
-                "moment_count": strategy.moment_count(X, kernel.degree),
+                "coefficients": kernel.series.coefficients,
+                "moment_count": strategy.moment_count(X, kernel.series.degree),
             }
-        elif is_rbf and isinstance(kernel, GeometricKernel) and isinstance(kernel.kernel, RBF):
-            gamma = float(kernel.kernel.gamma)
+        elif gamma := kernel.gaussian_gamma:
             squares = squared_norms(X) if sparse.issparse(X) else squared_distances_from(X, own["centre"])
             own |= {"gamma": gamma, "squares": gamma * squares}
         own |= {

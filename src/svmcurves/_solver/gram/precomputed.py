@@ -13,14 +13,11 @@ from svmcurves._core.types import Floats
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
 
 MAX_ROWS = 30_000  # the matrix and a copy then take 14 GB
-_TESTED_ROWS = (
-    500  # the test for definiteness grows as their cube, and beyond this would cost more than a fit
-)
+_TESTED_ROWS = 500  # the test for definiteness grows as their cube, and would soon cost more than a fit
 _PANEL = 384  # rows that are compared with their columns at once
 _ASYMMETRY = 1e-3  # of the largest value: what rounding to a few decimals can leave
-_CANCELLED = (
-    1e-9  # of the diagonal: a negative eigenvalue as in a centred matrix, or one from |x|² + |y|² − 2 x·y
-)
+# Of the diagonal: a negative eigenvalue as in a centred matrix, or one from |x|² + |y|² − 2 x·y.
+_CANCELLED = 1e-9
 _SINGLE = 4 * float(np.finfo(np.float32).eps)
 
 
@@ -58,10 +55,14 @@ class PrecomputedKernel(ScaledKernel):
             return cls(matrix=matrix, offsets=offsets, exponent=exponent)
         return cls(matrix=matrix, exponent=exponent, is_definite=False)
 
+    @property
+    def given_matrix(self) -> Floats:
+        return self.matrix
+
     def intercept_shifts(self, X: Matrix) -> Floats | None:
-        return (
-            None if self.offsets is None else np.ldexp(self.offsets[X[:, 0].astype(np.int64)], -self.exponent)
-        )
+        if self.offsets is None:
+            return None
+        return np.asarray(np.ldexp(self.offsets[X[:, 0].astype(np.int64)], -self.exponent))
 
     def without_data(self) -> ScaledKernel:
         return PrecomputedKernel(exponent=self.exponent)

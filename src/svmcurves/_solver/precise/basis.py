@@ -12,7 +12,6 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.jit import compiled_exactly, inner_exactly
 from svmcurves._solver.monomials import monomials
 from svmcurves._solver.precise.double_double import (
@@ -38,7 +37,7 @@ class Basis:
 
 def from_monomials(X: Floats, kernel: ScaledKernel, centre: bool, check: Callable[[], None]) -> Basis:
     """Householder QR of the listed monomials, with complete pivoting."""
-    assert isinstance(kernel, ScaledSeries)
+    kernel = kernel.as_series()
     listed = monomials(X.shape[1], kernel.degree)
     scales = np.array(kernel.amplitudes)[listed.degrees] * np.sqrt(listed.orderings)
     matrix = monomial_values(X, kernel.degree)

@@ -6,13 +6,10 @@ import numpy as np
 
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats, Indices
-from svmcurves._solver.gram.geometric import GeometricKernel
 from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.jit import compiled_exactly
 from svmcurves._solver.monomials import TILE_CELLS, monomials
 from svmcurves._solver.precise.double_double import add, add_combination, exponential, multiply, multiply_add
-from svmcurves.kernels import RBF
 
 
 def monomial_values(X: Floats, degree: int) -> Floats:
@@ -23,21 +20,13 @@ def monomial_values(X: Floats, degree: int) -> Floats:
     return values
 
 
-def has_precise_values(kernel: ScaledKernel) -> bool:
-    """What the precise path requires of a kernel. A matrix that was given has no further digits to offer."""
-    return isinstance(kernel, ScaledSeries) or (
-        isinstance(kernel, GeometricKernel) and type(kernel.kernel) is RBF
-    )
-
-
 def kernel_values(sources: Floats, columns: Floats, kernel: ScaledKernel) -> Floats:
     """[part, source, target], where `columns` holds the targets transposed."""
     values = np.zeros((2, len(sources), columns.shape[1]))
-    match kernel:
-        case ScaledSeries(coefficients=coefficients):
-            _fill_series(sources, columns, coefficients, values)
-        case GeometricKernel(kernel=RBF(gamma=gamma)):
-            _fill_rbf(sources, columns, float(gamma), values)
+    if gamma := kernel.gaussian_gamma:
+        _fill_rbf(sources, columns, gamma, values)
+    else:
+        _fill_series(sources, columns, kernel.as_series().coefficients, values)
     return values
 
 
@@ -64,12 +53,12 @@ class PreciseFunction:
         if self.rows is None:
             weights = self.weights.copy()
         else:
-            listed = monomials(self.rows.shape[1], self._series.degree)
+            listed = monomials(self.rows.shape[1], self.kernel.as_series().degree)
             weights = np.zeros((2, len(listed)))
             for at, row in enumerate(self.rows):
-                terms = monomial_values(row[None], self._series.degree).reshape(2, 1, -1)
+                terms = monomial_values(row[None], self.kernel.as_series().degree).reshape(2, 1, -1)
                 add_combination(self.weights[:, at : at + 1].copy(), terms, weights)
-            weights *= listed.orderings * self._series.coefficients[listed.degrees]
+            weights *= listed.orderings * self.kernel.as_series().coefficients[listed.degrees]
         weights[:, 0] += self.intercept
         return np.asarray(weights.sum(axis=0))
 
@@ -79,18 +68,13 @@ class PreciseFunction:
         for at in range(0, X.shape[0], step):
             tile = dense(X[at : at + step])
             if self.rows is None:
-                terms = monomial_values(tile, self._series.degree)
+                terms = monomial_values(tile, self.kernel.as_series().degree)
             else:
                 terms = kernel_values(self.rows, np.ascontiguousarray(tile.T), self.kernel)
             sums = np.repeat(self.intercept[:, None], len(tile), axis=1)
             add_combination(self.weights, terms, sums)
             values[:, at : at + step] = sums
         return values
-
-    @property
-    def _series(self) -> ScaledSeries:
-        assert isinstance(self.kernel, ScaledSeries)
-        return self.kernel
 
 
 @compiled_exactly

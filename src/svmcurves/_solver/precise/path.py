@@ -11,7 +11,6 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.certificate import objective_of, relative_gap
 from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.precise.basis import from_kernel, from_monomials
 from svmcurves._solver.precise.double_double import add
 from svmcurves._solver.precise.features import PreciseFunction
@@ -79,7 +78,7 @@ def solve_precisely(
     least_loss = 0.5 if len(rows) == len(X) else _LEAST_MISS  # classes that overlap lose at least 1
     loss_dominates = best.bound > least_loss * costs.min()
     if problem.is_hard and loss_dominates:
-        if isinstance(kernel, ScaledSeries) and not basis.lost.any():
+        if kernel.series and not basis.lost.any():
             raise InseparableError(NO_SURFACE, problem.rows)
         return None
 

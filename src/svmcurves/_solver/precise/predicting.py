@@ -4,13 +4,10 @@ import numpy as np
 
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
-from svmcurves._solver.gram.geometric import GeometricKernel
 from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import monomials
 from svmcurves._solver.precise.double_double import DoubleDouble, add, exponential, multiply, multiply_add
 from svmcurves._solver.precise.features import PreciseFunction
-from svmcurves.kernels import RBF
 
 _TILE_CELLS = 1 << 13  # each operation makes a dozen arrays, which should all stay in the cache
 
@@ -32,7 +29,7 @@ def predict_precisely(function: PreciseFunction, X: Matrix) -> Floats:
 
 def _monomials(columns: Floats, kernel: ScaledKernel) -> DoubleDouble:
     """[monomial, row]."""
-    assert isinstance(kernel, ScaledSeries)
+    kernel = kernel.as_series()
     listed = monomials(len(columns), kernel.degree)
     high, low = np.ones((len(listed), columns.shape[1])), np.zeros((len(listed), columns.shape[1]))
     for degree in range(1, kernel.degree + 1):
@@ -47,17 +44,15 @@ def _kernel_values(sources: Floats, columns: Floats, kernel: ScaledKernel) -> Do
     """[source, row]."""
     total = value = 0.0, 0.0
     pairs = zip(sources.T[:, :, None], columns, strict=True)
-    match kernel:
-        case ScaledSeries(coefficients=coefficients):
-            for own, inputs in pairs:
-                total = multiply_add(own, 0.0, inputs, 0.0, *total)
-            for coefficient in coefficients[::-1]:
-                value = multiply_add(*value, *total, coefficient, 0.0)
-        case GeometricKernel(kernel=RBF(gamma=gamma)):
-            for own, inputs in pairs:
-                step = add(own, 0.0, -inputs, 0.0)
-                total = multiply_add(*step, *step, *total)
-            value = exponential(*multiply(*total, -float(gamma), 0.0))
+    if gamma := kernel.gaussian_gamma:
+        for own, inputs in pairs:
+            step = add(own, 0.0, -inputs, 0.0)
+            total = multiply_add(*step, *step, *total)
+        return exponential(*multiply(*total, -gamma, 0.0))
+    for own, inputs in pairs:
+        total = multiply_add(own, 0.0, inputs, 0.0, *total)
+    for coefficient in kernel.as_series().coefficients[::-1]:
+        value = multiply_add(*value, *total, coefficient, 0.0)
     return value
 
 

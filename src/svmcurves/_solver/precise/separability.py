@@ -5,7 +5,6 @@ import numpy as np
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
 from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.monomials import count_up_to, monomials
 
 _MOST_WORK = 2e11  # about ten seconds
@@ -21,8 +20,9 @@ def proves_inseparable(
     The test is on features scaled to one size, so a small margin in the user's units cannot pass it.
     """
     support = np.flatnonzero(np.abs(dual) > 1e-7 * np.abs(dual).max())
-    if not isinstance(kernel, ScaledSeries) or len(support) < 2:
+    if not kernel.series or len(support) < 2:
         return False
+    kernel = kernel.series
     count = count_up_to(X.shape[1], kernel.degree)
     if (
         len(support) * count * min(len(support), count) > _MOST_WORK / 10

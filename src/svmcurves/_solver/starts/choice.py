@@ -12,7 +12,6 @@ from svmcurves._solver.budget import Budget, LimitReachedError
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.dual.driver import Ledger
 from svmcurves._solver.gram.operator import Gram
-from svmcurves._solver.gram.series import ScaledSeries
 from svmcurves._solver.gram.tiles import SPARSE
 from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.problem import DualProblem
@@ -27,7 +26,7 @@ def choose_start(
     endless = np.full(len(sizes), math.inf)
     if named is not None:
         return named, endless if named is Start.SMO else np.zeros(len(sizes))
-    if not isinstance(gram.kernel, ScaledSeries) or sizes.max() <= strategy.SMALL:
+    if not gram.kernel.series or sizes.max() <= strategy.SMALL:
         return Start.SMO, endless
     if gram.source.form == SPARSE:
         patience = strategy.patience_before_sparse_descent(sizes, sparse_descent.monomials_a_row(gram))
