@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svmcurves import SVC, PolynomialSVC
 from svmcurves._solver import batch
-from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.budget import Outcome
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}])
@@ -53,7 +53,7 @@ def test_ctrl_c_stops_a_long_fit():
 import signal, numpy as np
 from svmcurves import PolynomialSVC
 from svmcurves._solver import batch
-from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.budget import Outcome
 from sklearn.datasets import make_blobs
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rng = np.random.default_rng(0)

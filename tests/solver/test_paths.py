@@ -16,8 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_score
 
 from svmcurves import SVC, SVCCV, NotSeparableError, PolynomialSVC, kernels
-from svmcurves._solver import budget, progress, strategy
-from svmcurves._solver.gram.loops import decay, rough_decay
+from svmcurves._solver import budget, strategy
+from svmcurves._solver.gram.tiles import decay, rough_decay
 
 KERNELS = [
     kernels.RBF(0.1),
@@ -172,7 +172,7 @@ def test_separable_rows_with_outliers_are_not_called_inseparable(monkeypatch):
 def test_a_long_fit_shows_its_progress(run, noisy, monkeypatch, capsys):
     X, y = noisy(8000, noise=2)
     np.savetxt("table.csv", np.column_stack([X, y]), delimiter=",", header="a,b,c,d,label", comments="")
-    monkeypatch.setattr(progress, "_SECONDS", 0)
+    monkeypatch.setattr(budget, "_PROGRESS_SECONDS", 0)
     assert "Fitting, round " in run("fit table.csv --model m").err
     PolynomialSVC(verbose=True).fit(X, y)
     assert "round " in capsys.readouterr().out

@@ -9,11 +9,10 @@ from scipy import sparse
 
 from oracles.exact_svm import clarabel_svm, clarabel_svr
 from svmcurves import kernels
-from svmcurves._solver.budget import Budget
+from svmcurves._solver.budget import Budget, Outcome
 from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
 from svmcurves._solver.gram.scaled import scale_kernel
-from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.solve import Route, solve
 from svmcurves._solver.strategy import Finish, Start

@@ -10,7 +10,7 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-from svmcurves._solver.progress import logger
+from svmcurves._solver.budget import logger
 
 try:
     from svmcurves._solver import jit_cache

@@ -1,25 +1,50 @@
 """Solving dual problems: the compiled solver, after a special start or before the precise path if need be."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from svmcurves._core.rows import Matrix, squared_norms
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
-from svmcurves._solver.budget import Budget
+from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.dual.driver import Ledger
 from svmcurves._solver.dual.job import Aims
 from svmcurves._solver.dual.workspace import optimize
 from svmcurves._solver.gram.operator import Gram
-from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.gram.scaled import ScaledKernel
+from svmcurves._solver.monomials import count_up_to
+from svmcurves._solver.precise.features import PreciseFunction
+from svmcurves._solver.precise.path import NO_SURFACE, InseparableError, proves_inseparable, solve_precisely
 from svmcurves._solver.problem import AT_BOUND, DualProblem
-from svmcurves._solver.rescue import improve_precisely
-from svmcurves._solver.solution import Solution
 from svmcurves._solver.starts.choice import choose_start, run_start
 from svmcurves._solver.strategy import Finish, Start
+
+
+@dataclass(eq=False)
+class Solution:
+    """Of one problem or of several. `dual` follows the variables, and the other arrays the problems."""
+
+    dual: Floats
+    intercepts: Floats
+    objectives: Floats
+    norms: Floats  # ‖w‖
+    gaps: Floats
+    rounds: Indices
+    outcomes: Indices
+    bits: Floats  # the true dual values and objective are 2^this times those here, which could overflow
+    precise: dict[int, PreciseFunction] = field(default_factory=dict)  # where a sum of `dual` would cancel
+
+    @classmethod
+    def unjudged(cls, dual: Floats, intercepts: Floats, outcome: Outcome) -> "Solution":
+        """Of a loose fit, which has no certificate."""
+        count = len(intercepts)
+        unknown, zeros = np.full(count, np.nan), np.zeros(count, np.int64)
+        return cls(dual, intercepts, unknown, unknown, unknown, zeros, zeros + outcome, 0.0 * zeros)
+
 
 _UNSOLVED = Outcome.UNSOLVED.value  # NumPy is slow to compare an array with an enum
 _UNUSED_BOUND = 1e-20  # of a capped cost; an objective below this proves that no variable reaches the cap
@@ -96,3 +121,87 @@ def solve(
         own = slice(starts[k], starts[k + 1])
         improve_precisely(gram, problem, own, Certificate(*reports[k]), solution, int(k), budget)
     return solution
+
+
+_UNRESOLVED_MARGIN = 1e-6  # of a row's length: its square is then within 1e4 roundings of a kernel value
+
+
+def improve_precisely(
+    gram: Gram,
+    problems: DualProblem,
+    own: slice,
+    found: Certificate,
+    solution: Solution,
+    k: int,
+    budget: Budget,
+) -> None:
+    """Replace problem k's solution, whose variables are `own`, if 32 digits give a better one."""
+    problem, kernel, X = problems.part(own), gram.kernel, gram.X[problems.rows[own]]
+    was_certified, bases = solution.outcomes[k] == Outcome.CERTIFIED, {}
+    if kernel.has_precise_values:
+        listed = count_up_to(X.shape[1], kernel.series.degree) if kernel.series else None
+        bases = strategy.precise_bases(X.shape[0], X.shape[1], listed, budget.memory)
+    is_open, is_quick = problem.is_hard and not was_certified, strategy.is_quick(bases)
+    if is_open and _is_unresolved(gram, X, problem, solution.dual[own], found, is_quick, budget):
+        solution.outcomes[k] = Outcome.MARGIN_UNRESOLVED
+    budget = replace(budget)
+    budget.iterations = int(solution.rounds[k])
+    for source in bases:
+        try:
+            candidate = solve_precisely(X, kernel, problem, source, budget)
+        except LimitReachedError as limit:  # an unfinished interior point's dual values fit no function
+            solution.outcomes[k] = Outcome.CERTIFIED if was_certified else limit.outcome
+            break
+        if candidate is None:
+            solution.outcomes[k] = Outcome.MARGIN_UNRESOLVED
+        elif candidate.gap <= budget.tolerance or candidate.gap < solution.gaps[k]:
+            solution.dual[own], solution.precise[k] = candidate.dual, candidate.function
+            solution.intercepts[k], solution.bits[k] = candidate.function.intercept.sum(), candidate.bits
+            solution.objectives[k], solution.norms[k] = candidate.objective, candidate.norm
+            solution.gaps[k] = candidate.gap
+            if candidate.gap <= max(budget.tolerance, budget.fair_gap):
+                solution.outcomes[k] = (
+                    Outcome.CERTIFIED if candidate.gap <= budget.tolerance else Outcome.SETTLED
+                )
+                break
+    solution.rounds[k] = budget.iterations
+
+
+def _is_unresolved(
+    gram: Gram,
+    X: Matrix,
+    problem: DualProblem,
+    dual: Floats,
+    found: Certificate,
+    is_quick: bool,
+    budget: Budget,
+) -> bool:
+    """For a hard margin that double precision did not find. It raises if it can show that there is none."""
+    kernel = gram.kernel
+    if not problem.fit_intercept and _has_zero_row(X[np.abs(problem.targets) > problem.tube], kernel):
+        message = "Without an intercept, a row of zeros always gets the value 0. Use one, or a finite C."
+        raise InseparableError(message, problem.rows)
+    total = float(np.abs(dual).sum())
+    margin = math.sqrt(found.squared_norm + found.rounding * total) / (total or math.nan)
+    margin /= math.sqrt(gram.typical_diagonal)
+    if math.isfinite(found.gap) and not margin < _UNRESOLVED_MARGIN:
+        return False
+    if kernel.given_matrix is not None and margin < _UNRESOLVED_MARGIN:
+        raise InseparableError(
+            "The kernel matrix leaves no margin above its rounding. Use a finite C. "
+            f"(Any margin is under {margin:.0e} of a row's length.)",
+            problem.rows,
+        )
+    may_be_proved = problem.is_one_signed and not is_quick
+    if may_be_proved and proves_inseparable(X, kernel, dual, problem.fit_intercept, budget.memory):
+        raise InseparableError(NO_SURFACE, problem.rows)
+    return True
+
+
+def _has_zero_row(X: Matrix, kernel: ScaledKernel) -> bool:
+    """In feature space. A diagonal entry of zero is no proof, since it may have underflowed."""
+    if kernel.given_matrix is not None:
+        return not kernel.diagonal(X).all()
+    if kernel.series and kernel.series.amplitudes[0]:
+        return False
+    return not kernel.diagonal(X[squared_norms(1.0 * (X != 0)) == 0]).all()

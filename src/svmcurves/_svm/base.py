@@ -19,9 +19,7 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats
-from svmcurves._solver.budget import Budget
-from svmcurves._solver.outcome import Outcome
-from svmcurves._solver.progress import Progress
+from svmcurves._solver.budget import Budget, Outcome, Progress
 from svmcurves._solver.training import Fits
 from svmcurves._svm import inputs
 from svmcurves._svm.design import Design, Options

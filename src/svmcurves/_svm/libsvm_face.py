@@ -13,8 +13,8 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
+from svmcurves._solver.budget import Outcome
 from svmcurves._solver.gram.precomputed import check_size
-from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.training import Fits
 from svmcurves._svm import inputs
 from svmcurves._svm.base import Estimator

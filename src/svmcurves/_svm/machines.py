@@ -16,8 +16,7 @@ from svmcurves._solver import strategy
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
 from svmcurves._solver.monomials import TILE_CELLS, Polynomial, monomials
-from svmcurves._solver.precise.features import PreciseFunction
-from svmcurves._solver.precise.predicting import predict_precisely
+from svmcurves._solver.precise.features import PreciseFunction, predict_precisely
 
 _BLOCK_BYTES = 1 << 24  # larger blocks of rows are no faster
 _SUPPORT_AT_ONCE = 2048

@@ -11,11 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from svmcurves._core.types import Floats, Indices, Mask
-from svmcurves._solver.budget import Budget, LimitReachedError
+from svmcurves._solver.batch import FoldSolution, solve_folds
+from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
 from svmcurves._solver.dual.workspace import cache_cells
-from svmcurves._solver.folds import FoldSolution, solve_folds
 from svmcurves._solver.formulations import pair_classes
-from svmcurves._solver.outcome import Outcome
 from svmcurves._svm.folds import Split
 from svmcurves._svm.machines import Machines, least_margins, pairs_of
 from svmcurves._svm.trainer import Trainer

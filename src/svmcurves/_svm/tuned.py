@@ -14,8 +14,7 @@ from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.batch import Warm
-from svmcurves._solver.budget import Budget, LimitReachedError
-from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
 from svmcurves._svm import grids, inputs, splits
 from svmcurves._svm.design import Options
 from svmcurves._svm.grids import Axis

@@ -9,10 +9,9 @@ import math
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.blas import add_multiple, copy
 from svmcurves._solver.dual import costs
-from svmcurves._solver.dual.factor import close_gaps, extend, forward_substitute
+from svmcurves._solver.dual.factor import close_gaps, extend, forward_substitute, newton_steps
 from svmcurves._solver.dual.fields import CURRENT
 from svmcurves._solver.dual.job import ABSENT, Job
-from svmcurves._solver.dual.newton import newton_steps
 from svmcurves._solver.gram.tiles import fill_rows
 from svmcurves._solver.jit import inner
 from svmcurves._solver.meter import is_stopped, spend

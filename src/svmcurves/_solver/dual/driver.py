@@ -3,17 +3,17 @@
 import math
 
 from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.budget import Outcome
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.dual import costs, rows
 from svmcurves._solver.dual.active_set import optimize_pool
-from svmcurves._solver.dual.descent import FACTOR, OTHER_START, descend, load_gradient
 from svmcurves._solver.dual.fields import assess, update_rough_fields
 from svmcurves._solver.dual.job import Job
+from svmcurves._solver.dual.smo import FACTOR, OTHER_START, descend, load_gradient
 from svmcurves._solver.gram.tiles import Source
 from svmcurves._solver.intrinsics import Struct, mutable
 from svmcurves._solver.jit import entry, inner
 from svmcurves._solver.meter import is_stopped
-from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.problem import DualProblem, balance, is_free, pull
 
 _FIRST_SHIFT = 1e-12  # makes a singular matrix factorable; the null directions then run to a bound

@@ -10,7 +10,7 @@ from svmcurves._core.types import Floats
 from svmcurves._solver.certificate import Certificate, best_intercepts, judge
 from svmcurves._solver.dual import costs, rows
 from svmcurves._solver.dual.job import Job
-from svmcurves._solver.gram.sums import add_sum
+from svmcurves._solver.gram.tiles import add_sum
 from svmcurves._solver.jit import inner
 from svmcurves._solver.meter import spend
 from svmcurves._solver.problem import is_free

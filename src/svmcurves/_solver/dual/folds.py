@@ -7,16 +7,15 @@ import math
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.blas import copy
+from svmcurves._solver.budget import Outcome
 from svmcurves._solver.dual import costs
-from svmcurves._solver.dual.descent import OTHER_START, descend, load_gradient
 from svmcurves._solver.dual.driver import begin
 from svmcurves._solver.dual.fields import update_rough_fields
 from svmcurves._solver.dual.job import Job
-from svmcurves._solver.dual.smo import cancel_excess
+from svmcurves._solver.dual.smo import OTHER_START, cancel_excess, descend, load_gradient
 from svmcurves._solver.intrinsics import Struct, mutable
 from svmcurves._solver.jit import entry, inner
 from svmcurves._solver.meter import is_stopped
-from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.problem import AT_BOUND, DualProblem
 
 _SINGLE_ROUNDING = 1e-7  # of a kernel value, relative to its rows' lengths

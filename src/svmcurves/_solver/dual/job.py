@@ -4,8 +4,7 @@ A vector is as long as the largest problem of a call. Unless it says otherwise, 
 """
 
 from svmcurves._core.types import Floats, Indices
-from svmcurves._solver.gram.sums import Sum
-from svmcurves._solver.gram.tiles import RoughSource, Tiles
+from svmcurves._solver.gram.tiles import RoughSource, Sum, Tiles
 from svmcurves._solver.intrinsics import Struct
 from svmcurves._solver.problem import DualProblem
 

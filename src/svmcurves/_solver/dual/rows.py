@@ -6,8 +6,7 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import blas
 from svmcurves._solver.dual import costs
 from svmcurves._solver.dual.job import ABSENT, PADDING, Job, WorkingSet
-from svmcurves._solver.gram.loops import horner, rough_decay
-from svmcurves._solver.gram.tiles import DENSE, MATRIX, fill_rows, tile
+from svmcurves._solver.gram.tiles import DENSE, MATRIX, fill_rows, horner, rough_decay, tile
 from svmcurves._solver.jit import inner, inner_view
 from svmcurves._solver.meter import spend
 

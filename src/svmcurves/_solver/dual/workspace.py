@@ -6,16 +6,14 @@ from functools import partial
 import numpy as np
 
 from svmcurves._core.types import Floats
-from svmcurves._solver.budget import Budget
+from svmcurves._solver.budget import Budget, Outcome
 from svmcurves._solver.dual.costs import ROOM_A_MEMBER
 from svmcurves._solver.dual.driver import Ledger, solve_each
 from svmcurves._solver.dual.folds import FoldLedger, solve_each_fold
 from svmcurves._solver.dual.job import PADDING, Aims, Factor, Job, Pool, Record, WorkingSet
 from svmcurves._solver.gram.operator import Gram
-from svmcurves._solver.gram.sums import Sum, add_part
-from svmcurves._solver.gram.tiles import LINK, MATRIX, PYTHON, SPARSE, Tiles
+from svmcurves._solver.gram.tiles import LINK, MATRIX, PYTHON, SPARSE, Sum, Tiles, add_part
 from svmcurves._solver.meter import Meter
-from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.problem import DualProblem
 
 _TURN, _TIMED_TURN = 2e7, 1e6  # the work between Python's turns, without and with a time limit

@@ -1,4 +1,4 @@
-"""Exact kernel values for compiled code, one tile at a time."""
+"""Exact kernel values for compiled code, one tile at a time, and their weighted sums."""
 
 from typing import Any
 
@@ -6,11 +6,73 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import blas
-from svmcurves._solver.blas import copy
-from svmcurves._solver.gram.loops import decay, horner
-from svmcurves._solver.intrinsics import Struct, call_python
-from svmcurves._solver.jit import inner, inner_view, read_only
+from svmcurves._solver.blas import add_multiple, copy, dot
+from svmcurves._solver.intrinsics import Struct, call_python, mutable
+from svmcurves._solver.jit import entry, inner, inner_fused, inner_view, read_only
 from svmcurves._solver.meter import Meter, spend
+
+_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it rounds to a whole number, and leaves an exponent's bits
+
+
+@inner
+def horner(products: Floats, coefficients: Floats) -> None:
+    """In place. Up to degree 4 the loop is unrolled, so that it vectorizes."""
+    degree, zero = len(coefficients) - 1, coefficients[0] - coefficients[0]
+    if degree <= 4:
+        c0, c1 = coefficients[0], coefficients[1]
+        c2 = coefficients[2] if degree >= 2 else zero
+        c3 = coefficients[3] if degree >= 3 else zero
+        c4 = coefficients[4] if degree >= 4 else zero
+        for i in range(len(products)):
+            t = products[i]
+            products[i] = c0 + t * (c1 + t * (c2 + t * (c3 + t * c4)))
+        return
+    for i in range(len(products)):
+        value = zero
+        for k in range(degree, -1, -1):
+            value = value * products[i] + coefficients[k]
+        products[i] = value
+
+
+@inner
+def rough_decay(values: Floats, factor: float) -> None:
+    """values ← exp(−factor × values) in single precision, with a floor at 2e-22.
+
+    The library's exp would not vectorize.
+    """
+    f = np.float32
+    to_bits = f(-1.442695 * factor)
+    for i in range(len(values)):
+        bits = min(max(to_bits * values[i], f(-72)), f(0))
+        whole = np.floor(bits + f(0.5))
+        r = (bits - whole) * f(0.6931472)
+        rest = f(1) + r * (
+            f(1) + r * (f(1 / 2) + r * (f(1 / 6) + r * (f(1 / 24) + r * (f(1 / 120) + r * f(1 / 720)))))
+        )
+        values[i] = rest * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
+
+
+@inner_fused
+def decay(values: Floats) -> None:
+    """values ← exp(−values) in double precision, with a floor at 5e-131."""
+    for i in range(len(values)):
+        exponent = max(-values[i], -300.0)
+        rounded = np.float64(exponent * 1.4426950408889634 + _ROUNDER)
+        whole = rounded - _ROUNDER
+        r = (exponent - whole * 0.6931471803691238) - whole * 1.9082149292705877e-10  # log 2, in two parts
+        square = r * r
+        even = 1 / 2 + square * (
+            1 / 24
+            + square * (1 / 720 + square * (1 / 40320 + square * (1 / 3628800 + square * (1 / 479001600))))
+        )
+        odd = 1 / 6 + square * (
+            1 / 120
+            + square
+            * (1 / 5040 + square * (1 / 362880 + square * (1 / 39916800 + square * (1 / 6227020800))))
+        )
+        power = np.int64(rounded.view(np.int64) << 52).view(np.float64)
+        values[i] = (1 + (r + square * (even + r * odd))) * power
+
 
 # Where kernel values come from. The first two are for polynomials and the RBF kernel. An enum in a struct
 # would cost numba milliseconds in each call.
@@ -211,3 +273,83 @@ def _squared_distance(source: Source, first: int, second: int, spread: Floats) -
     for k in range(len(x)):
         total += (x[k] - y[k]) * (x[k] - y[k])
     return total
+
+
+_WORTH_MOMENTS = 3e5  # work; below it, Python's overhead eats what the moments save
+_WORTH_THREADS = 2e7
+_MOMENT_COST = 0.15  # the work of one product in a sum through moments
+
+
+class Sum(Struct):
+    """values += K[targets, sources] · weights, on the first cells of each array."""
+
+    sources: Indices
+    weights: Floats
+    targets: Indices
+    values: Floats
+
+
+@inner
+def add_sum(tiles: Tiles, terms: Sum, sources: int, targets: int, is_symmetric: bool) -> None:
+    """If the sum `is_symmetric`, the targets are the sources, and each value is computed once for both."""
+    source = tiles.source
+    work = source.cost * sources * targets / (2 if is_symmetric else 1)
+    by_moments = _MOMENT_COST * source.moment_count * (sources + targets)
+    if source.form <= SPARSE and len(source.coefficients) == 2:
+        _add_linear_sum(tiles, terms, sources, targets)
+    elif by_moments + _WORTH_MOMENTS < work:
+        call_python(tiles.meter.host, "add_by_moments", (sources, targets))
+        spend(tiles.meter, by_moments + _WORTH_MOMENTS)
+    elif work > _WORTH_THREADS and source.form != MATRIX:
+        call_python(tiles.meter.host, "add_in_parts", (sources, targets, int(is_symmetric)))
+        spend(tiles.meter, work)
+    else:
+        _add_strips(tiles, terms, sources, targets, is_symmetric, 0, 1)
+
+
+@entry
+def add_part(
+    tiles: Tiles, terms: Sum, sources: int, targets: int, is_symmetric: bool, part: int, parts: int
+) -> None:
+    _add_strips(mutable(tiles), mutable(terms), sources, targets, is_symmetric, part, parts)
+
+
+@inner
+def _add_strips(
+    tiles: Tiles, terms: Sum, sources: int, targets: int, is_symmetric: bool, part: int, parts: int
+) -> None:
+    """One in every `parts` strips of targets."""
+    side = tiles.side
+    for top in range(part * side, targets, parts * side):
+        rows = terms.targets[top : min(top + side, targets)]
+        for left in range(top if is_symmetric else 0, sources, side):
+            right = min(left + side, sources)
+            block, weights = tile(tiles, rows, terms.sources[left:right]), terms.weights[left:right]
+            for i in range(len(rows)):
+                terms.values[top + i] += dot(block[i], weights)
+                if is_symmetric and left > top:
+                    add_multiple(terms.weights[top + i], block[i], terms.values[left:right])
+
+
+@inner
+def _add_linear_sum(tiles: Tiles, terms: Sum, sources: int, targets: int) -> None:
+    """Through the weight of each column."""
+    source, constant = tiles.source, 0.0
+    is_dense, combined = source.form == DENSE, tiles.left[: len(source.centre)]
+    for k in range(len(combined)):
+        combined[k] = 0
+    for k in range(sources):
+        constant += source.coefficients[0] * terms.weights[k]
+        if is_dense:
+            add_multiple(terms.weights[k], source.X[terms.sources[k]], combined)
+        else:
+            add_sparse_row(source, terms.sources[k], terms.weights[k], tiles.spread)
+    for k in range(targets):
+        row = terms.targets[k]
+        product = dot(source.X[row], combined) if is_dense else 0.0
+        for at in range(0 if is_dense else source.starts[row], 0 if is_dense else source.starts[row + 1]):
+            product += source.entries[at] * tiles.spread[source.columns[at]]
+        terms.values[k] += constant + source.coefficients[1] * product
+    for k in range(0 if is_dense else sources):
+        clear_sparse_row(source, terms.sources[k], tiles.spread)
+    spend(tiles.meter, 4 * source.cost * (sources + targets))

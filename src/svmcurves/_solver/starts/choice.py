@@ -8,12 +8,11 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
-from svmcurves._solver.budget import Budget, LimitReachedError
+from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.dual.driver import Ledger
 from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.gram.tiles import SPARSE
-from svmcurves._solver.outcome import Outcome
 from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.starts import admm, sparse_descent, working_sets
 from svmcurves._solver.strategy import Start
