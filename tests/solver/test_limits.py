@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svmcurves import SVC, PolynomialSVC
 from svmcurves._solver import batch
-from svmcurves._solver.budget import Outcome
+from svmcurves._solver.budget import Status
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}])
@@ -53,7 +53,7 @@ def test_ctrl_c_stops_a_long_fit():
 import signal, numpy as np
 from svmcurves import PolynomialSVC
 from svmcurves._solver import batch
-from svmcurves._solver.budget import Outcome
+from svmcurves._solver.budget import Status
 from sklearn.datasets import make_blobs
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rng = np.random.default_rng(0)
@@ -133,9 +133,9 @@ def test_only_the_pairs_that_ran_out_of_time_are_resumed(monkeypatch):
 
     def cut_short(gram, problem, budget, start, **options):
         found = solve(gram, problem, budget, start, **options)
-        calls.append(len(found.outcomes))
+        calls.append(len(found.statuses))
         if len(calls) == 1:
-            found.outcomes[[1, 4]], found.intercepts[[1, 4]] = Outcome.TIME_LIMIT, np.nan
+            found.statuses[[1, 4]], found.intercepts[[1, 4]] = Status.TIME_LIMIT, np.nan
         return found
 
     monkeypatch.setattr(batch, "solve", cut_short)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from oracles.exact_svm import clarabel_svm, clarabel_svr
 from svmcurves import kernels
-from svmcurves._solver.budget import Budget, Outcome
+from svmcurves._solver.budget import Budget, Status
 from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
 from svmcurves._solver.gram.scaled import scale_kernel
@@ -98,7 +98,7 @@ def test_it_reaches_the_optimum(path, tube, intercept):
     gram, problem = prepared(path, tube, intercept)
     found = solve(gram, problem, Budget(), route=Route(*path[:2]))
     optimum = expected(path[2], tube, intercept)
-    assert found.outcomes[0] == Outcome.CERTIFIED
+    assert found.statuses[0] == Status.CERTIFIED
     assert found.gaps[0] <= 1e-8
     assert bool(found.precise) == (path[1] is Finish.PRECISE)
     reported = np.ldexp(found.objectives[0] * 2.0 ** found.bits[0], -gram.kernel.exponent)
@@ -115,7 +115,7 @@ def test_a_limit_leaves_a_model_whose_gap_is_true(path, tube, intercept, limit):
     finish = None if path[1] is Finish.PRECISE else path[1]
     found = solve(gram, problem, Budget(**limit), route=Route(path[0], finish))
     primal, dual = objectives(path, gram, problem, found)
-    assert found.outcomes[0] == (Outcome.TIME_LIMIT if "deadline" in limit else Outcome.ITERATION_LIMIT)
+    assert found.statuses[0] == (Status.TIME_LIMIT if "deadline" in limit else Status.ITERATION_LIMIT)
     assert found.dual.any()
     assert np.ldexp(found.objectives[0], -gram.kernel.exponent) == pytest.approx(primal, rel=1e-9)
     assert found.gaps[0] == pytest.approx(1 - dual / primal, rel=1e-6, abs=1e-10)

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
-from svmcurves._solver.budget import Budget, Outcome
+from svmcurves._solver.budget import Budget, Status
 from svmcurves._solver.dual.folds import FoldLedger
 from svmcurves._solver.dual.workspace import optimize_folds, workspace_bytes
 from svmcurves._solver.gram.operator import Gram
@@ -69,7 +69,7 @@ def solve_all(gram: Gram, problems: Problems, budget: Budget, warm: Warm | None 
     solutions = _solve_pass(gram, problems, waiting, budget, warm)
     while math.isfinite(budget.deadline):
         found = solutions.found
-        late = np.flatnonzero(found.outcomes == Outcome.TIME_LIMIT.value)
+        late = np.flatnonzero(found.statuses == Status.TIME_LIMIT.value)
         if len(late) in (0, len(waiting)) or budget.is_late(0, _WORTH_RESUMING * (time.monotonic() - began)):
             break
         waiting, began = late, time.monotonic()
@@ -144,14 +144,14 @@ class FoldSolution:
     dual: Floats
     values: Floats  # of the problem's function on the variable's row, held out or not
     intercepts: Floats
-    outcome: Outcome
+    status: Status
 
     def solutions(self, gram: Gram, fit_intercept: bool) -> Solutions:
         used, intercepts, rough = self.dual.nonzero()[0], self.intercepts, gram.rough_for(fit_intercept)
         if len(rough.shifts):  # SMO's intercepts are those for the centred rows
             shifts = rough.shifts - rough.shifts.mean()  # the dual values sum to zero
             intercepts = intercepts - np.bincount(self.owners, self.dual * shifts[self.rows], len(intercepts))
-        found = Solution.unjudged(self.dual[used], intercepts, self.outcome)
+        found = Solution.unjudged(self.dual[used], intercepts, self.status)
         return Solutions(found, self.owners[used], self.rows[used])
 
 
@@ -186,8 +186,8 @@ def solve_folds(
         low=np.empty(sizes.max()),
         high=np.empty(sizes.max()),
     )
-    outcome = optimize_folds(gram, whole, dual, ledger, budget, cache)
-    if outcome is Outcome.UNSOLVED or not math.isfinite(ledger.values.sum()):
+    status = optimize_folds(gram, whole, dual, ledger, budget, cache)
+    if status is Status.UNSOLVED or not math.isfinite(ledger.values.sum()):
         return None
     owners, found = numbers.repeat(sizes), zip(ledger.duals, ledger.values, ledger.intercepts, strict=True)
-    return [FoldSolution(owners, whole.rows, *arrays, outcome) for arrays in found]
+    return [FoldSolution(owners, whole.rows, *arrays, status) for arrays in found]

@@ -14,7 +14,7 @@ from enum import IntEnum
 import numpy as np
 
 
-class Outcome(IntEnum):
+class Status(IntEnum):
     CERTIFIED = 0
     SETTLED = 1  # as accurate as was promised, and further digits would cost too much
     ROUNDING = 2
@@ -28,7 +28,7 @@ class Outcome(IntEnum):
     @property
     def is_limit(self) -> bool:
         """Whether the user's own limit ended the fit."""
-        return self in (Outcome.TIME_LIMIT, Outcome.ITERATION_LIMIT, Outcome.MEMORY_LIMIT)
+        return self in (Status.TIME_LIMIT, Status.ITERATION_LIMIT, Status.MEMORY_LIMIT)
 
     @property
     def advice(self) -> str:
@@ -37,17 +37,17 @@ class Outcome(IntEnum):
 
 
 _ADVICE = {
-    Outcome.ROUNDING: (
+    Status.ROUNDING: (
         "Rounding errors stopped the progress. Standardize the columns, or lower C, gamma or the degree."
     ),
-    Outcome.MARGIN_UNRESOLVED: "The margin, if there is one, is too small to resolve. Use a finite C.",
-    Outcome.INDEFINITE: (
+    Status.MARGIN_UNRESOLVED: "The margin, if there is one, is too small to resolve. Use a finite C.",
+    Status.INDEFINITE: (
         "The kernel is indefinite, so the model is a stationary point, as LIBSVM's is, and may not be the "
         "best one. A positive semidefinite kernel, such as 'rbf', gives a certified optimum."
     ),
-    Outcome.TIME_LIMIT: "The time limit was reached. Raise max_time.",
-    Outcome.ITERATION_LIMIT: "The iteration limit was reached. Raise max_iter.",
-    Outcome.MEMORY_LIMIT: (
+    Status.TIME_LIMIT: "The time limit was reached. Raise max_time.",
+    Status.ITERATION_LIMIT: "The iteration limit was reached. Raise max_iter.",
+    Status.MEMORY_LIMIT: (
         "The support vectors do not fit in the memory budget. Raise memory_mb, or cache_size in SVC and SVR."
     ),
 }
@@ -80,8 +80,8 @@ class Progress:
 class LimitReachedError(Exception):
     """The user's limit on time or iterations. The solver catches it and reports what it has."""
 
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
+    def __init__(self, status: Status) -> None:
+        self.status = status
 
 
 @dataclass
@@ -116,7 +116,7 @@ class Budget:
 
     def check(self) -> None:
         if self.is_late(self.iterations):
-            raise LimitReachedError(Outcome.TIME_LIMIT)
+            raise LimitReachedError(Status.TIME_LIMIT)
 
     def each(self, work: Callable[[int], object], items: Sequence[int], *, timed: bool = True) -> None:
         """Independent pieces of work.
@@ -169,6 +169,6 @@ class Budget:
 
     def count_iteration(self) -> None:
         if self.iterations >= self.max_iterations:
-            raise LimitReachedError(Outcome.ITERATION_LIMIT)
+            raise LimitReachedError(Status.ITERATION_LIMIT)
         self.check()
         self.iterations += 1

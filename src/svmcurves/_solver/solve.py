@@ -9,7 +9,7 @@ import numpy as np
 from svmcurves._core.rows import Matrix, squared_norms
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
-from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
+from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.dual.driver import Ledger
 from svmcurves._solver.dual.job import Aims
@@ -34,19 +34,19 @@ class Solution:
     norms: Floats  # ‖w‖
     gaps: Floats
     rounds: Indices
-    outcomes: Indices
+    statuses: Indices
     bits: Floats  # the true dual values and objective are 2^this times those here, which could overflow
     precise: dict[int, PreciseFunction] = field(default_factory=dict)  # where a sum of `dual` would cancel
 
     @classmethod
-    def unjudged(cls, dual: Floats, intercepts: Floats, outcome: Outcome) -> "Solution":
+    def unjudged(cls, dual: Floats, intercepts: Floats, status: Status) -> "Solution":
         """Of a loose fit, which has no certificate."""
         count = len(intercepts)
         unknown, zeros = np.full(count, np.nan), np.zeros(count, np.int64)
-        return cls(dual, intercepts, unknown, unknown, unknown, zeros, zeros + outcome, 0.0 * zeros)
+        return cls(dual, intercepts, unknown, unknown, unknown, zeros, zeros + status, 0.0 * zeros)
 
 
-_UNSOLVED = Outcome.UNSOLVED.value  # NumPy is slow to compare an array with an enum
+_UNSOLVED = Status.UNSOLVED.value  # NumPy is slow to compare an array with an enum
 _UNUSED_BOUND = 1e-20  # of a capped cost; an objective below this proves that no variable reaches the cap
 
 
@@ -74,7 +74,7 @@ def solve(
     `start` holds dual values to start from. Working arrays are sized for problems up to `largest`, so that a
     problem's result need not depend on its company.
 
-    A gap above the tolerance is not an error: the outcome explains it.
+    A gap above the tolerance is not an error: the status explains it.
     """
     starts = np.array([0, problem.size]) if starts is None else starts
     sizes, dual = starts[1:] - starts[:-1], np.zeros(problem.size)
@@ -85,8 +85,8 @@ def solve(
         if dual.any() and route.start is None:  # a special start would only undo it
             patience = np.maximum(patience, strategy.WARM_PATIENCE * sizes**2)
     count = len(sizes)
-    outcomes, reports = np.full(count, _UNSOLVED), np.zeros((count, len(Certificate._fields)))
-    ledger = Ledger(starts, patience, np.zeros(count), outcomes, np.zeros(count, np.int64), reports)
+    statuses, reports = np.full(count, _UNSOLVED), np.zeros((count, len(Certificate._fields)))
+    ledger = Ledger(starts, patience, np.zeros(count), statuses, np.zeros(count, np.int64), reports)
     aims = Aims(
         budget.tolerance,
         budget.fair_gap,
@@ -97,26 +97,26 @@ def solve(
     )
     if patience.any():
         optimize(gram, problem, dual, ledger, aims, budget, largest or int(sizes.max()))
-    for k in (outcomes == _UNSOLVED).nonzero()[0]:
+    for k in (statuses == _UNSOLVED).nonzero()[0]:
         run_start(method, gram, problem, dual, ledger, int(k), budget)
         patience[k] = math.inf
-    if _UNSOLVED in outcomes:
+    if _UNSOLVED in statuses:
         optimize(gram, problem, dual, ledger, aims, budget, largest or int(sizes.max()))
 
     found: Any = Certificate(*reports.T)  # each field is an array
     gaps = np.where(
-        (outcomes == Outcome.INDEFINITE.value) | (not aims.is_definite), np.nan, np.fmin(found.gap, np.inf)
+        (statuses == Status.INDEFINITE.value) | (not aims.is_definite), np.nan, np.fmin(found.gap, np.inf)
     )
     if problem.excess_bits:
         is_capped = ~(found.objective < _UNUSED_BOUND * problem.costs.min())
-        gaps[is_capped], outcomes[is_capped & (outcomes <= Outcome.SETTLED)] = np.inf, Outcome.ROUNDING
+        gaps[is_capped], statuses[is_capped & (statuses <= Status.SETTLED)] = np.inf, Status.ROUNDING
     norms, bits = np.sqrt(found.squared_norm), np.zeros(count)
-    solution = Solution(dual, found.intercept, found.objective, norms, gaps, ledger.rounds, outcomes, bits)
+    solution = Solution(dual, found.intercept, found.objective, norms, gaps, ledger.rounds, statuses, bits)
     if route.finish is Finish.PRECISE:
-        gaps[:], outcomes[:] = np.inf, Outcome.ROUNDING
-    is_doubtful = outcomes == Outcome.ROUNDING.value
+        gaps[:], statuses[:] = np.inf, Status.ROUNDING
+    is_doubtful = statuses == Status.ROUNDING.value
     if not budget.fair_gap and route.finish is None:
-        is_doubtful |= (outcomes == Outcome.CERTIFIED.value) & strategy.wants_more_digits(sizes, found)
+        is_doubtful |= (statuses == Status.CERTIFIED.value) & strategy.wants_more_digits(sizes, found)
     for k in is_doubtful.nonzero()[0]:
         own = slice(starts[k], starts[k + 1])
         improve_precisely(gram, problem, own, Certificate(*reports[k]), solution, int(k), budget)
@@ -137,31 +137,31 @@ def improve_precisely(
 ) -> None:
     """Replace problem k's solution, whose variables are `own`, if 32 digits give a better one."""
     problem, kernel, X = problems.part(own), gram.kernel, gram.X[problems.rows[own]]
-    was_certified, bases = solution.outcomes[k] == Outcome.CERTIFIED, {}
+    was_certified, bases = solution.statuses[k] == Status.CERTIFIED, {}
     if kernel.has_precise_values:
         listed = count_up_to(X.shape[1], kernel.series.degree) if kernel.series else None
         bases = strategy.precise_bases(X.shape[0], X.shape[1], listed, budget.memory)
     is_open, is_quick = problem.is_hard and not was_certified, strategy.is_quick(bases)
     if is_open and _is_unresolved(gram, X, problem, solution.dual[own], found, is_quick, budget):
-        solution.outcomes[k] = Outcome.MARGIN_UNRESOLVED
+        solution.statuses[k] = Status.MARGIN_UNRESOLVED
     budget = replace(budget)
     budget.iterations = int(solution.rounds[k])
     for source in bases:
         try:
             candidate = solve_precisely(X, kernel, problem, source, budget)
         except LimitReachedError as limit:  # an unfinished interior point's dual values fit no function
-            solution.outcomes[k] = Outcome.CERTIFIED if was_certified else limit.outcome
+            solution.statuses[k] = Status.CERTIFIED if was_certified else limit.status
             break
         if candidate is None:
-            solution.outcomes[k] = Outcome.MARGIN_UNRESOLVED
+            solution.statuses[k] = Status.MARGIN_UNRESOLVED
         elif candidate.gap <= budget.tolerance or candidate.gap < solution.gaps[k]:
             solution.dual[own], solution.precise[k] = candidate.dual, candidate.function
             solution.intercepts[k], solution.bits[k] = candidate.function.intercept.sum(), candidate.bits
             solution.objectives[k], solution.norms[k] = candidate.objective, candidate.norm
             solution.gaps[k] = candidate.gap
             if candidate.gap <= max(budget.tolerance, budget.fair_gap):
-                solution.outcomes[k] = (
-                    Outcome.CERTIFIED if candidate.gap <= budget.tolerance else Outcome.SETTLED
+                solution.statuses[k] = (
+                    Status.CERTIFIED if candidate.gap <= budget.tolerance else Status.SETTLED
                 )
                 break
     solution.rounds[k] = budget.iterations

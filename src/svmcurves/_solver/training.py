@@ -44,7 +44,7 @@ class Fits:
     norms: Floats
     gaps: Floats
     rounds: Indices
-    outcomes: Indices
+    statuses: Indices
     precise: dict[int, PreciseFunction]
     solutions: Solutions  # this and the merged rows' `costs` are in the solver's units, for a warm start
     costs: Floats
@@ -227,7 +227,7 @@ class TrainingSet:
             norms=np.ldexp(found.norms, unit - kernel.exponent // 2),
             gaps=found.gaps,
             rounds=found.rounds,
-            outcomes=found.outcomes,
+            statuses=found.statuses,
             precise={number: one.scaled(target_bits, offset) for number, one in found.precise.items()},
             solutions=solutions,
             costs=posed.costs,

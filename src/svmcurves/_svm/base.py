@@ -19,7 +19,7 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats
-from svmcurves._solver.budget import Budget, Outcome, Progress
+from svmcurves._solver.budget import Budget, Progress, Status
 from svmcurves._solver.training import Fits
 from svmcurves._svm import inputs
 from svmcurves._svm.design import Design, Options
@@ -140,22 +140,22 @@ class Estimator(BaseEstimator):
         return float(values[0]) if len(getattr(self, "classes_", ())) <= 2 else values
 
     def _warn_unless_certified(self, fits: Fits, stacklevel: int) -> None:
-        short = (fits.outcomes > Outcome.SETTLED.value).nonzero()[0]
+        short = (fits.statuses > Status.SETTLED.value).nonzero()[0]
         if not len(short):
             return
         worst = max(
-            short.tolist(), key=lambda one: (Outcome(int(fits.outcomes[one])).is_limit, fits.gaps[one])
+            short.tolist(), key=lambda one: (Status(int(fits.statuses[one])).is_limit, fits.gaps[one])
         )
-        gap, outcome = fits.gaps[worst], Outcome(int(fits.outcomes[worst]))
+        gap, status = fits.gaps[worst], Status(int(fits.statuses[worst]))
         if math.isnan(gap):
             message = "No duality gap can be certified."
         elif gap > self.tol:
             message = f"The duality gap reached is {gap:.1e}, above tol={self.tol:g}."
-        elif outcome.is_limit:
+        elif status.is_limit:
             message = f"The duality gap reached is {gap:.1e}."
         else:
             return
-        warnings.warn(f"{message} {outcome.advice}", ConvergenceWarning, stacklevel=stacklevel + 1)
+        warnings.warn(f"{message} {status.advice}", ConvergenceWarning, stacklevel=stacklevel + 1)
 
     def _require_fit(self) -> None:
         """As scikit-learn's `check_is_fitted`, which takes as long as predicting a row."""

@@ -13,7 +13,7 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
-from svmcurves._solver.budget import Outcome
+from svmcurves._solver.budget import Status
 from svmcurves._solver.gram.precomputed import check_size
 from svmcurves._solver.training import Fits
 from svmcurves._svm import inputs
@@ -173,7 +173,7 @@ class LibsvmFace(Estimator):
     def _record(self, design: Design, machines: Machines, fits: Fits) -> None:
         super()._record(design, machines, fits)
         self.support_, self.n_support_ = self.support_.astype(np.int32), self.n_support_.astype(np.int32)
-        self.fit_status_ = int(Outcome(fits.outcomes.max()).is_limit)
+        self.fit_status_ = int(Status(fits.statuses.max()).is_limit)
         self.shape_fit_ = design.X.shape
         if self._is_callable:
             self.shape_fit_ = getattr(self._training_rows, "shape", design.X.shape[:1])

@@ -41,10 +41,10 @@ def calibrate(trainer: Trainer, fits: Fits, groups: Indices | None, seed: int, b
     try:
         judged = _held_out(trainer, fits, _splits(folds, codes, seed), budget)
     except LimitReachedError as limit:
-        message = f"The probabilities are not calibrated, and may be far off. {limit.outcome.advice}"
+        message = f"The probabilities are not calibrated, and may be far off. {limit.status.advice}"
         warnings.warn(message, ConvergenceWarning, stacklevel=5)
         return np.array([np.full(len(pairs), _STANDARD_SLOPE), np.zeros(len(pairs))])
-    if limits := {fold.outcome.advice for fold in judged if fold.outcome.is_limit}:
+    if limits := {fold.status.advice for fold in judged if fold.status.is_limit}:
         message = f"The probabilities come from unfinished fits, and may be far off. {min(limits)}"
         warnings.warn(message, ConvergenceWarning, stacklevel=5)
 

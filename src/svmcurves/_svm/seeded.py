@@ -12,7 +12,7 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.batch import FoldSolution, solve_folds
-from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
+from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.dual.workspace import cache_cells
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._svm.folds import Split
@@ -47,7 +47,7 @@ class Fold:
     trainer: Trainer
     asked: Indices
     is_lacking: Mask  # for each class, whether the training rows have none of it
-    outcome: Outcome
+    status: Status
     make_machines: Callable[[], Machines]
     seeded_values: Floats | None  # `own_values`, where SMO kept them
 
@@ -171,7 +171,7 @@ def _seeded(
 
         values = solution.values[variables[:, training.origin[split.asked]]]
         values = np.ldexp(values, posed.target_bits) + posed.offset
-        return Fold(trainer, split.asked, is_lacking, solution.outcome, machines, values)
+        return Fold(trainer, split.asked, is_lacking, solution.status, machines, values)
 
     return map(fold, splits, lacking, found)
 
@@ -183,7 +183,7 @@ def _refitted(
     violation = float(np.ldexp(tolerance, trainer.posed.target_bits))
     loose = replace(budget, tolerance=_REFIT_GAP, fair_gap=_REFIT_FAIR_GAP, fair_violation=violation)
     fits = trainer.training.solve(trainer.posed, loose, shares=shares)
-    if Outcome.TIME_LIMIT in fits.outcomes:
-        raise LimitReachedError(Outcome.TIME_LIMIT)
-    outcome = Outcome(fits.outcomes.max())
-    return Fold(trainer, split.asked, is_lacking, outcome, lambda: trainer.machines(fits), None)
+    if Status.TIME_LIMIT in fits.statuses:
+        raise LimitReachedError(Status.TIME_LIMIT)
+    status = Status(fits.statuses.max())
+    return Fold(trainer, split.asked, is_lacking, status, lambda: trainer.machines(fits), None)

@@ -14,7 +14,7 @@ from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.batch import Warm
-from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
+from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._svm import grids, inputs, splits
 from svmcurves._svm.design import Options
 from svmcurves._svm.grids import Axis
@@ -101,7 +101,7 @@ class Tuned(LibsvmFace):
             with one_blas_thread():  # loose folds magnify last bits, which depend on the number of threads
                 tuner.run(search, tries_all=self.search == "all")
         except LimitReachedError:
-            message = f"The search scored only {len(search.trials)} settings. {Outcome.TIME_LIMIT.advice}"
+            message = f"The search scored only {len(search.trials)} settings. {Status.TIME_LIMIT.advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         else:
             _warn_of_edges(search)

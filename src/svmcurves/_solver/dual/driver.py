@@ -3,7 +3,7 @@
 import math
 
 from svmcurves._core.types import Floats, Indices
-from svmcurves._solver.budget import Outcome
+from svmcurves._solver.budget import Status
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.dual import costs, rows
 from svmcurves._solver.dual.active_set import optimize_pool
@@ -29,12 +29,12 @@ _OVERSHOOT = 0.2  # SMO aims this far below the gap, since another certificate c
 
 
 class Ledger(Struct):
-    """One entry for each problem of a call. A problem is solved if its outcome is UNSOLVED."""
+    """One entry for each problem of a call. A problem is solved if its status is UNSOLVED."""
 
     starts: Indices  # where its variables begin, and last where all end
     patience: Floats  # the cost of another start, to which SMO hands it if that seems cheaper
     start_work: Floats  # that another start has spent on it
-    outcomes: Indices
+    statuses: Indices
     rounds: Indices
     certificates: Floats
 
@@ -44,13 +44,13 @@ def solve_each(given: Job, problems: DualProblem, duals: Floats, ledger: Ledger)
     """Optimize problems whose variables lie side by side, in place. Nonzero values are a warm start."""
     job = mutable(given)
     meter = job.tiles.meter
-    for k in range(len(ledger.outcomes)):
-        if ledger.outcomes[k] != Outcome.UNSOLVED.value or not ledger.patience[k]:
+    for k in range(len(ledger.statuses)):
+        if ledger.statuses[k] != Status.UNSOLVED.value or not ledger.patience[k]:
             continue
         job.aims.is_definite = given.aims.is_definite
         begin(job, given.tiles.source, problems, duals, slice(ledger.starts[k], ledger.starts[k + 1]))
         meter.rounds, meter.work = ledger.rounds[k], ledger.start_work[k]
-        ledger.outcomes[k] = _optimize(job, ledger.patience[k], ledger.certificates[k]).value
+        ledger.statuses[k] = _optimize(job, ledger.patience[k], ledger.certificates[k]).value
         ledger.rounds[k] = meter.rounds
 
 
@@ -81,7 +81,7 @@ def begin(job: Job, source: Source, problems: DualProblem, duals: Floats, part: 
 
 
 @inner
-def _optimize(job: Job, patience: float, report: Floats) -> Outcome:
+def _optimize(job: Job, patience: float, report: Floats) -> Status:
     """Leaves the last certificate in `report`."""
     aims, meter = job.aims, job.tiles.meter
     job.step_work = meter.work
@@ -92,7 +92,7 @@ def _optimize(job: Job, patience: float, report: Floats) -> Outcome:
         load_gradient(job, job.rough_fields)
         following = descend(job, floor, most_work, 0.0, patience)
         if following == OTHER_START and not is_stopped(meter):
-            return Outcome.UNSOLVED
+            return Status.UNSOLVED
         uses_factor = following == FACTOR
 
     allowance, quota = math.inf, costs.factor_quota(job)
@@ -103,7 +103,7 @@ def _optimize(job: Job, patience: float, report: Floats) -> Outcome:
         is_accurate = found.violation <= aims.fair_violation
         is_certified = found.gap <= aims.gap and aims.is_definite
         if is_accurate and (_shortfall(job, found) <= costs.finishing_gap(job) or not aims.is_definite):
-            return Outcome.CERTIFIED if aims.is_definite else Outcome.INDEFINITE
+            return Status.CERTIFIED if aims.is_definite else Status.INDEFINITE
 
         has_stalled = _note_progress(job, found, uses_factor)
         free, violators = _count_unsettled(job)
@@ -113,7 +113,7 @@ def _optimize(job: Job, patience: float, report: Floats) -> Outcome:
         can_step = aims.may_refine and max(job.record.step_stalls, job.record.factor_stalls) < _STALLS
         is_stuck = (has_stalled and is_certified) or _is_hopeless(job, found) or not (can_factor or can_step)
         if is_stuck or is_stopped(meter):
-            return _outcome(job, found, fits)
+            return _status(job, found, fits)
 
         if uses_factor:
             uses_factor = can_factor and (meter.work < quota or not can_step)
@@ -125,7 +125,7 @@ def _optimize(job: Job, patience: float, report: Floats) -> Outcome:
         if is_accurate and found.gap <= aims.fair_gap:
             allowance = min(allowance, costs.finishing_allowance(job))
             if meter.work + uses_factor * costs.factor_work(job, free, violators) > allowance:
-                return Outcome.CERTIFIED if is_certified else Outcome.SETTLED
+                return Status.CERTIFIED if is_certified else Status.SETTLED
         if uses_factor:
             _by_factor(job, found, free, min(allowance, quota) if can_step else allowance)
         else:
@@ -206,15 +206,15 @@ def _is_hopeless(job: Job, found: Certificate) -> bool:
 
 
 @inner
-def _outcome(job: Job, found: Certificate, factor_fits: bool) -> Outcome:
+def _status(job: Job, found: Certificate, factor_fits: bool) -> Status:
     """Of a problem that can be taken no further."""
     aims, meter = job.aims, job.tiles.meter
     if found.gap <= aims.gap and aims.is_definite:
-        return Outcome.CERTIFIED
+        return Status.CERTIFIED
     if is_stopped(meter):
-        return Outcome.TIME_LIMIT if meter.is_late else Outcome.ITERATION_LIMIT
+        return Status.TIME_LIMIT if meter.is_late else Status.ITERATION_LIMIT
     if not aims.is_definite:
-        return Outcome.INDEFINITE
+        return Status.INDEFINITE
     if found.gap <= aims.fair_gap:
-        return Outcome.SETTLED
-    return Outcome.ROUNDING if factor_fits else Outcome.MEMORY_LIMIT
+        return Status.SETTLED
+    return Status.ROUNDING if factor_fits else Status.MEMORY_LIMIT

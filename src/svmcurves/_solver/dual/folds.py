@@ -7,7 +7,7 @@ import math
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.blas import copy
-from svmcurves._solver.budget import Outcome
+from svmcurves._solver.budget import Status
 from svmcurves._solver.dual import costs
 from svmcurves._solver.dual.driver import begin
 from svmcurves._solver.dual.fields import update_rough_fields
@@ -39,9 +39,9 @@ class FoldLedger(Struct):
 def solve_each_fold(given: Job, problems: DualProblem, duals: Floats, ledger: FoldLedger) -> int:
     """`duals` hold a start in any units, and end as the fits to all rows.
 
-    The outcome is UNSOLVED as soon as a problem proves better left to the general solver.
+    The status is UNSOLVED as soon as a problem proves better left to the general solver.
     """
-    job, outcome = mutable(given), Outcome.SETTLED.value
+    job, status = mutable(given), Status.SETTLED.value
     problem, meter = job.problem, job.tiles.meter
     for k in range(len(ledger.patience)):
         own = slice(ledger.starts[k], ledger.starts[k + 1])
@@ -49,7 +49,7 @@ def solve_each_fold(given: Job, problems: DualProblem, duals: Floats, ledger: Fo
         meter.work, meter.rounds = 0.0, 0
         most_work = len(ledger.shares) * ledger.patience[k]
         if not _fit_all_rows(job, ledger.tolerance, most_work):
-            return Outcome.UNSOLVED.value
+            return Status.UNSOLVED.value
         whole, intercept = job.dual, job.intercept
         problem.low, problem.high = ledger.low[: len(whole)], ledger.high[: len(whole)]
         for fold in range(len(ledger.shares)):
@@ -58,10 +58,10 @@ def solve_each_fold(given: Job, problems: DualProblem, duals: Floats, ledger: Fo
             _converge(job, ledger.tolerance, most_work, math.inf, ledger.values[fold, own])
             ledger.intercepts[fold, k] = job.intercept
             if meter.work >= most_work:
-                return Outcome.UNSOLVED.value
+                return Status.UNSOLVED.value
             if is_stopped(meter):
-                outcome = Outcome.ITERATION_LIMIT.value
-    return outcome
+                status = Status.ITERATION_LIMIT.value
+    return status
 
 
 @inner

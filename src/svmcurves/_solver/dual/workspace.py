@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from svmcurves._core.types import Floats
-from svmcurves._solver.budget import Budget, Outcome
+from svmcurves._solver.budget import Budget, Status
 from svmcurves._solver.dual.costs import ROOM_A_MEMBER
 from svmcurves._solver.dual.driver import Ledger, solve_each
 from svmcurves._solver.dual.folds import FoldLedger, solve_each_fold
@@ -35,12 +35,12 @@ def optimize(
 
 def optimize_folds(
     gram: Gram, problems: DualProblem, duals: Floats, ledger: FoldLedger, budget: Budget, cache: Floats
-) -> Outcome:
+) -> Status:
     """Run `solve_each_fold`, with as much of the `cache` as the budget allows."""
     host, size = _FoldHost(gram, budget), len(ledger.low)
     aims = Aims(gap=0.0, fair_gap=0.0, fair_violation=0.0, is_definite=True, may_factor=False)
     job = host.job(problems, size, aims, cache[: cache_cells(gram, size, budget)], np.empty(0))
-    return Outcome(solve_each_fold(job, problems, duals, ledger))
+    return Status(solve_each_fold(job, problems, duals, ledger))
 
 
 def cache_cells(gram: Gram, size: int, budget: Budget) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
-from svmcurves._solver.budget import Budget, LimitReachedError, Outcome
+from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.dual.driver import Ledger
 from svmcurves._solver.gram.operator import Gram
@@ -65,18 +65,18 @@ def run_start(
         ledger.start_work[k] = strategy.start_work(problem.size, min(gram.dimension, problem.size))
     if found is not None:
         ledger.certificates[k] = found
-        ledger.outcomes[k] = _outcome(found, budget, may_settle=not is_near)
+        ledger.statuses[k] = _status(found, budget, may_settle=not is_near)
 
 
-def _outcome(found: Certificate, budget: Budget, *, may_settle: bool) -> Outcome:
+def _status(found: Certificate, budget: Budget, *, may_settle: bool) -> Status:
     """A start's own certificate is far cheaper than the compiled solver's, so it also serves at a limit."""
     if found.gap <= budget.tolerance:
-        return Outcome.CERTIFIED
+        return Status.CERTIFIED
     if may_settle and found.gap <= budget.fair_gap and found.violation <= budget.fair_violation:
-        return Outcome.SETTLED
+        return Status.SETTLED
     if budget.iterations >= budget.max_iterations:
-        return Outcome.ITERATION_LIMIT
-    return Outcome.TIME_LIMIT if budget.is_late() else Outcome.UNSOLVED
+        return Status.ITERATION_LIMIT
+    return Status.TIME_LIMIT if budget.is_late() else Status.UNSOLVED
 
 
 # A certificate if the start went on to one, and whether the active set can finish from where it ended.
