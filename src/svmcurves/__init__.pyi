@@ -29,9 +29,9 @@ from ._simulate.results import load_sweep as load_sweep
 from ._simulate.sweep import simulate as simulate
 from ._svm.polynomial_svc import PolynomialSVC as PolynomialSVC
 from ._svm.svc import SVC as SVC
-from ._svm.svccv import SVCCV as SVCCV
 from ._svm.svr import SVR as SVR
-from ._svm.svrcv import SVRCV as SVRCV
+from ._svm.tuned import SVCCV as SVCCV
+from ._svm.tuned import SVRCV as SVRCV
 from ._tables.messages import TableWarning as TableWarning
 from ._tables.prepare.preparer import TablePreparer as TablePreparer
 from ._tables.reader import read_table as read_table

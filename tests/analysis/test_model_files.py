@@ -125,17 +125,27 @@ def test_what_cannot_be_saved_leaves_the_old_file(saved, noisy):
     assert saved.read_bytes() == before
 
 
-def test_a_model_of_version_1_keeps_its_rule_for_zeros(data, tmp_path):
-    model = load_model(data / "formats" / "model_v1" / "kernel_sum.model")
-    save_model(model, tmp_path / "model")
-    for loaded in (model, load_model(tmp_path / "model")):
-        zeros = np.zeros((len(loaded.intercept_), 1))
-        scores = loaded._machines.scores(zeros, has_old_ties=loaded._has_old_ties)
-        assert scores[0].argmax() == len(loaded.classes_) - 1
-    tied = PolynomialSVC(degree=1).fit([[-1], [1]], ["a", "b"])
-    tied._has_old_ties = True
-    save_model(tied, tmp_path / "model")
-    assert load_model(tmp_path / "model").predict([[0]]).tolist() == ["a"]
+def test_a_model_of_version_1_keeps_its_rule_for_zeros(tmp_path):
+    """Release 1.2 marked such a model when it saved it again."""
+
+    def with_old_ties(model):
+        save_model(model, tmp_path / "model")
+        arrays = dict(np.load(tmp_path / "model"))
+        header = json.loads(arrays["header"].tobytes())
+        header["version"], header["steps"][0]["old_ties"] = 3, True
+        np.savez(tmp_path / "old.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), "B")})
+        save_model(load_model(tmp_path / "old.npz"), tmp_path / "again")
+        return load_model(tmp_path / "old.npz"), load_model(tmp_path / "again")
+
+    two = PolynomialSVC(degree=1).fit([[-1], [1]], ["a", "b"])
+    assert two.predict([[0]]).tolist() == ["b"]
+    for old in with_old_ties(two):
+        assert old.predict([[-1e-9], [0], [1e-9]]).tolist() == ["a", "a", "b"]
+    three = PolynomialSVC(degree=1, fit_intercept=False).fit(np.eye(3), ["a", "b", "c"])
+    assert three.decision_function([[0, 0, 0]]).round().tolist() == [[2, 1, 0]]
+    for old in with_old_ties(three):
+        assert old.decision_function([[0, 0, 0]]).round().tolist() == [[0, 1, 2]]
+        assert old.predict([[0, 0, 0]]).tolist() == ["c"]
 
 
 @pytest.mark.slow

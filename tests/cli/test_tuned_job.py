@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from svmcurves import load_model
 from svmcurves._analysis import cross_validation
-from svmcurves._solver import progress
+from svmcurves._solver import budget
 from svmcurves._tables import libsvm
 from tests.tables.test_learned import orders
 
@@ -203,7 +203,7 @@ def test_a_terminal_gets_one_sentence_first_and_rounded_numbers(run, monkeypatch
 def test_a_long_table_is_judged_on_some_folds_with_progress(run, monkeypatch):
     save()
     monkeypatch.setattr(cross_validation, "_ENOUGH_ROWS", 90)
-    monkeypatch.setattr(progress, "_SECONDS", 0)
+    monkeypatch.setattr(budget, "_PROGRESS_SECONDS", 0)
     said = run("fit train.csv --report r.html --probability").err
     assert "Judged fold 2 of 2" in said
     assert "from 96 held-out rows" in said

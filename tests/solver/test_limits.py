@@ -52,9 +52,6 @@ def test_ctrl_c_stops_a_long_fit():
     code = """
 import signal, numpy as np
 from svmcurves import PolynomialSVC
-from svmcurves._solver import batch
-from svmcurves._solver.budget import Status
-from sklearn.datasets import make_blobs
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rng = np.random.default_rng(0)
 X, y = rng.standard_normal((60_000, 100)), rng.integers(0, 2, 60_000)

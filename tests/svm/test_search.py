@@ -5,7 +5,7 @@ import pytest
 
 from svmcurves._solver.budget import Budget
 from svmcurves._svm import grids
-from svmcurves._svm.search import Search, Trial
+from svmcurves._svm.search import Evaluation, Search
 
 
 def searched(score, Cs=None, gammas=None, *, threads=1, tries_all=False, noise=0.0):
@@ -17,13 +17,13 @@ def searched(score, Cs=None, gammas=None, *, threads=1, tries_all=False, noise=0
 
     def evaluate(point, seed, budget):
         value = score(*logarithms(point))
-        return Trial(value, value + noise * np.array([-1, 1]), 0.0, value != 0, 0.0), point
+        return Evaluation(value, value + noise * np.array([-1, 1]), 0.0, value != 0, 0.0), point
 
     search = Search(axes, evaluate, Budget())
     search.threads = threads
     search.begin()
     search.try_all() if tries_all else search.walk()
-    return logarithms(search.best), {logarithms(point) for point in search.trials}
+    return logarithms(search.best), {logarithms(point) for point in search.evaluations}
 
 
 def test_it_follows_a_ridge_that_no_single_setting_climbs():

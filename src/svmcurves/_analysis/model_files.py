@@ -9,26 +9,22 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, write_archive
+from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
-from svmcurves._core.migrations import upgrade_model_kernels
+from svmcurves._core.model_migrations import migrate_step
+from svmcurves._core.rows import Matrix
+from svmcurves._solver.gram.precomputed import PrecomputedKernel
+from svmcurves._solver.gram.scaled import GeometricKernel, ScaledKernel, ScaledSeries
+from svmcurves._solver.monomials import count_up_to
+from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._svm.base import Estimator
-from svmcurves._svm.classifier import Classifier
-from svmcurves._svm.libsvm_face import LibsvmFace
+from svmcurves._svm.machines import Machines
 from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.splits import is_count
-from svmcurves._svm.stored_machines import (
-    check_floats,
-    from_version_1,
-    machines_from_record,
-    machines_to_record,
-    require,
-)
 from svmcurves._svm.svc import SVC
-from svmcurves._svm.svccv import SVCCV
 from svmcurves._svm.svr import SVR
-from svmcurves._svm.svrcv import SVRCV
-from svmcurves._svm.tuned import Tuned
+from svmcurves._svm.tuned import SVCCV, SVRCV, Tuned
 from svmcurves._tables.prepare.preparer import (
     TablePreparer,
     feature_sources,
@@ -41,17 +37,16 @@ from svmcurves.kernels._stored import KERNELS, kernel_from_record, model_record
 _SHARED = ("n_features_in_", "feature_names_in_")
 _ESTIMATOR = (
     *_SHARED, "support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "objective_",
-    "duality_gap_", "n_iter_", "gamma_",
+    "duality_gap_", "n_iter_", "gamma_", "fit_status_", "shape_fit_",
 )  # fmt: skip
 _CLASSIFIER = ("classes_", "class_weight_", "C_", "margin_")
-_LIBSVM = ("fit_status_", "shape_fit_")
 _SEARCH = ("C_", "best_params_", "best_score_", "best_index_", "n_splits_", "cv_results_")
 _ATTRIBUTES = {
     "PolynomialSVC": (*_ESTIMATOR, *_CLASSIFIER),
-    "SVC": (*_ESTIMATOR, *_CLASSIFIER, *_LIBSVM),
-    "SVR": (*_ESTIMATOR, *_LIBSVM),
-    "SVCCV": (*_ESTIMATOR, *_CLASSIFIER, *_LIBSVM, *_SEARCH),
-    "SVRCV": (*_ESTIMATOR, *_LIBSVM, *_SEARCH, "epsilon_"),
+    "SVC": (*_ESTIMATOR, *_CLASSIFIER),
+    "SVR": _ESTIMATOR,
+    "SVCCV": (*_ESTIMATOR, *_CLASSIFIER, *_SEARCH),
+    "SVRCV": (*_ESTIMATOR, *_SEARCH, "epsilon_"),
     "StandardScaler": (*_SHARED, "mean_", "var_", "scale_", "n_samples_seen_"),
     "TablePreparer": ("notes_", "n_features_in_"),
 }
@@ -80,7 +75,7 @@ def save_model(model: Any, path: StrPath) -> None:
             "model must be an svmcurves estimator, such as SVC, alone or in a Pipeline after a "
             "StandardScaler or a TablePreparer."
         )
-    if isinstance(last, LibsvmFace) and last._is_callable:
+    if last._is_callable:
         raise DataError(
             "A model with a callable kernel cannot be saved, because a model file holds no code. "
             "Use one of svmcurves.kernels, or kernel='precomputed'."
@@ -98,11 +93,11 @@ def load_model(path: StrPath) -> Any:
     """
     header, arrays = read_archive(path)
     try:
-        records = [unpack(record, arrays) for record in header["steps"]]
-        steps = [(record["name"], _rebuild(record, header["version"])) for record in records]
-        require(isinstance(steps[-1][1], Estimator), "it holds no estimator")
+        records = [migrate_step(unpack(record, arrays), header["version"]) for record in header["steps"]]
+        steps = [(record["name"], _rebuild(record)) for record in records]
+        _require(isinstance(steps[-1][1], Estimator), "it holds no estimator")
         for name, step in steps[:-1]:
-            require(isinstance(name, str) and isinstance(steps[-1][0], str), "its steps have no names")
+            _require(isinstance(name, str) and isinstance(steps[-1][0], str), "its steps have no names")
             _check_preparation(step, steps[-1][1].n_features_in_)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         raise damaged(path, error) from None
@@ -118,10 +113,9 @@ def _describe(name: str | None, step: Any) -> dict[str, Any]:
     if isinstance(step, TablePreparer):
         record |= preparer_record(step)
     if isinstance(step, Estimator):
-        record["machines"] = machines_to_record(step._machines)
-    if isinstance(step, Classifier):
-        record |= {"present": step._present, "sigmoids": step._sigmoids, "old_ties": step._has_old_ties}
-        record["rarer"] = step._rarer_class
+        record["machines"] = _machines_to_record(step._machines)
+    if isinstance(step, SVC):
+        record |= {"present": step._present, "sigmoids": step._sigmoids, "rarer": step._rarer_class}
     return record
 
 
@@ -140,8 +134,7 @@ def _parameters(step: Any) -> dict[str, Any]:
     return parameters
 
 
-def _rebuild(record: Mapping[str, Any], version: int) -> Any:
-    upgrade_model_kernels(record, version, KERNELS)
+def _rebuild(record: Mapping[str, Any]) -> Any:
     parameters = dict(record["parameters"])
     if isinstance(parameters.get("kernel"), Mapping):
         parameters["kernel"] = kernel_from_record(parameters["kernel"])
@@ -150,46 +143,133 @@ def _rebuild(record: Mapping[str, Any], version: int) -> Any:
         if attribute in record["fitted"]:
             setattr(step, attribute, record["fitted"][attribute])
     if hasattr(step, "feature_names_in_"):
-        require(step.feature_names_in_.shape == (step.n_features_in_,), "its columns disagree")
+        _require(step.feature_names_in_.shape == (step.n_features_in_,), "its columns disagree")
     if isinstance(step, TablePreparer):
         restore_preparer(step, record)
-    if isinstance(step, Classifier):
-        _restore_classifier(step, from_version_1(record) if version == 1 else record)
+    if isinstance(step, SVC):
+        _restore_classifier(step, record)
     elif isinstance(step, Estimator):
-        step._machines = machines_from_record(record["machines"], step.n_features_in_, 1)
+        step._machines = _machines_from_record(record["machines"], step.n_features_in_, 1)
     if isinstance(step, Estimator):
-        step._options()
-        step.gamma_ = record["fitted"].get("gamma_") or step._used_gamma()  # files before version 3 lack it
+        step._settings(step._budget())  # checks the arguments
+        step._match_sparse_types()
     if isinstance(step, Tuned):
         step.cv_results_["params"] = list(step.cv_results_["params"])
-    if isinstance(step, LibsvmFace) and sparse.issparse(step.dual_coef_):
-        step.dual_coef_ = sparse.csr_matrix(step.dual_coef_)
-        step.support_vectors_ = sparse.csr_matrix(step.support_vectors_)
     return step
 
 
 def _check_preparation(step: Any, width: int) -> None:
     if isinstance(step, TablePreparer):
-        require(len(step.get_feature_names_out()) == width, "its columns disagree")
-        require(set(feature_sources(step)) <= set(step.schema_.needed), "its columns disagree")
+        _require(len(step.get_feature_names_out()) == width, "its columns disagree")
+        _require(set(feature_sources(step)) <= set(step.schema_.needed), "its columns disagree")
         parts = list(vars(step.standardizer_).values()) if hasattr(step, "standardizer_") else []
     else:
-        parts = [step.mean_] * bool(step.with_mean) + [step.scale_] * bool(step.with_std)
-        require(step.n_features_in_ == width, "its columns disagree")
+        parts = [step.mean_] if step.with_mean else []
+        if step.with_std:
+            parts.append(step.scale_)
+        _require(step.n_features_in_ == width, "its columns disagree")
     for part in parts:
-        check_floats(part.astype(float), (width,), "columns")
+        _check_floats(part.astype(float), (width,), "columns")
 
 
-def _restore_classifier(model: Classifier, record: Mapping[str, Any]) -> None:
+def _restore_classifier(model: SVC, record: Mapping[str, Any]) -> None:
     present, sigmoids = record["present"], record["sigmoids"]
-    known = (
-        present.ndim == 1 and present.dtype.kind == "i" and np.isin(present, range(len(model.classes_))).all()
-    )
-    require(bool(known) and len(present) > 1 and model.classes_.ndim == 1, "its classes disagree")
-    machines = machines_from_record(record["machines"], model.n_features_in_, len(present))
+    are_numbers = present.ndim == 1 and present.dtype.kind == "i"
+    are_known = are_numbers and bool(np.isin(present, range(len(model.classes_))).all())
+    _require(are_known and len(present) > 1 and model.classes_.ndim == 1, "its classes disagree")
+    machines = _machines_from_record(record["machines"], model.n_features_in_, len(present))
     if sigmoids is not None:
-        check_floats(sigmoids, (2, len(machines.intercepts)), "probabilities")
-    model._rarer_class = record.get("rarer")
-    require(model._rarer_class in (None, *range(len(model.classes_))), "its classes disagree")
-    model._has_old_ties = record.get("old_ties") is True
-    model._machines, model._present, model._sigmoids = machines, present, sigmoids
+        _check_floats(sigmoids, (2, len(machines.intercepts)), "probabilities")
+    model._rarer_class = record["rarer"]
+    _require(model._rarer_class in (None, *range(len(model.classes_))), "its classes disagree")
+    model._machines = machines
+    model._present = present
+    model._sigmoids = sigmoids
+
+
+_MOST_BITS = 100_000  # of an exponent; degree 20 on the longest rows gives about 60,000
+
+
+def _machines_to_record(machines: Machines) -> dict[str, Any]:
+    return {
+        "kernel": machines.kernel.record(),
+        "support": machines.support,
+        "counts": machines.counts,
+        "weights": machines.weights,
+        "intercepts": machines.intercepts,
+        "precise": [
+            {"pair": pair, "weights": one.weights, "intercept": one.intercept, "rows": one.rows}
+            for pair, one in machines.precise.items()
+        ],
+        "columns": machines.columns,
+        "stays_sparse": machines.stays_sparse,
+    }
+
+
+def _machines_from_record(record: Mapping[str, Any], width: int, classes: int) -> Machines:
+    """A regression counts as one class. Shapes are checked here, since predicting does not check them."""
+    kernel = _kernel(record["kernel"])
+    support = record["support"]
+    counts = record["counts"]
+    columns = record["columns"]
+    are_counts = counts.shape == (classes,) and counts.dtype.kind == "i" and counts.min() >= 0
+    _require(are_counts, "its classes disagree")
+    size = int(counts.sum())
+    pairs = max(classes * (classes - 1) // 2, 1)
+    _check_floats(record["weights"], (max(classes - 1, 1), size), "weights")
+    _check_floats(record["intercepts"], (pairs,), "intercepts", finite=False)
+    if kernel.given_matrix is not None:
+        _check_floats(support, (size, 1), "support vectors")
+        _require(columns is None and bool(np.all((support >= 0) & (support < width))), "its rows disagree")
+    else:
+        _check_floats(support, (size, width), "support vectors")
+    if columns is not None:
+        in_order = columns.ndim == 1 and columns.dtype.kind == "i" and bool(np.all(np.diff(columns) > 0))
+        _require(in_order and columns[0] >= 0 and columns[-1] < width, "its columns disagree")
+        width = len(columns) + kernel.needs_lengths
+    precise = {
+        checks.integer("pair", entry["pair"], 0, pairs - 1): _precise_function(entry, kernel, width)
+        for entry in record["precise"]
+    }
+    stays_sparse = checks.flag("stays_sparse", record["stays_sparse"]) and columns is not None
+    return Machines(
+        kernel, support, counts, record["weights"], record["intercepts"], precise, columns, stays_sparse
+    )
+
+
+def _require(condition: bool, cause: str) -> None:
+    if not condition:
+        raise ValueError(cause)
+
+
+def _check_floats(values: Matrix, shape: tuple[int, ...], name: str, *, finite: bool = True) -> None:
+    _require(values.shape == shape and values.dtype == float, f"its {name} have the wrong shape")
+    cells = values.data if sparse.issparse(values) else values
+    _require(not finite or bool(np.isfinite(cells).all()), f"its {name} are not finite")
+
+
+def _kernel(record: Mapping[str, Any]) -> ScaledKernel:
+    exponent = checks.integer("exponent", record["exponent"], -_MOST_BITS, _MOST_BITS)
+    if "amplitudes" in record:
+        amplitudes = checks.positive_array("amplitudes", record["amplitudes"], allow_zero=True)
+        checks.integer("degree", len(amplitudes) - 1, 1, checks.MAX_DEGREE)
+        bits = checks.integer("input_exponent", record["input_exponent"], -_MOST_BITS, _MOST_BITS)
+        return ScaledSeries(amplitudes=tuple(amplitudes.tolist()), input_exponent=bits, exponent=exponent)
+    checks.integer("exponent", exponent, -1022, 1024)
+    if "precomputed" in record:
+        return PrecomputedKernel(exponent=exponent)
+    width = checks.integer("width", record["width"], 1)
+    return GeometricKernel(kernel=kernel_from_record(record["kernel"]), width=width, exponent=exponent)
+
+
+def _precise_function(entry: Mapping[str, Any], kernel: ScaledKernel, width: int) -> PreciseFunction:
+    rows = entry["rows"]
+    _require(kernel.has_precise_values, "its kernel has no precise form")
+    if rows is None and kernel.series:
+        terms = count_up_to(width, kernel.series.degree)
+    else:
+        terms = len(rows)
+        _check_floats(rows, (terms, width), "rows")
+    _check_floats(entry["weights"], (2, terms), "weights")
+    _check_floats(entry["intercept"], (2,), "intercepts")
+    return PreciseFunction(kernel, entry["weights"], entry["intercept"], rows)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from svmcurves._svm.terms import named_weights
 from svmcurves._tables.prepare.preparer import TablePreparer
 
 
@@ -22,12 +21,12 @@ def ranked_terms(model: Any) -> pd.DataFrame:
     names = steps[0].get_feature_names_out() if len(steps) > 1 else getattr(svm, "feature_names_in_", None)
     if names is None:  # as `svmcurves predict` and LIBSVM files name them
         names = [f"x{j + 1}" for j in range(svm.n_features_in_)]
-    terms, weights = named_weights(machines, names, svm.n_features_in_, " × ")
+    terms, weights = machines.named_weights(names, svm.n_features_in_, " × ")
     scaled = weights
     if isinstance(steps[0], TablePreparer) and not steps[0].standardize:
         inverses = steps[0].standardizer_.inverse_spreads
         spreads = np.divide(1, inverses, out=np.zeros(len(inverses)), where=inverses > 0)
-        scaled = named_weights(machines, names, svm.n_features_in_, units=spreads)[1]
+        scaled = machines.named_weights(names, svm.n_features_in_, units=spreads)[1]
     strongest = np.abs(weights).argmax(axis=1)
     earlier, later = (svm.classes_[svm._present[side]][strongest] for side in machines.pairs)
     table = pd.DataFrame(

@@ -54,8 +54,8 @@ def _solve(X: "Matrix", kernel: "Kernel", route: "Route") -> None:
     import numpy as np
 
     from svmcurves._solver.budget import Budget
-    from svmcurves._solver.gram.geometric import scale_kernel
     from svmcurves._solver.gram.operator import Gram
+    from svmcurves._solver.gram.scaled import scale_kernel
     from svmcurves._solver.problem import DualProblem
     from svmcurves._solver.solve import solve
     from svmcurves.kernels._scales import RowScales

@@ -23,12 +23,20 @@ from svmcurves._solver.problem import AT_BOUND, DualProblem
 from svmcurves._solver.starts.choice import choose_start, run_start
 from svmcurves._solver.strategy import Finish, Start
 
+_UNSOLVED = Status.UNSOLVED.value  # NumPy is slow to compare an array with an enum
+_UNUSED_BOUND = 1e-20  # of a capped cost; an objective below this proves that no variable reaches the cap
+_UNRESOLVED_MARGIN = 1e-6  # of a row's length: its square is then within 1e4 roundings of a kernel value
+
 
 @dataclass(eq=False)
 class Solution:
-    """Of one problem or of several. `dual` follows the variables, and the other arrays the problems."""
+    """Of one problem or of several, in the units in which they were posed."""
 
+    # For each variable, or after `nonzero` for each one that is not zero:
     dual: Floats
+    owners: Indices  # the problem that it belongs to
+    rows: Indices  # of the Gram operator
+    # For each problem:
     intercepts: Floats
     objectives: Floats
     norms: Floats  # ‖w‖
@@ -38,16 +46,26 @@ class Solution:
     bits: Floats  # the true dual values and objective are 2^this times those here, which could overflow
     precise: dict[int, PreciseFunction] = field(default_factory=dict)  # where a sum of `dual` would cancel
 
-    @classmethod
-    def unjudged(cls, dual: Floats, intercepts: Floats, status: Status) -> "Solution":
-        """Of a loose fit, which has no certificate."""
-        count = len(intercepts)
-        unknown, zeros = np.full(count, np.nan), np.zeros(count, np.int64)
-        return cls(dual, intercepts, unknown, unknown, unknown, zeros, zeros + status, 0.0 * zeros)
+    def nonzero(self, numbers: Indices) -> "Solution":
+        """Without the variables that are zero, and with these `numbers` for its problems."""
+        used = self.dual.nonzero()[0]
+        precise = {int(numbers[k]): function for k, function in self.precise.items()}
+        return replace(
+            self,
+            dual=self.dual[used],
+            owners=numbers[self.owners[used]],
+            rows=self.rows[used],
+            precise=precise,
+        )
 
-
-_UNSOLVED = Status.UNSOLVED.value  # NumPy is slow to compare an array with an enum
-_UNUSED_BOUND = 1e-20  # of a capped cost; an objective below this proves that no variable reaches the cap
+    def dual_at(self, owners: Indices, rows: Indices) -> Floats:
+        """The dual values of these problems' variables on these rows."""
+        keys, asked = self.owners << 32 | self.rows, owners << 32 | rows
+        if not len(keys):
+            return np.zeros(len(asked))
+        order = np.argsort(keys)
+        places = order[np.minimum(np.searchsorted(keys, asked, sorter=order), len(keys) - 1)]
+        return np.where(keys[places] == asked, self.dual[places], 0.0)
 
 
 @dataclass(frozen=True)
@@ -104,14 +122,24 @@ def solve(
         optimize(gram, problem, dual, ledger, aims, budget, largest or int(sizes.max()))
 
     found: Any = Certificate(*reports.T)  # each field is an array
-    gaps = np.where(
-        (statuses == Status.INDEFINITE.value) | (not aims.is_definite), np.nan, np.fmin(found.gap, np.inf)
-    )
+    is_indefinite = (statuses == Status.INDEFINITE.value) | (not aims.is_definite)
+    gaps = np.where(is_indefinite, np.nan, np.fmin(found.gap, np.inf))
     if problem.excess_bits:
         is_capped = ~(found.objective < _UNUSED_BOUND * problem.costs.min())
-        gaps[is_capped], statuses[is_capped & (statuses <= Status.SETTLED)] = np.inf, Status.ROUNDING
-    norms, bits = np.sqrt(found.squared_norm), np.zeros(count)
-    solution = Solution(dual, found.intercept, found.objective, norms, gaps, ledger.rounds, statuses, bits)
+        gaps[is_capped] = np.inf
+        statuses[is_capped & (statuses <= Status.SETTLED)] = Status.ROUNDING
+    solution = Solution(
+        dual=dual,
+        owners=np.arange(count).repeat(sizes),
+        rows=problem.rows,
+        intercepts=found.intercept,
+        objectives=found.objective,
+        norms=np.sqrt(found.squared_norm),
+        gaps=gaps,
+        rounds=ledger.rounds,
+        statuses=statuses,
+        bits=np.zeros(count),
+    )
     if route.finish is Finish.PRECISE:
         gaps[:], statuses[:] = np.inf, Status.ROUNDING
     is_doubtful = statuses == Status.ROUNDING.value
@@ -119,14 +147,11 @@ def solve(
         is_doubtful |= (statuses == Status.CERTIFIED.value) & strategy.wants_more_digits(sizes, found)
     for k in is_doubtful.nonzero()[0]:
         own = slice(starts[k], starts[k + 1])
-        improve_precisely(gram, problem, own, Certificate(*reports[k]), solution, int(k), budget)
+        _improve_precisely(gram, problem, own, Certificate(*reports[k]), solution, int(k), budget)
     return solution
 
 
-_UNRESOLVED_MARGIN = 1e-6  # of a row's length: its square is then within 1e4 roundings of a kernel value
-
-
-def improve_precisely(
+def _improve_precisely(
     gram: Gram,
     problems: DualProblem,
     own: slice,
@@ -136,7 +161,9 @@ def improve_precisely(
     budget: Budget,
 ) -> None:
     """Replace problem k's solution, whose variables are `own`, if 32 digits give a better one."""
-    problem, kernel, X = problems.part(own), gram.kernel, gram.X[problems.rows[own]]
+    problem = problems.part(own)
+    kernel = gram.kernel
+    X = gram.X[problem.rows]
     was_certified, bases = solution.statuses[k] == Status.CERTIFIED, {}
     if kernel.has_precise_values:
         listed = count_up_to(X.shape[1], kernel.series.degree) if kernel.series else None

@@ -17,9 +17,6 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats
 from svmcurves._svm.machines import Machines
-from svmcurves.kernels import RBF, Polynomial
-from svmcurves.kernels._polynomial import LibsvmPolynomial
-from svmcurves.kernels._sigmoid import LibsvmSigmoid
 
 _CHECKED_ROWS = 100
 _AGREEMENT = 1e-6  # of the largest value, or of the margin
@@ -29,10 +26,10 @@ _SHARED = ("class_weight", "decision_function_shape", "break_ties", "shrinking",
 
 def to_sklearn(model: Any) -> Any:
     machines: Machines = model._machines
-    has_classes, is_sparse = is_classifier(model), sparse.issparse(machines.support)
-    peer = _blank(
-        svm.SVC() if has_classes else svm.SVR(), is_sparse, getattr(model, "_sigmoids", None) is not None
-    )
+    has_classes = is_classifier(model)
+    is_sparse = sparse.issparse(machines.support)
+    has_probabilities = has_classes and model._sigmoids is not None
+    peer = _blank(svm.SVC() if has_classes else svm.SVR(), is_sparse, has_probabilities)
     own = model.get_params(deep=False)
     peer.set_params(**{name: own[name] for name in _SHARED if name in own}, **_kernel_arguments(model))
     peer.C = model.C_ if hasattr(model, "C_") else model.C
@@ -61,23 +58,16 @@ def _blank(peer: Any, is_sparse: bool, has_probabilities: bool) -> Any:
 
 
 def _kernel_arguments(model: Any) -> dict[str, Any]:
-    match model._options().kernel:
-        case None:
-            return {"kernel": model.kernel}
-        case RBF() as kernel if type(kernel) is RBF:
-            return {"kernel": "rbf", "gamma": model.gamma_}
-        case Polynomial(degree=1) as kernel if type(kernel) is Polynomial:
-            return {"kernel": "linear"}
-        case LibsvmPolynomial(degree=degree, coef0=coef0):
-            return {"kernel": "poly", "degree": degree, "gamma": model.gamma_, "coef0": coef0}
-        case LibsvmSigmoid(coef0=coef0):
-            return {"kernel": "sigmoid", "gamma": model.gamma_, "coef0": coef0}
-        case kernel:
-            raise DataError(
-                f"scikit-learn has no kernel like {kernel!r}. These can be converted: 'rbf', 'linear', "
-                "'poly', 'sigmoid', 'precomputed' and a function. For 'poly' from PolynomialSVC, give it a "
-                "gamma."
-            )
+    kernel = model._checked_kernel()
+    if kernel is None:
+        return {"kernel": model.kernel}
+    arguments: dict[str, Any] | None = kernel.libsvm_arguments()
+    if arguments is None:
+        raise DataError(
+            f"scikit-learn has no kernel like {kernel!r}. These can be converted: 'rbf', 'linear', 'poly', "
+            "'sigmoid', 'precomputed' and a function. For 'poly' from PolynomialSVC, give it a gamma."
+        )
+    return arguments if model.gamma_ is None else arguments | {"gamma": model.gamma_}
 
 
 def _copy_machines(model: Any, peer: Any, is_sparse: bool) -> None:
@@ -87,13 +77,12 @@ def _copy_machines(model: Any, peer: Any, is_sparse: bool) -> None:
     with np.errstate(over="ignore"):
         duals = np.ldexp(sign * machines.weights, -machines.kernel.exponent)
     has_rows = peer.kernel != "precomputed" and not callable(peer.kernel)
-    rows, count = machines.support if has_rows else np.empty((0, 0)), duals.shape[1]
+    rows = machines.support if has_rows else np.empty((0, 0))
     if is_sparse:
         form = type(peer.support_vectors_)
         rows, duals = _with_short_indices(form(rows, copy=True)), _with_every_cell(duals, form)
     peer.support_vectors_ = rows if is_sparse else np.array(rows, float, order="C")
-    is_recorded = len(model.support_) == count  # a file of version 1 listed the rows of each pair apart
-    peer.support_ = np.array(model.support_ if is_recorded else np.arange(count), np.int32)
+    peer.support_ = np.array(model.support_, np.int32)
     peer._n_support = np.resize(machines.counts, max(len(machines.counts), 2)).astype(np.int32)
     peer._dual_coef_, peer._intercept_ = duals, sign * machines.intercepts
     shown = -1.0 if len(machines.counts) == 2 else 1.0  # scikit-learn turns two classes' public signs back

@@ -8,10 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._core.rows import dense
 from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.gram.precomputed import check_size
+from svmcurves._solver.training import TrainingSet
 
 _LABELS_SHOWN = 6
 _LARGEST_TARGET = 1e150  # the objective grows as its square
@@ -31,12 +36,13 @@ def is_plain(X: Any, *outcomes: Any, has_classes: bool) -> bool:
         return math.isfinite((X.data if is_csr else X).sum())
 
 
-def refuse_missing_outcomes(y: Any, noun: str) -> None:
+def refuse_missing_outcomes(y: Any, *, has_classes: bool) -> None:
     """scikit-learn's messages for None, NA and NaN among text say neither what is wrong nor where."""
     if y is None or sparse.issparse(y):
         return
     is_missing = np.ravel(pd.isna(np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)))
     if is_missing.any():
+        noun = "labels" if has_classes else "targets"
         raise DataError(
             f"y has missing {noun} (None, NA or NaN): {is_missing.sum():,} of them, the first in row "
             f"{is_missing.argmax()}. Drop those rows."
@@ -54,6 +60,51 @@ def advice_on_text(X: Any) -> str:
                 "make_pipeline(TablePreparer(), model)."
             )
     return ""
+
+
+def outcomes_of_any_rows(X: Any, y: Any, *, has_classes: bool) -> Any:
+    """The checked outcomes, where the rows are whatever a kernel function takes, such as strings."""
+    refuse_missing_outcomes(y, has_classes=has_classes)
+    try:
+        check_consistent_length(X, y)
+        y = column_or_1d(y, warn=True)
+        if has_classes:
+            check_classification_targets(y)
+    except ValueError as error:
+        raise DataError(str(error)) from None
+    check_size(len(y))
+    return y
+
+
+def kernel_matrix(function: Any, X: Any, training_rows: Any, training_size: int) -> Floats:
+    """The checked values of a user's kernel function."""
+    values = np.asarray(dense(function(X, training_rows)))
+    expected = X.shape[0] if hasattr(X, "shape") else len(X), training_size
+    if values.shape != expected or values.dtype.kind not in "biuf":
+        raise DataError(
+            f"The kernel function must return a matrix of real numbers with shape {expected}, one for "
+            f"each pair of rows, which is square in fitting. It returned shape {values.shape} of "
+            f"{values.dtype}."
+        )
+    if not np.isfinite(values).all():
+        first, second = np.argwhere(~np.isfinite(values))[0]
+        cause = "NaN" if np.isnan(values[first, second]) else "infinity"
+        raise DataError(f"The kernel function returned {cause} for row {first} and training row {second}.")
+    return values
+
+
+def group_numbers(groups: Any, training: TrainingSet) -> Indices | None:
+    """A number for each training row's group, if groups are given."""
+    if groups is None:
+        return None
+    size = training.X.shape[0]
+    if np.ndim(groups) != 1 or len(groups) != size:
+        raise DataError(f"groups has shape {np.shape(groups)}, but there are {size} rows.")
+    values = np.asarray(groups, object) if isinstance(groups, list) else np.asarray(groups)
+    numbers = pd.factorize(values, sort=True)[0]
+    if numbers.min() < 0:
+        raise DataError(f"groups is missing in row {numbers.argmin()}. Give each row a group.")
+    return np.asarray(numbers[training.kept])
 
 
 def sample_weights(sample_weight: ArrayLike | None, size: int) -> Floats:

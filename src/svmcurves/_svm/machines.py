@@ -1,9 +1,10 @@
 """An estimator's fitted functions: one for a regression, or one for each pair of classes."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
-from svmcurves._solver.monomials import TILE_CELLS, Polynomial, monomials
+from svmcurves._solver.monomials import TILE_CELLS, Polynomial, count_up_to, monomials
 from svmcurves._solver.precise.features import PreciseFunction, predict_precisely
+from svmcurves._solver.training import Fits, TrainingSet
 
 _BLOCK_BYTES = 1 << 24  # larger blocks of rows are no faster
-_SUPPORT_AT_ONCE = 2048
+_SUPPORT_AT_ONCE = 2048  # so that a tile of kernel values stays in the processor's cache
+MAX_NAMED_MONOMIALS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,21 @@ class Machines:
     precise: Mapping[int, PreciseFunction]  # the pairs whose sums cancel too much for double precision
     columns: Indices | None = None  # the columns in use, if sparse training rows left some empty
     stays_sparse: bool = False
+
+    @classmethod
+    def of(cls, training: TrainingSet, fits: Fits) -> "Machines":
+        codes = training.codes[training.origin[fits.support]]
+        is_matrix = training.kernel is None
+        return cls(
+            kernel=training.gram.kernel.without_data(),
+            support=training.rows[fits.support] if is_matrix else training.user_rows(fits.support),
+            counts=np.bincount(codes, minlength=training.class_count),
+            weights=fits.weights,
+            intercepts=fits.intercepts,
+            precise=fits.precise,
+            columns=training.columns,
+            stays_sparse=sparse.issparse(training.rows),
+        )
 
     def __post_init__(self) -> None:
         # BLAS rounds by an array's layout, which a model file does not keep.
@@ -64,17 +82,17 @@ class Machines:
                 )
             yield slice(at, at + step), values
 
-    def winners(self, decisions: Floats, *, break_ties: bool, has_old_ties: bool = False) -> Indices:
+    def winners(self, decisions: Floats, *, break_ties: bool) -> Indices:
         """The class with the most votes. As in LIBSVM, a zero is a vote for the later class of its pair."""
         if len(decisions) == 1:
-            return np.asarray(decisions[0] > 0 if has_old_ties else decisions[0] >= 0, np.intp)
+            return np.asarray(decisions[0] >= 0, np.intp)
         if break_ties:
-            return np.asarray(self.scores(decisions, has_old_ties=has_old_ties).argmax(axis=1))
+            return np.asarray(self.scores(decisions).argmax(axis=1))
         return np.asarray(self._by_class(decisions >= 0, of_earlier=decisions < 0).argmax(axis=1))
 
-    def scores(self, decisions: Floats, *, has_old_ties: bool = False) -> Floats:
+    def scores(self, decisions: Floats) -> Floats:
         """[row, class]: votes, with the summed decision values squeezed into ±1/3 to order the ties."""
-        later = decisions >= 0 if has_old_ties else decisions > 0
+        later = decisions > 0
         votes = self._by_class(later, of_earlier=~later)
         sums = self._by_class(decisions, of_earlier=-decisions)
         return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
@@ -104,16 +122,53 @@ class Machines:
             found.append(Polynomial.from_kernel_sum(rows, weights.data[own], coefficients).monomial_weights())
         return np.array(found)
 
+    def named_weights(
+        self, given: Sequence[str] | None, width: int, joint: str = " ", units: Floats | None = None
+    ) -> tuple[list[str], Floats]:
+        """Names, and [monomial, pair]: the coefficients of the decision functions, for columns in `units`."""
+        series = self.kernel.series
+        if series is None:
+            raise DataError("Only a model with a polynomial kernel has monomials.")
+        columns = list(range(width)) if self.columns is None else self.columns.tolist()
+        names = [f"x{column}" if given is None else given[column] for column in columns]
+        count = count_up_to(len(names), series.degree)
+        if (total := count * len(self.intercepts)) > MAX_NAMED_MONOMIALS:
+            raise DataError(
+                f"This model has {total:,} monomial weights, and at most {MAX_NAMED_MONOMIALS:,} can be "
+                "listed. Use fewer columns or a lower degree."
+            )
+        listed = monomials(len(names), series.degree)
+        factors = [list(listed.inputs_of(index)) for index in range(count)]
+        weights = self.monomial_weights.copy()
+        weights[:, 0] += self.intercepts
+        for pair, function in self.precise.items():
+            weights[pair] = function.monomial_weights()
+        if units is not None:
+            used_units = units[columns]
+            weights *= [used_units[own].prod() for own in factors]
+        labels = [_monomial_name(own, names, joint) for own in factors]
+        return labels, np.ldexp(weights.T, -series.input_exponent * listed.degrees[:, None])
+
+    def linear_weights(self, width: int) -> Matrix:
+        """[pair, column] for a kernel of degree 1, as a sparse matrix."""
+        series = self.kernel.as_series()
+        weights = sparse.csr_array(self.pair_weights() @ self.rows * series.coefficients[1])
+        if self.precise:
+            rows = [weights[[pair]] for pair in range(weights.shape[0])]
+            for pair, function in self.precise.items():
+                rows[pair] = sparse.csr_array(function.monomial_weights()[None, 1:])
+            weights = sparse.vstack(rows, format="csr")
+        columns = weights.indices if self.columns is None else self.columns[weights.indices]
+        values = np.ldexp(weights.data, -series.input_exponent)
+        return sparse.csr_array((values, columns, weights.indptr), shape=(weights.shape[0], width))
+
     @cached_property
     def rows(self) -> Matrix:
         """The support vectors in the kernel's standard form."""
         return self.kernel.standard_form(self._in_use(self.support))
 
     def _in_use(self, X: Matrix) -> Matrix:
-        """The columns in use.
-
-        Lengths and distances also need the others, so a last column has their length.
-        """
+        """The columns in use. If the kernel needs the others' length too, a last column has it."""
         if self.columns is None:
             return canonical(dense(X))
         if not (sparse.issparse(X) and X.has_canonical_format and X.dtype == np.float64):
@@ -178,6 +233,11 @@ class Machines:
     @cached_property
     def _polynomial(self) -> Polynomial:
         return Polynomial.from_kernel_sum(self.rows, self.weights[0], self.kernel.as_series().coefficients)
+
+
+def _monomial_name(factors: list[int], names: list[str], joint: str) -> str:
+    powers = [(names[column], len(list(run))) for column, run in groupby(factors)]
+    return joint.join(name if power == 1 else f"{name}^{power}" for name, power in powers) or "1"
 
 
 def least_margins(own_values: Floats, codes: Indices) -> Floats:

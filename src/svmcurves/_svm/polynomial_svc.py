@@ -1,20 +1,25 @@
 """`PolynomialSVC`: the classifier with the paper's kernel, or LIBSVM's."""
 
+import hashlib
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from scipy import sparse
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._svm.classifier import Classifier
-from svmcurves._svm.design import Options
-from svmcurves._svm.terms import named_weights
+from svmcurves._core.types import Indices
+from svmcurves._solver.batch import Warm
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.formulations import Classification
+from svmcurves._solver.training import Fits, warm_start
+from svmcurves._svm.svc import SVC
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._polynomial import LibsvmPolynomial, Polynomial
 
 
-class PolynomialSVC(Classifier):
+class PolynomialSVC(SVC):
     """A polynomial support vector classifier that proves how close it is to the optimum.
 
     It minimizes ‖w‖²/2 + C Σ weight × hinge. Many classes are fitted one against one.
@@ -54,6 +59,12 @@ class PolynomialSVC(Classifier):
         >>> round(model.score(X[1::2], y[1::2]), 2)
         0.97
     """
+
+    kernel = "poly"
+    break_ties = False
+    _fewest_rounds = 1
+    _has_sparse_attributes = False
+    _last_fit: tuple[bytes, Fits] | None = None  # for a warm start, with a hash of its rows
 
     def __init__(
         self,
@@ -97,9 +108,9 @@ class PolynomialSVC(Classifier):
 
         With more than two classes there is a column for each pair, positive for its first class.
         """
-        check_is_fitted(self)
+        self._require_fit()
         names = getattr(self, "feature_names_in_", None)
-        labels, weights = named_weights(self._machines, names, self.n_features_in_)
+        labels, weights = self._machines.named_weights(names, self.n_features_in_)
         if len(self.classes_) == 2:
             return pd.Series(weights[:, 0], labels, name="weight")
         pairs = pd.MultiIndex.from_arrays(
@@ -107,22 +118,13 @@ class PolynomialSVC(Classifier):
         )
         return pd.DataFrame(-weights, labels, pairs)
 
-    def _options(self) -> Options:
-        checks.flag("probability", self.probability)
-        checks.flag("warm_start", self.warm_start)
-        if isinstance(self.C, str):
-            checks.choice("C, unless a number,", self.C, ["auto"])
-            C = None if self.gamma is None else 1.0
-        else:
-            C = checks.positive("C", self.C, allow_inf=True)
-        return Options(
-            kernel=self._kernel(),
-            C=C,
-            tolerance=checks.positive("tol", self.tol),
-            memory=checks.number("memory_mb", self.memory_mb, 1) * 2**20,
-        )
+    def _checked_C(self) -> float | None:
+        if not isinstance(self.C, str):
+            return super()._checked_C()
+        checks.choice("C, unless a number,", self.C, ["auto"])
+        return None if self.gamma is None else 1.0
 
-    def _kernel(self) -> Kernel:
+    def _checked_kernel(self) -> Kernel:
         if self.gamma is None:
             if self.coef0 is not None:
                 raise DataError(
@@ -131,4 +133,34 @@ class PolynomialSVC(Classifier):
             return Polynomial(self.degree, self.mapping)
         if checks.mapping(self.mapping) != "normalized":
             raise DataError("gamma selects LIBSVM's kernel, and mapping the paper's. Give only one of them.")
-        return LibsvmPolynomial(self.degree, self.gamma, 0.0 if self.coef0 is None else self.coef0)
+        kernel = LibsvmPolynomial(self.degree, self.gamma, 0.0 if self.coef0 is None else self.coef0)
+        is_absorbed = kernel.degree == 1 and self.fit_intercept
+        if kernel.coef0 < 0 and not is_absorbed:
+            raise DataError(
+                "A negative coef0 gives an indefinite kernel, for which no weights or margin exist. Use "
+                "coef0 >= 0, or SVC."
+            )
+        return kernel
+
+    def _budget(self) -> Budget:
+        memory = checks.number("memory_mb", self.memory_mb, 1) * 2**20
+        return Budget(tolerance=checks.positive("tol", self.tol), memory=memory)
+
+    def _train(
+        self, training: Classification, budget: Budget, warm: Warm | None, groups: Indices | None
+    ) -> Fits:
+        fingerprint = _fingerprint(training) if checks.flag("warm_start", self.warm_start) else None
+        if self._last_fit is not None and self._last_fit[0] == fingerprint:
+            warm = warm_start(self._last_fit[1], training.costs)
+        fits = super()._train(training, budget, warm, groups)
+        self._last_fit = None if fingerprint is None else (fingerprint, fits)
+        return fits
+
+
+def _fingerprint(training: Classification) -> bytes:
+    rows, codes = training.rows, training.outcomes
+    parts = (rows.data, rows.indices, rows.indptr) if sparse.issparse(rows) else (rows,)
+    digest = hashlib.blake2b(codes.tobytes())
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).data)
+    return digest.digest()

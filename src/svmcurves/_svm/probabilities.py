@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.budget import Budget, LimitReachedError
 from svmcurves._solver.formulations import pair_classes
-from svmcurves._solver.training import Fits
+from svmcurves._solver.training import Fits, TrainingSet
 from svmcurves._svm.folds import Folds, Split
 from svmcurves._svm.seeded import (
     TIGHTEST,
@@ -20,7 +20,6 @@ from svmcurves._svm.seeded import (
     usual_tolerance,
 )
 from svmcurves._svm.sigmoids import fit_sigmoids
-from svmcurves._svm.trainer import Trainer
 
 _FOLDS = 5
 # Further folds are left out once so many rows are held out, in all and of each class. Fitting a sigmoid's two
@@ -30,29 +29,29 @@ _STANDARD_SLOPE = 2.0  # where there was no time to fit one; a row on its margin
 _LEAST = 1e-7  # pairwise probability, which keeps the coupling's system regular and every logarithm finite
 
 
-def calibrate(trainer: Trainer, fits: Fits, groups: Indices | None, seed: int, budget: Budget) -> Floats:
+def calibrate(training: TrainingSet, fits: Fits, groups: Indices | None, seed: int, budget: Budget) -> Floats:
     """[2, pair]: slopes and offsets, such that P(later class) = expit(slope × decision + offset).
 
     They are fitted to held-out decision values. Each of the `groups`, or else each set of equal rows, stays
     in one fold.
     """
-    codes, pairs = trainer.outcomes, pair_classes(len(trainer.names))
-    folds = Folds.of(trainer.design.keys if groups is None else groups, codes)
+    codes, pairs = training.outcomes, pair_classes(training.class_count)
+    folds = Folds.of(training.row_keys() if groups is None else groups, codes)
     try:
-        judged = _held_out(trainer, fits, _splits(folds, codes, seed), budget)
+        judged = _held_out(training, fits, _splits(folds, codes, seed), budget)
     except LimitReachedError as limit:
         message = f"The probabilities are not calibrated, and may be far off. {limit.status.advice}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return np.array([np.full(len(pairs), _STANDARD_SLOPE), np.zeros(len(pairs))])
     if limits := {fold.status.advice for fold in judged if fold.status.is_limit}:
         message = f"The probabilities come from unfinished fits, and may be far off. {min(limits)}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     rows = np.concatenate([fold.asked for fold in judged])
     order = np.argsort(codes[rows], kind="stable")
     values = np.hstack([fold.own_values for fold in judged]).take(order, axis=1)
     # The classes' factors would distort the probabilities. Weights that sum to 1 still stand for many rows.
-    counts = trainer.weights[rows[order]] * max(folds.distinct / trainer.weights.sum(), 1)
+    counts = training.weights[rows[order]] * max(folds.distinct / training.weights.sum(), 1)
     starts = np.concatenate([[0], np.bincount(codes[rows]).cumsum()])
     return fit_sigmoids(values, counts, starts)
 
@@ -69,15 +68,16 @@ def _splits(folds: Folds, codes: Indices, seed: int) -> list[Split]:
     return splits
 
 
-def _held_out(trainer: Trainer, fits: Fits, splits: list[Split], budget: Budget) -> list[Fold]:
+def _held_out(training: TrainingSet, fits: Fits, splits: list[Split], budget: Budget) -> list[Fold]:
     """A weak model's values hardly differ, so the folds must be solved to a small part of their spread."""
-    dual, problems = empty_start(trainer, budget), trainer.posed.problems
+    dual = empty_start(training, budget)
     if len(dual) and not fits.precise:
-        numbers = np.arange(len(problems.sizes))
-        dual = fits.solutions.dual_at(numbers.repeat(problems.sizes), problems.build(numbers).rows)
-    folds, tolerance = SeededFolds(splits, trainer.costs.take), usual_tolerance(trainer)
+        pairs = np.arange(len(training.sizes))
+        dual = fits.solution.dual_at(pairs.repeat(training.sizes), training.pose(pairs).rows)
+    folds = SeededFolds(splits)
+    tolerance = usual_tolerance(training)
     while True:
-        judged = list(folds.fit(trainer, dual, tolerance, budget))
+        judged = list(folds.fit(training, dual, tolerance, budget))
         spread = float(np.median([fold.own_values.std() for fold in judged]))
         if (needed := finer_tolerance(tolerance, spread, TIGHTEST)) is None:
             return judged

@@ -36,7 +36,7 @@ _LEAST_CLEARER = 1e-3  # a smaller gain in the tie-break could lead on forever, 
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Evaluation:
     """The cross-validation of one point."""
 
     score: float
@@ -45,7 +45,7 @@ class Trial:
     has_signal: bool  # whether it beats a constant prediction, beyond luck
     seconds: float
 
-    def beats(self, other: "Trial") -> bool:
+    def beats(self, other: "Evaluation") -> bool:
         """An undefined score loses to any other."""
         if math.isnan(self.score) or math.isnan(other.score):
             return not math.isnan(self.score)
@@ -53,24 +53,24 @@ class Trial:
             return self.score > other.score
         return self.clearness > other.clearness + _LEAST_CLEARER
 
-    def clearly_beats(self, other: "Trial") -> bool:
+    def clearly_beats(self, other: "Evaluation") -> bool:
         scores = self.split_scores[np.isfinite(self.split_scores)]
         noise = scores.std() / math.sqrt(len(scores)) if len(scores) else 0.0
         return not self.score - other.score <= _CLEAR_GAIN * noise
 
 
-# From a point and a neighbour's seed (or None), to its trial and its own seed.
-Evaluate = Callable[[Point, Any, Budget], tuple[Trial, Any]]
+# From a point and a neighbour's seed (or None), to its evaluation and its own seed.
+Evaluate = Callable[[Point, Any, Budget], tuple[Evaluation, Any]]
 
 
 class Search:
-    """It keeps its `trials` and its `best` point when a limit ends it. Threads do not change them."""
+    """It keeps its `evaluations` and its `best` point when a limit ends it. Threads do not change them."""
 
     def __init__(self, axes: Sequence[Axis], evaluate: Evaluate, budget: Budget) -> None:
         self.axes, self.budget, self._evaluate = axes, budget, evaluate
         self.best: Point = tuple(axis.start for axis in axes)
         self.seed: Any = None  # of the best point
-        self.trials: dict[Point, Trial] = {}
+        self.evaluations: dict[Point, Evaluation] = {}
         self.threads = 1
 
     def begin(self) -> None:
@@ -80,7 +80,7 @@ class Search:
         """To a point that no neighbour beats. Where there is no signal, it looks further along gamma."""
         self._climb()
         for number, axis in enumerate(self.axes):
-            if axis.name == "gamma" and not self.trials[self.best].has_signal:
+            if axis.name == "gamma" and not self.evaluations[self.best].has_signal:
                 places = range(axis.grid.start, min(axis.grid.stop + 2, len(axis.values)))
                 sample = places[:: len(places) // 8 + 1]
                 self._try([(*self.best[:number], place, *self.best[number + 1 :]) for place in sample])
@@ -89,13 +89,13 @@ class Search:
     def try_all(self) -> None:
         """Each line of ascending C seeds itself. The walk then goes on past the edge of a default grid."""
         lines = list(itertools.product(*(axis.grid for axis in self.axes[1:])))
-        found: dict[Point, Trial] = {}
+        found: dict[Point, Evaluation] = {}
         leaders: dict[int, tuple[Point, Any]] = {}
 
         def follow(number: int, budget: Budget) -> None:
             seed = None
             for point in ((place, *lines[number]) for place in self.axes[0].grid):
-                if point not in self.trials:
+                if point not in self.evaluations:
                     found[point], seed = self._evaluate(point, seed, budget)
                     if number not in leaders or found[point].beats(found[leaders[number][0]]):
                         leaders[number] = point, seed
@@ -103,7 +103,7 @@ class Search:
         try:
             self.budget.apart(follow, len(lines), self.threads)
         finally:
-            self.trials |= found
+            self.evaluations |= found
             for _, (point, seed) in sorted(leaders.items()):
                 self._enter(point, found[point], seed)
         self._climb()
@@ -115,12 +115,17 @@ class Search:
         farthest = math.inf
         for stride in _STRIDES:
             while True:
-                before, neighbours = self.trials[self.best], [self._moved(move, stride) for move in moves]
+                before, neighbours = (
+                    self.evaluations[self.best],
+                    [self._moved(move, stride) for move in moves],
+                )
                 if not self._try(
                     [one for one in neighbours if self._beyond_grid(one) <= farthest], stops=True
                 ):
                     break
-                is_idle = self._beyond_grid(self.best) and not self.trials[self.best].clearly_beats(before)
+                is_idle = self._beyond_grid(self.best) and not self.evaluations[self.best].clearly_beats(
+                    before
+                )
                 farthest = self._beyond_grid(self.best) if is_idle else math.inf
                 moves.insert(0, moves.pop(neighbours.index(self.best)))
 
@@ -130,9 +135,9 @@ class Search:
 
     def _try(self, points: list[Point], *, stops: bool = False) -> bool:
         """Whether a new point is the best. If it `stops` there, other threads' later points are dropped."""
-        points = [point for point in points if point not in self.trials and self._is_inside(point)]
+        points = [point for point in points if point not in self.evaluations and self._is_inside(point)]
         before, seed = self.best, self.seed
-        found: dict[int, tuple[Trial, Any]] = {}
+        found: dict[int, tuple[Evaluation, Any]] = {}
         for first in range(0, len(points), self.threads):
             batch = points[first : first + self.threads]
 
@@ -154,7 +159,7 @@ class Search:
     def _is_inside(self, point: Point) -> bool:
         return all(0 <= place < len(axis.values) for axis, place in zip(self.axes, point, strict=True))
 
-    def _enter(self, point: Point, trial: Trial, seed: Any) -> None:
-        self.trials[point] = trial
-        if self.seed is None or trial.beats(self.trials[self.best]):
+    def _enter(self, point: Point, evaluation: Evaluation, seed: Any) -> None:
+        self.evaluations[point] = evaluation
+        if self.seed is None or evaluation.beats(self.evaluations[self.best]):
             self.best, self.seed = point, seed

@@ -11,13 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from svmcurves._core.types import Floats, Indices, Mask
-from svmcurves._solver.batch import FoldSolution, solve_folds
+from svmcurves._solver.batch import LooseFold, solve_folds
 from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.dual.workspace import cache_cells
 from svmcurves._solver.formulations import pair_classes
+from svmcurves._solver.training import TrainingSet
 from svmcurves._svm.folds import Split
+from svmcurves._svm.inputs import class_weights
 from svmcurves._svm.machines import Machines, least_margins, pairs_of
-from svmcurves._svm.trainer import Trainer
 
 # SMO stops at this violation, in margins. It changes 0.4% of the predictions, at a third of 0.001's cost.
 _LOOSEST = 0.1
@@ -28,8 +29,8 @@ _BYTES_A_VARIABLE, _BYTES_A_FOLD = 64, 24  # the second for each variable too
 _REFIT_GAP, _REFIT_FAIR_GAP = 1e-3, 1e-2  # of a fold that the general solver fits
 
 
-def usual_tolerance(trainer: Trainer) -> float:
-    return max(_LOOSEST * min(trainer.training.gram.size / _ROWS_FOR_LOOSEST, 1), 10 * TIGHTEST)
+def usual_tolerance(training: TrainingSet) -> float:
+    return max(_LOOSEST * min(training.gram.size / _ROWS_FOR_LOOSEST, 1), 10 * TIGHTEST)
 
 
 def finer_tolerance(tolerance: float, scale: float, least: float) -> float | None:
@@ -44,7 +45,7 @@ def finer_tolerance(tolerance: float, scale: float, least: float) -> float | Non
 class Fold:
     """One split's machines, for the rows that it asks about."""
 
-    trainer: Trainer
+    training: TrainingSet
     asked: Indices
     is_lacking: Mask  # for each class, whether the training rows have none of it
     status: Status
@@ -85,14 +86,13 @@ class Fold:
 
     @cached_property
     def _codes(self) -> Indices:
-        return self.trainer.posed.codes[self.trainer.training.origin[self.asked]]
+        return self.training.codes[self.training.origin[self.asked]]
 
     def _decide(self, rows: Indices) -> Iterator[tuple[slice, Floats]]:
         """A class that the training rows lack loses all of its pairs."""
         if not len(rows):
             return
-        design = self.trainer.design
-        for part, values in self.machines.decide(design.X[design.kept[rows]]):
+        for part, values in self.machines.decide(self.training.user_rows(rows)):
             if self.is_lacking.any():
                 earlier, later = self.is_lacking[pair_classes(len(self.is_lacking)).T]
                 values[earlier], values[later] = 1.0, -1.0
@@ -102,12 +102,13 @@ class Fold:
 class SeededFolds:
     """The same splits at any number of settings, on any number of threads."""
 
-    def __init__(self, splits: Sequence[Split], costs_in: Callable[[Indices], Floats]) -> None:
-        """`costs_in` gives the costs of a split's training rows, which balanced classes make its own."""
-        self.splits, self._costs_in = splits, costs_in
+    def __init__(self, splits: Sequence[Split], *, rebalances: bool = False) -> None:
+        """If it `rebalances`, each split weights the classes by their shares in its own training rows."""
+        self.splits = splits
+        self._rebalances = rebalances
         self._caches = threading.local()
 
-    def fit(self, trainer: Trainer, dual: Floats, tolerance: float, budget: Budget) -> Iterator[Fold]:
+    def fit(self, training: TrainingSet, dual: Floats, tolerance: float, budget: Budget) -> Iterator[Fold]:
         """Each split's fold. `dual` is a start from `empty_start` or from an earlier call, which updates it.
 
         The `tolerance` is in the units of the outcomes.
@@ -115,33 +116,43 @@ class SeededFolds:
         Raises:
             LimitReachedError: The time is up.
         """
-        posed, gram = trainer.posed, trainer.training.gram
-        tolerance = float(np.ldexp(tolerance, -posed.target_bits))
-        may_seed = len(dual) > 0 and not posed.excess_bits
+        gram = training.gram
+        tolerance = float(np.ldexp(tolerance, -training.target_bits))
+        may_seed = len(dual) > 0 and not training.excess_bits
         at_once = int(budget.memory / 4 / (_BYTES_A_FOLD * (len(dual) + gram.size))) + 1
         for first in range(0, len(self.splits), at_once):
-            splits, found = self.splits[first : first + at_once], None
-            shares, lacking = zip(*(self._shares(trainer, split) for split in splits), strict=True)
+            splits = self.splits[first : first + at_once]
+            found = None
+            shares, lacking = zip(*(self._shares(training, split) for split in splits), strict=True)
             if may_seed:
-                cache = self._cache(cache_cells(gram, int(posed.problems.sizes.max()), budget))
-                found = solve_folds(gram, posed.problems, np.array(shares), dual, tolerance, budget, cache)
+                cache = self._cache(cache_cells(gram, int(training.sizes.max()), budget))
+                found = solve_folds(
+                    gram, training.sizes, training.pose, np.array(shares), dual, tolerance, budget, cache
+                )
             if found is not None:
-                yield from _seeded(trainer, splits, lacking, found)
+                yield from _seeded(training, splits, lacking, found)
                 continue
-            may_seed, self._caches.cells = False, np.empty(0, np.float32)  # the general solver has its own
+            may_seed = False
+            self._caches.cells = np.empty(0, np.float32)  # the general solver has its own
             np.nan_to_num(dual, copy=False, posinf=0, neginf=0)
             for split, own_shares, is_lacking in zip(splits, shares, lacking, strict=True):
-                yield _refitted(trainer, split, is_lacking, own_shares, tolerance, budget)
+                yield _refitted(training, split, is_lacking, own_shares, tolerance, budget)
 
-    def _shares(self, trainer: Trainer, split: Split) -> tuple[Floats, Mask]:
+    def _shares(self, training: TrainingSet, split: Split) -> tuple[Floats, Mask]:
         """Of each merged row's cost, and the classes that are lacking.
 
         Those keep their rows, so that each pair remains a problem. `Fold` overrules such pairs.
         """
-        training, posed = trainer.training, trainer.posed
-        costs = np.bincount(training.origin[split.trained], self._costs_in(split.trained), len(posed.codes))
-        is_lacking = np.bincount(posed.codes, costs, posed.classes) == 0
-        return np.where(is_lacking[posed.codes], 1.0, costs / training.weights), is_lacking
+        rows = split.trained
+        loss_weights = training.loss_weights[rows]
+        if self._rebalances:
+            codes, weights = training.outcomes[rows], training.weights[rows]
+            loss_weights = (
+                weights * class_weights("balanced", range(training.class_count), codes, weights)[codes]
+            )
+        costs = np.bincount(training.origin[rows], loss_weights, training.gram.size)
+        is_lacking = np.bincount(training.codes, costs, training.class_count) == 0
+        return np.where(is_lacking[training.codes], 1.0, costs / training.merged_weights), is_lacking
 
     def _cache(self, cells: int) -> Floats:
         if len(getattr(self._caches, "cells", ())) < cells:
@@ -150,40 +161,39 @@ class SeededFolds:
         return np.asarray(self._caches.cells)
 
 
-def empty_start(trainer: Trainer, budget: Budget) -> Floats:
+def empty_start(training: TrainingSet, budget: Budget) -> Floats:
     """A zero for each variable. There are none where all pairs of classes at once would not fit in memory."""
-    variables = int(trainer.posed.problems.sizes.sum())
-    fits = len(trainer.names) <= 2 or _BYTES_A_VARIABLE * variables < budget.memory / 4
+    variables = int(training.sizes.sum())
+    fits = training.class_count <= 2 or _BYTES_A_VARIABLE * variables < budget.memory / 4
     return np.zeros(variables if fits else 0)
 
 
 def _seeded(
-    trainer: Trainer, splits: Sequence[Split], lacking: Sequence[Mask], found: list[FoldSolution]
+    training: TrainingSet, splits: Sequence[Split], lacking: Sequence[Mask], found: list[LooseFold]
 ) -> Iterator[Fold]:
-    posed, training = trainer.posed, trainer.training
-    variables = np.empty((max(posed.classes - 1, 1), training.gram.size), np.int64)  # by rival and row
-    variables[posed.rivals(found[0].owners, found[0].rows), found[0].rows] = np.arange(variables.size)
+    variables = np.empty((max(training.class_count - 1, 1), training.gram.size), np.int64)  # by rival and row
+    variables[training.rivals(found[0].owners, found[0].rows), found[0].rows] = np.arange(variables.size)
 
-    def fold(split: Split, is_lacking: Mask, solution: FoldSolution) -> Fold:
+    def fold(split: Split, is_lacking: Mask, loose: LooseFold) -> Fold:
         def machines() -> Machines:
-            solutions = solution.solutions(training.gram, trainer.design.fit_intercept)
-            return trainer.machines(training.fits(posed, solutions))
+            solution = loose.solution(training.gram, training.fit_intercept)
+            return Machines.of(training, training.in_user_units(solution))
 
-        values = solution.values[variables[:, training.origin[split.asked]]]
-        values = np.ldexp(values, posed.target_bits) + posed.offset
-        return Fold(trainer, split.asked, is_lacking, solution.status, machines, values)
+        values = loose.values[variables[:, training.origin[split.asked]]]
+        values = np.ldexp(values, training.target_bits) + training.offset
+        return Fold(training, split.asked, is_lacking, loose.status, machines, values)
 
     return map(fold, splits, lacking, found)
 
 
 def _refitted(
-    trainer: Trainer, split: Split, is_lacking: Mask, shares: Floats, tolerance: float, budget: Budget
+    training: TrainingSet, split: Split, is_lacking: Mask, shares: Floats, tolerance: float, budget: Budget
 ) -> Fold:
     budget.check()
-    violation = float(np.ldexp(tolerance, trainer.posed.target_bits))
+    violation = float(np.ldexp(tolerance, training.target_bits))
     loose = replace(budget, tolerance=_REFIT_GAP, fair_gap=_REFIT_FAIR_GAP, fair_violation=violation)
-    fits = trainer.training.solve(trainer.posed, loose, shares=shares)
+    fits = training.solve_fold(shares, loose)
     if Status.TIME_LIMIT in fits.statuses:
         raise LimitReachedError(Status.TIME_LIMIT)
     status = Status(fits.statuses.max())
-    return Fold(trainer, split.asked, is_lacking, status, lambda: trainer.machines(fits), None)
+    return Fold(training, split.asked, is_lacking, status, lambda: Machines.of(training, fits), None)

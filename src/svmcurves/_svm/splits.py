@@ -5,54 +5,42 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Indices
+from svmcurves._solver.training import TrainingSet
 from svmcurves._svm.folds import Folds, Split, check_folds
-from svmcurves._svm.trainer import Trainer
 
 _FOLDS = 5  # scikit-learn's meaning of cv=None
 _MOST_COPIES = 5  # of a row, on average; past that, new rows will probably repeat old ones too
 _STRATA = 10  # of a numeric outcome, so that each fold gets its share of the extremes
 
 
-def group_numbers(groups: Any, size: int) -> Indices:
-    if np.ndim(groups) != 1 or len(groups) != size:
-        raise DataError(f"groups has shape {np.shape(groups)}, but there are {size} rows.")
-    numbers = pd.factorize(
-        np.asarray(groups, object) if isinstance(groups, list) else np.asarray(groups), sort=True
-    )[0]
-    if numbers.min() < 0:
-        raise DataError(f"groups is missing in row {numbers.argmin()}. Give each row a group.")
-    return np.asarray(numbers)
-
-
-def drawn_splits(count: Any, trainer: Trainer, groups: Indices | None, seed: int) -> list[Split]:
+def drawn_splits(count: Any, training: TrainingSet, groups: Indices | None, seed: int) -> list[Split]:
     """Stratified folds. Each of the `groups`, or else each set of equal rows, stays in one."""
     count = _FOLDS if count is None else checks.integer("cv", count, 2)
-    strata, design = trainer.outcomes, trainer.design
-    if not trainer.names:
+    strata = training.outcomes
+    if not training.is_classification:
         distinct = np.unique(strata)
         strata = np.searchsorted(distinct, strata) * _STRATA // len(distinct)
     if groups is not None:
-        check_folds(count, groups[design.kept], "groups")
-    folds = Folds.of(design.keys if groups is None else groups[design.kept], strata)
+        check_folds(count, groups, "groups")
+    folds = Folds.of(training.row_keys() if groups is None else groups, strata)
     if folds.distinct == 1:
         raise DataError("All rows are equal, which leaves 1 sample to split. A search needs at least two.")
     if folds.distinct < count:
         message = (
             f"There are only {folds.distinct} distinct rows, so the search uses as many folds, not {count}."
         )
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=3)
     if groups is None and len(strata) > _MOST_COPIES * folds.distinct:
         message = (
             f"There are only {folds.distinct} distinct rows among {len(strata):,}, and equal rows share a "
             "fold. So the settings suit rows unlike any in training. If new rows will repeat these, choose "
             "them in Python with cv=StratifiedKFold(5, shuffle=True), or with KFold for numbers."
         )
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=3)
     partition = folds.partition(count, np.random.default_rng(seed))
     return [Split(np.flatnonzero(~held_out), np.flatnonzero(held_out)) for held_out in partition]
 
@@ -61,9 +49,9 @@ def is_count(cv: Any) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
-def given_splits(cv: Any, trainer: Trainer, y: Any, groups: Any) -> list[Split]:
+def given_splits(cv: Any, training: TrainingSet, y: Any, groups: Any) -> list[Split]:
     """Those of a splitter or of a list. A split is dropped if no row that it asks about has weight."""
-    X, kept = trainer.design.X, trainer.design.kept
+    X, kept = training.X, training.kept
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise DataError(
             f"cv must be a number of folds, a splitter, or a list of (train, test) rows; got {cv!r}."

@@ -1,13 +1,40 @@
-"""`SVC`: the classifier under scikit-learn's arguments."""
+"""`SVC`: the classifier, one against one."""
 
-from typing import Any
+import math
+from functools import partial
+from typing import Any, Self
 
-from svmcurves._svm.classifier import Classifier
-from svmcurves._svm.libsvm_face import LibsvmFace
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.batch import Warm
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.formulations import Classification
+from svmcurves._solver.training import Fits, TrainingSet
+from svmcurves._svm import inputs, probabilities
+from svmcurves._svm.base import Estimator
+from svmcurves._svm.machines import Machines, least_margins, pairs_of
+
+MAX_CLASSES = 1000
+_FIT_SHARE = 0.5  # of max_time, where the folds for the probabilities follow
 
 
-class SVC(LibsvmFace, Classifier):
+def _has_probabilities(model: "SVC") -> bool:
+    if not model.probability or isinstance(model.probability, str):
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class SVC(ClassifierMixin, Estimator):
     """A support vector classifier with scikit-learn's arguments, which proves how close it is to the optimum.
+
+    It minimizes ‖w‖²/2 + C Σ weight × hinge for each pair of classes.
 
     Args:
         C: The weight of the hinge loss. `inf` is the hard margin.
@@ -86,3 +113,149 @@ class SVC(LibsvmFace, Classifier):
         self.fit_intercept = fit_intercept
         self.max_time = max_time
         self.n_jobs = n_jobs
+
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Fit to rows X and labels y. A weight of k is exactly k copies of the row, and 0 drops it.
+
+        Rows with equal `groups` stay together in the folds that calibrate the probabilities.
+
+        Raises:
+            NotSeparableError: C is infinite and two classes cannot be separated.
+        """
+        with self._fitting() as budget:
+            training = self._training_set(X, y, sample_weight, budget)
+            fits = self._train(training, budget, None, inputs.group_numbers(groups, training))
+        self._warn_unless_certified(fits)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Decision values, shaped as scikit-learn shapes them.
+
+        With two classes, positive means `classes_[1]`.
+        """
+        self._require_fit()
+        if len(self.classes_) == 2:
+            return self._collect(X, lambda decisions: decisions[0])
+        if self.decision_function_shape == "ovo":
+            return self._collect(X, lambda decisions: -decisions.T)
+        return self._collect(X, lambda decisions: self._for_all_classes(self._machines.scores(decisions)))
+
+    def predict(self, X: Any) -> Any:
+        """The class with the most votes. As in LIBSVM, a zero is a vote for the later class of its pair."""
+        self._require_fit()
+        break_ties = checks.flag("break_ties", self.break_ties)
+        if break_ties and self.decision_function_shape == "ovo":
+            raise DataError("break_ties must be False when decision_function_shape is 'ovo'.")
+
+        winners = partial(self._machines.winners, break_ties=break_ties)
+        return self.classes_[self._present[self._collect(X, winners)]]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, with `probability=True`.
+
+        Near a boundary the likeliest may not be `predict`'s.
+        """
+        self._require_fit()
+        if (sigmoids := self._sigmoids) is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False.")
+        count = len(self._present)
+        return self._collect(
+            X, lambda values: self._for_all_classes(probabilities.couple(values, sigmoids, count))
+        )
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):  # a class that the weights left out
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    def _margins(self, X: Any, y: Any) -> Floats:
+        """By how much each row's own class wins the closest of its pairs. It is −1 for an unknown class."""
+        known = self.classes_[self._present]
+        codes = np.minimum(np.searchsorted(known, y), len(known) - 1)
+        pairs, margins = pairs_of(len(known))[codes].T, np.empty(len(codes))
+        for part, values in self._machines.decide(self._new_input(X)):
+            margins[part] = least_margins(np.take_along_axis(values, pairs[:, part], axis=0), codes[part])
+        return np.where(known[codes] == y, margins, -1.0)
+
+    def _training_set(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, budget: Budget
+    ) -> Classification:
+        """Check the arguments and the rows, and set the attributes that describe the classes."""
+        settings = self._settings(budget)
+        checks.choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+        checks.flag("break_ties", self.break_ties)
+        if not (
+            isinstance(self.probability, str) and self.probability == "deprecated"
+        ):  # scikit-learn's False
+            checks.flag("probability", self.probability)
+        X, y = self._training_input(X, y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        weights = inputs.sample_weights(sample_weight, len(codes))
+        self.class_weight_ = inputs.class_weights(self.class_weight, self.classes_, codes, weights)
+        loss_weights = weights * self.class_weight_[codes]
+        self._present = self._present_classes(codes[loss_weights > 0])
+        totals = np.bincount(codes, weights)
+        self._rarer_class: int | None = len(totals) - 1 - int(totals[::-1].argmin())  # of equals, the later
+        names = self.classes_[self._present].tolist()
+        return Classification(X, self._present.searchsorted(codes), weights, loss_weights, names, **settings)
+
+    def _present_classes(self, codes: Indices) -> Indices:
+        present = np.flatnonzero(np.bincount(codes))
+        if len(present) < 2:
+            cause = "The labels hold" if len(self.classes_) < 2 else "The weights leave"
+            raise DataError(f"{cause} only one class, and a classifier needs at least two.")
+        if len(present) > MAX_CLASSES:
+            raise DataError(
+                f"The labels hold {len(present):,} classes; at most {MAX_CLASSES:,} are supported."
+            )
+        return present
+
+    def _train(
+        self, training: Classification, budget: Budget, warm: Warm | None, groups: Indices | None
+    ) -> Fits:
+        """Solve, calibrate the probabilities if they are wanted, and set the fitted attributes."""
+        self._sigmoids = None
+        if hasattr(self, "predict_proba"):
+            fits = training.solve(budget.share(_FIT_SHARE), warm)
+            self._sigmoids = probabilities.calibrate(training, fits, groups, self._seed(), budget)
+        else:
+            fits = training.solve(budget, warm)
+        self._record(training, fits, Machines.of(training, fits))
+        return fits
+
+    def _record(self, training: TrainingSet, fits: Fits, machines: Machines) -> None:
+        """In LIBSVM's layout, and with its signs."""
+        self.n_support_ = np.zeros(len(self.classes_), np.int32)
+        self.n_support_[self._present] = machines.counts
+        self.dual_coef_ = self._among_all_rivals(fits.duals, machines.counts)
+        self.intercept_ = fits.intercepts.copy()
+        if self._has_many_classes:
+            self.dual_coef_ *= -1
+            self.intercept_ *= -1
+        self.C_ = math.inf if training.C is None or training.C > 2**1023 else float(training.C)
+        self.n_iter_ = fits.rounds
+        with np.errstate(divide="ignore", over="ignore"):
+            self.margin_ = self._by_machine(1 / fits.norms)
+        super()._record(training, fits, machines)
+
+    def _among_all_rivals(self, duals: Floats, counts: Indices) -> Floats:
+        """[rival, support vector], with zeros for the classes that the weights left out."""
+        present = self._present
+        if len(present) == len(self.classes_):
+            return duals
+        own = np.repeat(np.arange(len(present)), counts)
+        places = np.arange(len(duals))[:, None]
+        rivals = present[places + (places >= own)]
+        full = np.zeros((len(self.classes_) - 1, len(own)))
+        np.put_along_axis(full, rivals - (rivals > present[own]), duals, axis=0)
+        return full
+
+    def _for_all_classes(self, values: Floats) -> Floats:
+        """With zeros for the classes that the weights left out."""
+        full = np.zeros((len(values), len(self.classes_)))
+        full[:, self._present] = values
+        return full

@@ -1,13 +1,26 @@
-"""`SVR`: support vector regression under scikit-learn's arguments."""
+"""`SVR`: support vector regression."""
 
-from typing import Any
+from typing import Any, Self
 
-from svmcurves._svm.libsvm_face import LibsvmFace
-from svmcurves._svm.regressor import Regressor
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from svmcurves._core import checks
+from svmcurves._core.types import Floats, Indices
+from svmcurves._solver.batch import Warm
+from svmcurves._solver.budget import Budget
+from svmcurves._solver.formulations import Regression
+from svmcurves._solver.training import Fits
+from svmcurves._svm import inputs
+from svmcurves._svm.base import Estimator
+from svmcurves._svm.machines import Machines
 
 
-class SVR(LibsvmFace, Regressor):
+class SVR(RegressorMixin, Estimator):
     """Support vector regression with scikit-learn's arguments, which proves how close it is to the optimum.
+
+    It minimizes ‖w‖²/2 + C Σ weight × max(0, |residual| − epsilon).
 
     Args:
         epsilon: The half-width of the tube within which a residual costs nothing, in the units of y.
@@ -57,3 +70,43 @@ class SVR(LibsvmFace, Regressor):
         self.fit_intercept = fit_intercept
         self.max_time = max_time
         self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to rows X and targets y. A weight of k is exactly k copies of the row, and 0 drops it.
+
+        Raises:
+            NotSeparableError: C is infinite, and no function stays within epsilon of every target.
+        """
+        with self._fitting() as budget:
+            training = self._training_set(X, y, sample_weight, budget)
+            fits = self._train(training, budget, None, None)
+        self._warn_unless_certified(fits)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The fitted function's value on each row."""
+        return self._collect(X, lambda values: values[0])
+
+    def _checked_epsilon(self) -> float:
+        return checks.number("epsilon", self.epsilon, 0)
+
+    def _training_set(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, budget: Budget
+    ) -> Regression:
+        settings = self._settings(budget)
+        epsilon = self._checked_epsilon()
+        X, y = self._training_input(X, y)
+        targets = inputs.numeric_targets(y)
+        weights = inputs.sample_weights(sample_weight, len(targets))
+        return Regression(X, targets, weights, epsilon, **settings)
+
+    def _train(self, training: Regression, budget: Budget, warm: Warm | None, groups: Indices | None) -> Fits:
+        """Solve, and set the fitted attributes. The groups play no part, since nothing is calibrated."""
+        fits = training.solve(budget, warm)
+        machines = Machines.of(training, fits)
+        self.n_support_ = machines.counts.astype(np.int32)
+        self.n_iter_ = int(fits.rounds[0])
+        self.dual_coef_ = fits.duals
+        self.intercept_ = fits.intercepts.copy()
+        self._record(training, fits, machines)
+        return fits

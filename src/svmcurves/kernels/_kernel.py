@@ -1,7 +1,8 @@
 """What a kernel says about itself. The solver and the theory do all the computing with it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, ClassVar
 
@@ -24,7 +25,7 @@ class Kernel(ABC):
     Make the subclass a frozen dataclass whose fields are its settings, and give it the method `values`.
 
     Example:
-        >>> from dataclasses import dataclass
+        >>> from dataclasses import dataclass, replace
         >>> @dataclass(frozen=True)
         ... class Cauchy(kernels.Kernel):
         ...     gamma: float = 1.0
@@ -59,11 +60,27 @@ class Kernel(ABC):
         """Gamma, if the fitted kernel is exactly exp(−gamma ‖x − y‖²). The solver computes that itself."""
         return None
 
+    @property
+    def is_gamma_open(self) -> bool:
+        """Whether it has the setting `gamma`, and leaves that to the rows or to a search."""
+        gamma = getattr(self, "gamma", None)
+        return isinstance(gamma, str) and gamma == "scale"
+
+    @property
+    def is_gamma_idle(self) -> bool:
+        """Whether gamma only multiplies the kernel, so that a change of it is a change of C."""
+        return False
+
     def gamma_on(self, scales: Scales) -> float | None:
         """The number that the setting `gamma` comes to on these rows, or None if there is no such setting."""
         if not hasattr(self, "gamma"):
             return None
         return getattr(self.fitted(scales), "gamma", None)
+
+    def with_gamma(self, gamma: str | float) -> "Kernel":
+        """For a kernel that has the setting `gamma`."""
+        changes: dict[str, Any] = {"gamma": gamma}
+        return replace(self, **changes)
 
     def gamma_unit(self, scales: RowScales, typical_distance: float) -> float | None:
         """The gamma at which a search starts, for rows of this typical squared distance."""

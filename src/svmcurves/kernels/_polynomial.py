@@ -93,6 +93,10 @@ class LibsvmPolynomial(_Series):
     def fitted(self, scales: Scales) -> Kernel:
         return LibsvmPolynomial(self.degree, float(scales.gamma(self.gamma)), self.coef0)
 
+    @property
+    def is_gamma_idle(self) -> bool:
+        return self.coef0 == 0
+
     def gamma_on(self, scales: Scales) -> float:
         """The exact series also serves rows whose "scale" is past the range of a float."""
         gamma = scales.gamma(self.gamma)

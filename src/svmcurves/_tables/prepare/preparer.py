@@ -217,8 +217,8 @@ def restore_preparer(preparer: TablePreparer, record: Mapping[str, Any]) -> None
     preparer._learned = Learned.from_record(preparer.schema_, record) if "blocks" in record else None
     if preparer._learned is None:
         preparer.standardizer_ = Standardizer(record["means"], record["inverse_spreads"])
-    preparer._label = str(record.get("label", preparer.label))
-    preparer._layout = tuple(map(str, record.get("layout", preparer.columns)))
+    preparer._label = str(record["label"])
+    preparer._layout = tuple(map(str, record["layout"]))
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -76,17 +76,16 @@ class Schema:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Schema":
-        """A model file of version 1 has only the names and the levels."""
-        formats = {name: NumberFormat(*parts) for name, parts in record.get("formats", {}).items()}
+        formats = {name: NumberFormat(*parts) for name, parts in record["formats"].items()}
         schema = cls(
             record["numeric"],
             record["levels"],
             formats,
-            record.get("ranges"),
-            exact_text=record.get("exact_text") is True,
-            is_sparse=record.get("is_sparse") is True,
-            dates=record.get("dates", {}),
-            free_text=record.get("free_text", ()),
+            record["ranges"],
+            exact_text=record["exact_text"] is True,
+            is_sparse=record["is_sparse"] is True,
+            dates=record["dates"],
+            free_text=record["free_text"],
         )
         texts = [*schema.needed, *schema.names, *(one.unit for one in formats.values())]
         if (
