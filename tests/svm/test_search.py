@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from svmcurves._solver.budget import Budget
-from svmcurves._svm import grids
-from svmcurves._svm.search import Evaluation, Search
+from svmcurves._svm.search import C_SPAN, GAMMA_SPAN, Axis, Evaluation, Search
 
 
 def searched(score, Cs=None, gammas=None, *, threads=1, tries_all=False, noise=0.0):
     """`score` takes the logarithms of C and gamma. Returns those of the best point, and the points scored."""
-    axes = grids.Axis.of("C", Cs, grids.C_SPAN, 1), grids.Axis.of("gamma", gammas, grids.GAMMA_SPAN, 1)
+    axes = Axis.of("C", Cs, C_SPAN, 1), Axis.of("gamma", gammas, GAMMA_SPAN, 1)
 
     def logarithms(point):
         return tuple(round(np.log10(axis.values[k]), 6) for axis, k in zip(axes, point, strict=True))
@@ -44,7 +43,7 @@ def test_past_a_default_grid_it_follows_only_gains_that_exceed_the_noise():
         return 1 + 1e-4 * min(c, 5) - g**2
 
     assert searched(score)[0] == (5, 0)
-    assert searched(score, noise=0.01)[0] == (grids.C_SPAN.last + 1, 0)
+    assert searched(score, noise=0.01)[0] == (C_SPAN.last + 1, 0)
 
 
 def test_without_a_signal_it_looks_along_gamma():

@@ -20,14 +20,14 @@ from sklearn.model_selection import (
 )
 
 from svmcurves import SVC, SVCCV, SVR, SVRCV
-from svmcurves._svm import seeded, tuning
+from svmcurves._svm import seeded_folds, tuner
 
 
 @pytest.fixture
 def tight(monkeypatch):
     """With the tolerance out of the way, every score must be scikit-learn's."""
-    monkeypatch.setattr(tuning, "TIGHTEST", 2e-5)
-    monkeypatch.setattr(tuning, "usual_tolerance", lambda trainer: 0.0)
+    monkeypatch.setattr(tuner, "TIGHTEST", 2e-5)
+    monkeypatch.setattr(tuner, "usual_tolerance", lambda training: 0.0)
 
 
 def classes(count, size=240, seed=0):
@@ -106,8 +106,8 @@ def test_random_combinations_of_options(tight, monkeypatch, seed):
     if count:
         options["class_weight"] = [None, {1: 3.0}, "balanced" if weights is None else None][rng.integers(3)]
     if seed % 4 == 3:  # as when SMO finds a problem too slow
-        monkeypatch.setattr(seeded, "solve_folds", lambda *_: None)
-        monkeypatch.setattr(seeded, "_REFIT_GAP", 1e-8)
+        monkeypatch.setattr(seeded_folds, "solve_folds", lambda *_: None)
+        monkeypatch.setattr(seeded_folds, "_REFIT_GAP", 1e-8)
     model = SVCCV(**options) if count else SVRCV(epsilons=[0.1], **options)
     model.set_params(Cs=[C], gammas=None if kernel == "linear" else [0.2], cv=splits, n_jobs=seed % 2 + 1)
     model.set_params(cache_size=float(rng.choice([0.01, 100])))

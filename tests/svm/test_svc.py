@@ -19,7 +19,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import SVC, DataError, PolynomialSVC, kernels
-from svmcurves._svm import sigmoids
+from svmcurves._svm import probabilities
 from svmcurves._svm.probabilities import couple
 
 X, Y = load_iris(return_X_y=True)
@@ -28,7 +28,7 @@ X = X + 0.01 * np.random.default_rng(0).standard_normal(X.shape)  # twins share 
 
 @numba.njit
 def fit_sigmoid(values, targets, weights):
-    return sigmoids.fit_sigmoid(values, targets, weights)
+    return probabilities.fit_sigmoid(values, targets, weights)
 
 
 @parametrize_with_checks(

@@ -18,7 +18,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import SVC, SVCCV, SVR, SVRCV, DataError, kernels, load_model, save_model
-from svmcurves._svm.tuning import Tuner
+from svmcurves._svm.tuner import Tuner
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best", "ignore:There are only")
 FRIEDMAN = make_friedman1(300, noise=1, random_state=0)
@@ -267,3 +267,47 @@ def test_a_tuned_model_is_saved_with_its_search(tmp_path, form):
 def test_bad_options_are_named(options, cause):
     with pytest.raises(DataError, match=cause):
         SVCCV(**options).fit(*load_wine(return_X_y=True))
+
+
+@pytest.fixture(scope="module")
+def chequerboard():
+    X = np.random.default_rng(0).uniform(0, 6, (1200, 2))
+    y = np.floor(X).sum(axis=1) % 2
+    return X[:600], y[:600], X[600:], y[600:]
+
+
+def test_a_kernel_object_is_tuned_like_its_name(chequerboard):
+    X, y, new, _ = chequerboard
+    named, given = SVCCV().fit(X, y), SVCCV(kernel=kernels.RBF()).fit(X, y)
+    assert given.best_params_ == named.best_params_
+    assert np.array_equal(given.decision_function(new), named.decision_function(new))
+
+
+@pytest.mark.parametrize("estimator", [SVCCV, SVRCV])
+def test_the_laplace_kernel_has_its_gamma_searched(chequerboard, estimator, tmp_path):
+    X, y, new, truth = chequerboard
+    model = estimator(kernel=kernels.Laplace()).fit(X, y)
+    assert len(set(model.cv_results_["param_gamma"])) > 1
+    assert np.mean(model.predict(new).round() != truth) < 0.2
+    assert model.best_estimator_.kernel == kernels.Laplace(model.gamma_)
+    np.testing.assert_allclose(
+        clone(model.best_estimator_).fit(X, y).predict(new), model.predict(new), atol=1e-3
+    )
+    save_model(model, tmp_path / "model")
+    assert np.array_equal(load_model(tmp_path / "model").predict(new), model.predict(new))
+
+
+def test_a_gamma_given_to_the_kernel_stays_unless_gammas_are_given(chequerboard):
+    X, y = chequerboard[0][:200], chequerboard[1][:200]
+    assert SVCCV(kernel=kernels.RBF(0.01)).fit(X, y).gamma_ == 0.01
+    assert SVCCV([10], [0.01, 3, 1e4], kernel=kernels.RBF(0.01)).fit(X, y).gamma_ == 3
+
+
+def test_a_subclass_of_a_kernel_keeps_its_own_values(noisy):
+    class Doubled(kernels.RBF):
+        def values(self, pairs):
+            return 2 * super().values(pairs)
+
+    X, y = noisy(80)
+    expected = SVC(C=2).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(SVC(kernel=Doubled()).fit(X, y).decision_function(X), expected, atol=1e-3)

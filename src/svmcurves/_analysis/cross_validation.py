@@ -17,8 +17,8 @@ from svmcurves._analysis.recipe import Dataset, Recipe
 from svmcurves._analysis.scoring import Metric
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.budget import Progress
-from svmcurves._svm.folds import Folds
 from svmcurves._svm.predictions import Predictions, class_scores
+from svmcurves._svm.splits import Folds
 from svmcurves._tables.messages import TableWarning
 from svmcurves._tables.prepare.preparer import feature_sources
 

@@ -19,9 +19,8 @@ from svmcurves._analysis.recipe import Dataset, Recipe, outcome_unit
 from svmcurves._analysis.scoring import all_scores
 from svmcurves._core.options import option
 from svmcurves._core.types import Indices
-from svmcurves._svm.folds import check_folds, equal_rows, fifths
-from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.splits import check_folds, equal_rows, fifths
 from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.column import lookalikes
 from svmcurves._tables.labelled import Labelled, quantity_warnings

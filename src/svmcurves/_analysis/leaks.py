@@ -8,7 +8,7 @@ from scipy import sparse
 from svmcurves._core.options import option
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
-from svmcurves._svm.folds import equal_rows
+from svmcurves._svm.splits import equal_rows
 from svmcurves._tables.messages import excerpt, some
 from svmcurves._tables.prepare.schema import Schema
 

@@ -18,7 +18,7 @@ from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import GeometricKernel, ScaledKernel, ScaledSeries
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._solver.precise.features import PreciseFunction
-from svmcurves._svm.base import Estimator
+from svmcurves._svm.estimator import Estimator
 from svmcurves._svm.machines import Machines
 from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.splits import is_count

@@ -15,8 +15,7 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices
-from svmcurves._svm.metrics import balancing_weights
-from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.predictions import Predictions, balancing_weights
 from svmcurves._tables.cells import as_known, label_key
 from svmcurves._tables.column import lookalikes
 from svmcurves._tables.messages import amount, excerpt, some

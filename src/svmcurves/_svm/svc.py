@@ -18,7 +18,7 @@ from svmcurves._solver.budget import Budget
 from svmcurves._solver.formulations import Classification
 from svmcurves._solver.training import Fits, TrainingSet
 from svmcurves._svm import inputs, probabilities
-from svmcurves._svm.base import Estimator
+from svmcurves._svm.estimator import Estimator
 from svmcurves._svm.machines import Machines, least_margins, pairs_of
 
 MAX_CLASSES = 1000

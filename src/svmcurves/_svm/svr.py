@@ -13,7 +13,7 @@ from svmcurves._solver.budget import Budget
 from svmcurves._solver.formulations import Regression
 from svmcurves._solver.training import Fits
 from svmcurves._svm import inputs
-from svmcurves._svm.base import Estimator
+from svmcurves._svm.estimator import Estimator
 from svmcurves._svm.machines import Machines
 
 

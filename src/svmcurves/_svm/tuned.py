@@ -16,15 +16,14 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.training import TrainingSet
 from svmcurves._svm import inputs, splits
-from svmcurves._svm.base import Estimator
-from svmcurves._svm.grids import C_SPAN, EPSILON_SPAN, GAMMA_SPAN, Axis
+from svmcurves._svm.estimator import Estimator
 from svmcurves._svm.predictions import Predictions, class_scores
 from svmcurves._svm.scoring import Scoring
-from svmcurves._svm.search import EQUAL, Search
-from svmcurves._svm.seeded import SeededFolds
+from svmcurves._svm.search import C_SPAN, EPSILON_SPAN, EQUAL, GAMMA_SPAN, Axis, Search
+from svmcurves._svm.seeded_folds import SeededFolds
 from svmcurves._svm.svc import SVC
 from svmcurves._svm.svr import SVR
-from svmcurves._svm.tuning import Tuner, target_spread
+from svmcurves._svm.tuner import Tuner, target_spread
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import check_gamma
 

@@ -19,8 +19,7 @@ from svmcurves._analysis.forecast.model import FittedSpec, ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.scoring import Metric
 from svmcurves._core.types import Floats, Indices, Mask
-from svmcurves._svm.metrics import balancing_weights
-from svmcurves._svm.predictions import Predictions
+from svmcurves._svm.predictions import Predictions, balancing_weights
 from svmcurves._tables.messages import TableWarning
 from svmcurves._tables.prepare.standardizer import Standardizer
 

@@ -18,7 +18,7 @@ from svmcurves._analysis.recipe import Dataset, fit_preparer
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
-from svmcurves._svm.folds import Folds, equal_rows, fifths
+from svmcurves._svm.splits import Folds, equal_rows, fifths
 from svmcurves._tables.cells import label_key
 from svmcurves._tables.column import as_classes, lookalikes
 from svmcurves._tables.labelled import quantity_warnings

@@ -16,9 +16,9 @@ from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.dual.workspace import cache_cells
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.training import TrainingSet
-from svmcurves._svm.folds import Split
 from svmcurves._svm.inputs import class_weights
 from svmcurves._svm.machines import Machines, least_margins, pairs_of
+from svmcurves._svm.splits import Split
 
 # SMO stops at this violation, in margins. It changes 0.4% of the predictions, at a third of 0.001's cost.
 _LOOSEST = 0.1

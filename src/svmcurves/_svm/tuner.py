@@ -14,12 +14,10 @@ from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.dual.workspace import cache_cells
 from svmcurves._solver.training import TrainingSet
-from svmcurves._svm.folds import Split
-from svmcurves._svm.grids import Axis
 from svmcurves._svm.predictions import Predictions, class_scores
 from svmcurves._svm.scoring import Scoring
-from svmcurves._svm.search import Evaluation, Point, Search
-from svmcurves._svm.seeded import (
+from svmcurves._svm.search import Axis, Evaluation, Point, Search
+from svmcurves._svm.seeded_folds import (
     TIGHTEST,
     Fold,
     SeededFolds,
@@ -27,6 +25,7 @@ from svmcurves._svm.seeded import (
     finer_tolerance,
     usual_tolerance,
 )
+from svmcurves._svm.splits import Split
 
 _SHARPNESS = 2.5  # of the tie-break's step, tanh(this × margin); a row on its margin counts as 99% right
 _LUCK = 2.0  # standard errors over the splits

@@ -145,10 +145,7 @@ class Estimator(BaseEstimator):
         return Polynomial(1)
 
     def _kernel_object(self, gamma: str | float) -> Kernel:
-        """The estimator's gamma settles one that the kernel leaves open, as in a search's `best_params_`."""
         kernel: Kernel = self.kernel
-        if kernel.is_gamma_open:
-            kernel, gamma = kernel.with_gamma(gamma), "scale"
         unused = ("gamma", gamma, "scale"), ("degree", self.degree, 3), ("coef0", self.coef0, 0.0)
         for name, given, default in unused:
             if given != default:
