@@ -19,6 +19,7 @@ from svmcurves._analysis.recipe import Dataset, Recipe, outcome_unit
 from svmcurves._analysis.scoring import all_scores
 from svmcurves._core.options import option
 from svmcurves._core.types import Indices
+from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.predictions import Predictions
 from svmcurves._svm.splits import check_folds, equal_rows, fifths
 from svmcurves._svm.tuned import Tuned

@@ -12,7 +12,7 @@ from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, wri
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
-from svmcurves._core.model_migrations import migrate_step
+from svmcurves._core.model_migrations import upgrade_model_step
 from svmcurves._core.rows import Matrix
 from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import GeometricKernel, ScaledKernel, ScaledSeries
@@ -93,7 +93,10 @@ def load_model(path: StrPath) -> Any:
     """
     header, arrays = read_archive(path)
     try:
-        records = [migrate_step(unpack(record, arrays), header["version"]) for record in header["steps"]]
+        records = [
+            upgrade_model_step(unpack(record, arrays), header["version"], KERNELS)
+            for record in header["steps"]
+        ]
         steps = [(record["name"], _rebuild(record)) for record in records]
         _require(isinstance(steps[-1][1], Estimator), "it holds no estimator")
         for name, step in steps[:-1]:

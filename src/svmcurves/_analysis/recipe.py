@@ -9,8 +9,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from svmcurves._core.types import Indices, Mask
+from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.svc import SVC
-from svmcurves._svm.tuned import Tuned
+from svmcurves._svm.svr import SVR
+from svmcurves._svm.tuned import SVCCV, SVRCV, Tuned
 from svmcurves._tables.prepare.preparer import TablePreparer
 
 
@@ -93,15 +95,19 @@ def fit_preparer(
 
 def fit_svm(svm: Any, prepared: Dataset, has_groups: bool) -> Any:
     """Fit a new estimator to prepared rows, and return it."""
-    X, y, groups = prepared.features, prepared.outcomes, prepared.groups
-    has_classes = isinstance(svm, SVC)
+    X = prepared.features
+    y = prepared.outcomes
+    groups = prepared.groups
+    has_classes = is_classifier(svm)
     if not has_classes:
         _scale_settings(svm, outcome_unit(y))
     if isinstance(svm, Tuned):
         count = len(np.unique(groups))  # a fold may be left with one group, which its search must split
         svm.set_params(cv=min(svm.cv, max(count, 2)))
         return svm.fit(X, y, groups=groups if has_groups and count > 1 else None)
-    return svm.fit(X, y, groups=groups if has_groups else None) if has_classes else svm.fit(X, y)
+    if has_classes:
+        return svm.fit(X, y, groups=groups if has_groups else None)
+    return svm.fit(X, y)
 
 
 def outcome_unit(outcomes: Any) -> float:

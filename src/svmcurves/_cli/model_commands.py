@@ -128,9 +128,8 @@ class ModelFlags:
         return self._builder().fixed(C, **kernel, **self._solver_options())
 
     def _tuned(self, degree: int, gamma: float | str | None, Cs: list[Any], gammas: list[Any] | None) -> Any:
-        from svmcurves._svm.tuned import SVCCV, SVRCV
-
-        if Cs != ["auto"] and not all(isinstance(C, float) and math.inf > C for C in Cs):
+        is_auto = Cs == ["auto"]
+        if not is_auto and not all(isinstance(C, float) and math.inf > C for C in Cs):
             raise DataError(f"With --tune, --C takes finite numbers to choose from; got {self.C!r}.")
         kernel = {"kernel": "rbf"} if self._kernel_name == "rbf" else self._kernel(degree, gamma)
         return self._builder().tuned(None if is_auto else Cs, gammas, **kernel, **self._solver_options())

@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmcurves._core.migrations import upgrade_model_kernels
+from svmcurves._core.records import Family
 from svmcurves._core.rows import Matrix, canonical, scale_rows, take_columns
 
 Step = dict[str, Any]  # one step of a model file, unpacked
 
 
-def migrate_step(step: Step, version: int) -> Step:
+def upgrade_model_step(step: Step, version: int, kernels: Family[Any]) -> Step:
     """The step as today's format has it. A damaged one raises LookupError, TypeError or ValueError."""
     if step["kind"] == "TablePreparer":
         return _preparer_defaults(step["parameters"]) | step
     if step["kind"] == "StandardScaler":
         return step
+    upgrade_model_kernels(step, version, kernels)
     if version < 2:
         step = _with_merged_support(step)
     if version < 3:

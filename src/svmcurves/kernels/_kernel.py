@@ -1,7 +1,6 @@
 """What a kernel says about itself. The solver and the theory do all the computing with it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, ClassVar
@@ -25,7 +24,7 @@ class Kernel(ABC):
     Make the subclass a frozen dataclass whose fields are its settings, and give it the method `values`.
 
     Example:
-        >>> from dataclasses import dataclass, replace
+        >>> from dataclasses import dataclass
         >>> @dataclass(frozen=True)
         ... class Cauchy(kernels.Kernel):
         ...     gamma: float = 1.0
@@ -35,9 +34,6 @@ class Kernel(ABC):
     """
 
     is_definite: ClassVar[bool] = True  # positive semidefinite, so that a duality gap proves something
-
-    def __init_subclass__(cls) -> None:
-        _CLASSES[cls.__name__, _home(cls)] = cls
 
     @abstractmethod
     def values(self, pairs: Pairs) -> Floats:

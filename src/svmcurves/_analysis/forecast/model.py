@@ -10,10 +10,6 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import UntypedNumber, option
 from svmcurves._core.types import Floats
-from svmcurves._svm.polynomial_svc import PolynomialSVC
-from svmcurves._svm.svc import SVC
-from svmcurves._svm.svr import SVR
-from svmcurves._svm.tuned import SVCCV, SVRCV
 from svmcurves._tables.prepare.preparer import TablePreparer
 from svmcurves._tables.prepare.standardizer import Standardizer
 from svmcurves.kernels import RBF, Laplace, Polynomial

@@ -19,9 +19,10 @@ from svmcurves._core.rows import Matrix, dense, scale_rows, squared_norms
 from svmcurves._core.types import Floats
 from svmcurves._solver import strategy
 from svmcurves._solver.monomials import TILE_CELLS, Polynomial, count_up_to
-from svmcurves.kernels._kernel import Kernel, model_record
+from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._pairs import Columns, RowPairs
 from svmcurves.kernels._scales import RowScales, times_power_of_four
+from svmcurves.kernels._stored import model_record
 
 Tiler = Callable[[Matrix], Floats]
 _SOURCES_AT_ONCE = 1024
