@@ -24,8 +24,9 @@ def upgrade_model_step(step: Step, version: int, kernels: Family[Any]) -> Step:
     upgrade_model_kernels(step, version, kernels)
     if version < 2:
         step = _with_merged_support(step)
-    if version < 3:
-        step = step | {"fitted": step["fitted"] | {"gamma_": _used_gamma(step)}, "rarer": None}
+    step = {"rarer": None} | step  # it is not known of older models
+    if "gamma_" not in step["fitted"]:
+        step["fitted"]["gamma_"] = _used_gamma(step)
     if step.get("old_ties") is True:
         step = _with_shifted_ties(step)
     return step
@@ -87,11 +88,12 @@ def _as_bytes(rows: Matrix) -> Iterator[bytes]:
 
 def _used_gamma(step: Step) -> float | None:
     """Before version 3, `gamma_` is only implied by the scaled kernel."""
-    parameters, kernel = step["parameters"], step["machines"]["kernel"]
+    parameters = step["parameters"] | step["fitted"].get("best_params_", {})
+    kernel = step["machines"]["kernel"]
     if "kernel" in kernel:
         gamma: float | None = kernel["kernel"].get("gamma")
         return gamma
-    if parameters.get("kernel", "poly") != "poly" or parameters["gamma"] is None:
+    if parameters.get("kernel", "poly") != "poly" or parameters.get("gamma") is None:
         return None
     if not isinstance(parameters["gamma"], str):
         return float(parameters["gamma"])
