@@ -24,7 +24,7 @@ from svmcurves._simulate.students import (
     PolynomialSpace,
     Student,
 )
-from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
+from svmcurves._solver.monomials import MonomialSum, count_up_to, monomials
 from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.data import DataSet
 from svmcurves._tasks.kind import Kind
@@ -86,7 +86,7 @@ class Sampler(ABC, Generic[F]):
         """Return its test scores and any parts of its weights, and for classes the `spread` of its field."""
 
 
-class BlockSampler(Sampler[Polynomial]):
+class BlockSampler(Sampler[MonomialSum]):
     """Independent Gaussian features (equation 3), and a teacher of the given weight in each block."""
 
     def __init__(self, kind: GaussianBlocks, task: Task, random: np.random.Generator) -> None:
@@ -113,7 +113,7 @@ class BlockSampler(Sampler[Polynomial]):
 
         return _labelled(self.labels, inputs, size, random)
 
-    def measure(self, student: Student[Polynomial], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[MonomialSum], random: np.random.Generator) -> dict[str, float]:
         """Both fields are Gaussian, so the scores follow from their angle, with no test set."""
         labels = self.labels
         weights = student.field.table[0]
@@ -134,7 +134,7 @@ class BlockSampler(Sampler[Polynomial]):
         )
 
 
-class MixtureSampler(Sampler[Polynomial]):
+class MixtureSampler(Sampler[MonomialSum]):
     """Two Gaussian clouds, one for each class."""
 
     def __init__(self, kind: Mixture, task: Task, random: np.random.Generator) -> None:
@@ -159,7 +159,7 @@ class MixtureSampler(Sampler[Polynomial]):
         X += labels[:, None] * self.means
         return X, labels
 
-    def measure(self, student: Student[Polynomial], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[MonomialSum], random: np.random.Generator) -> dict[str, float]:
         """The field is Gaussian in each class, so no test set is needed."""
         weights = student.field.table[0]
         signs = np.array([1, -1])
@@ -195,10 +195,10 @@ class PolynomialSampler(Sampler[F]):
         cells = float(count_up_to(kind.n_inputs, kind.degree - 1) * kind.n_inputs)
         return _kernel_dimensions(kind.student_kernel, kind.n_inputs, cells)
 
-    def polynomial(self, weights: Floats) -> Polynomial:
+    def polynomial(self, weights: Floats) -> MonomialSum:
         """Return the field that has these weights on the paper's features."""
         on_monomials = np.r_[0, weights * self.scales]
-        return Polynomial.from_monomial_weights(on_monomials, self.kind.n_inputs, self.kind.degree)
+        return MonomialSum.from_monomial_weights(on_monomials, self.kind.n_inputs, self.kind.degree)
 
     def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         def inputs(count: int) -> tuple[Floats, Floats]:
@@ -249,7 +249,7 @@ class OtherKernelSampler(PolynomialSampler[Field]):
         return KernelSpace(self.kind.student_kernel)
 
 
-class PaperSampler(PolynomialSampler[Polynomial]):
+class PaperSampler(PolynomialSampler[MonomialSum]):
     """The student has the teacher's own features, so their weights are compared degree by degree."""
 
     @property
@@ -260,7 +260,7 @@ class PaperSampler(PolynomialSampler[Polynomial]):
     def dimensions(kind: PolynomialTeacher) -> Dimensions:
         return replace(PolynomialSampler.dimensions(kind), lists_features=True)
 
-    def measure(self, student: Student[Polynomial], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[MonomialSum], random: np.random.Generator) -> dict[str, float]:
         squares = self.amplitudes**2
         return super().measure(student, random) | _part_columns(
             norms=student.field.inner_by_degree(student.field) / squares,
@@ -268,7 +268,7 @@ class PaperSampler(PolynomialSampler[Polynomial]):
             teacher_norms=self.teacher.inner_by_degree(self.teacher) / squares,
         )
 
-    def _features(self, X: Floats) -> Features[Polynomial]:
+    def _features(self, X: Floats) -> Features[MonomialSum]:
         return Features(self.monomials.of(X)[:, 1:] * self.scales, self.polynomial)
 
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -15,13 +15,10 @@ from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableErro
 from svmcurves._core.types import Floats
 from svmcurves._simulate.gibbs import sample_version_space
 from svmcurves._simulate.smooth_losses import Objective, least_squares, minimize
-from svmcurves._solver.budget import Budget
-from svmcurves._solver.distinct import row_keys
-from svmcurves._solver.gram.geometric import scale_kernel
-from svmcurves._solver.gram.scaled import ScaledKernel
-from svmcurves._solver.gram.series import ScaledSeries
-from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
-from svmcurves._solver.outcome import Outcome
+from svmcurves._solver.budget import Budget, Status
+from svmcurves._solver.formulations import Classification, Regression
+from svmcurves._solver.gram.scaled import ScaledKernel, scale_kernel
+from svmcurves._solver.monomials import MonomialSum, count_up_to, monomials
 from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._solver.training import TrainingSet
 from svmcurves._tasks.learner import Learner, Rule
@@ -66,6 +63,7 @@ class _Lesson:
 class _TrainedSVM:
     """The solver's answer. Where `precise` is set, the dual values cancel too much to be summed."""
 
+    kernel: ScaledKernel
     support: Floats  # in the scaled kernel's standard form
     duals: Floats
     precise: PreciseFunction | None
@@ -87,31 +85,30 @@ class FeatureSpace(ABC, Generic[F]):
 
 
 @dataclass(frozen=True)
-class PolynomialSpace(FeatureSpace[Polynomial]):
+class PolynomialSpace(FeatureSpace[MonomialSum]):
     """The paper's features. The field is a polynomial, whose weights can be compared with a teacher's."""
 
     kernel: kernels.Polynomial
-    list_features: Callable[[Floats], Features[Polynomial]]
+    list_features: Callable[[Floats], Features[MonomialSum]]
 
-    def features(self, X: Floats, *, complete: bool) -> Features[Polynomial]:
+    def features(self, X: Floats, *, complete: bool) -> Features[MonomialSum]:
         return self.list_features(X)
 
-    def train_svm(self, lesson: _Lesson) -> tuple[Polynomial, _TrainedSVM]:
-        scales = RowScales(lesson.X)
-        kernel = ScaledSeries.of(self.kernel.series(scales), scales.exponent)
-        svm = _solve(lesson, kernel)
+    def train_svm(self, lesson: _Lesson) -> tuple[MonomialSum, _TrainedSVM]:
+        svm = _solve(lesson, self.kernel)
+        kernel = svm.kernel.as_series()
         if svm.precise is None:
-            scaled = Polynomial.from_kernel_sum(svm.support, svm.duals, kernel.coefficients)
+            scaled = MonomialSum.from_kernel_sum(svm.support, svm.duals, kernel.coefficients)
         else:
             weights = svm.precise.monomial_weights()
-            scaled = Polynomial.from_monomial_weights(weights, lesson.X.shape[1], kernel.degree)
+            scaled = MonomialSum.from_monomial_weights(weights, lesson.X.shape[1], kernel.degree)
         table = np.ldexp(scaled.table, -kernel.input_exponent * (scaled.lower.degrees[:, None] + 1))
-        return Polynomial(kernel.degree, table), svm
+        return MonomialSum(kernel.degree, table), svm
 
 
 # The space whose features are the inputs.
 LINEAR_SPACE = PolynomialSpace(
-    kernels.Polynomial(1), lambda X: Features(X, lambda weights: Polynomial(1, weights[None]))
+    kernels.Polynomial(1), lambda X: Features(X, lambda weights: MonomialSum(1, weights[None]))
 )
 
 
@@ -130,8 +127,8 @@ class KernelSpace(FeatureSpace[Field]):
         return self._span(X)
 
     def train_svm(self, lesson: _Lesson) -> tuple[Field, _TrainedSVM]:
-        scaled = scale_kernel(self.kernel, RowScales(lesson.X), fit_intercept=lesson.learner.fit_intercept)
-        svm = _solve(lesson, scaled)
+        svm = _solve(lesson, self.kernel)
+        scaled = svm.kernel
 
         def field(X: Floats) -> Floats:
             rows = scaled.standard_form(X)
@@ -153,7 +150,7 @@ class KernelSpace(FeatureSpace[Field]):
         def polynomial(weights: Floats) -> Field:
             every = np.zeros(len(used))
             every[used] = weights * scales[used]
-            return Polynomial.from_monomial_weights(every, width, degree)
+            return MonomialSum.from_monomial_weights(every, width, degree)
 
         return Features(listed.of(X)[:, used] * scales[used], polynomial)
 
@@ -234,23 +231,27 @@ def _class_weights(learner: Learner, labels: Floats) -> Floats:
     return learner.weights_for(counts)[(labels < 0).astype(int)]
 
 
-def _solve(lesson: _Lesson, scaled: ScaledKernel) -> _TrainedSVM:
+def _solve(lesson: _Lesson, kernel: Kernel) -> _TrainedSVM:
     learner = lesson.learner
-    C = None if learner.C is None else Fraction(learner.C)
-    rows = scaled.standard_form(lesson.X)
+    settings: dict[str, Any] = {
+        "kernel": kernel,
+        "C": math.inf if learner.C is None else learner.C,
+        "fit_intercept": learner.fit_intercept,
+        "memory": lesson.memory,
+    }
+    training: TrainingSet
     if isinstance(learner.loss, EpsilonInsensitive):
-        training = TrainingSet(rows, lesson.labels, lesson.weights, scaled, row_keys(rows))
-        posed = training.pose_numbers(learner.loss.epsilon, C, learner.fit_intercept)
+        training = Regression(lesson.X, lesson.labels, lesson.weights, learner.loss.epsilon, **settings)
     else:
-        classes = (lesson.labels > 0).astype(np.int64)
-        training = TrainingSet(rows, classes, lesson.weights, scaled, row_keys(rows))
-        posed = training.pose_classes(2, C, learner.fit_intercept)
-    fits = training.solve(posed, Budget(memory=lesson.memory))
-    outcome = Outcome(fits.outcomes[0])
-    if outcome is not Outcome.CERTIFIED:
-        raise ConvergenceError(f"The duality gap reached is {fits.gaps[0]:.1e}. {outcome.advice}")
+        codes = (lesson.labels > 0).astype(np.int64)
+        training = Classification(lesson.X, codes, np.ones(len(codes)), lesson.weights, 2, **settings)
+    fits = training.solve(Budget(memory=lesson.memory))
+    status = Status(fits.statuses[0])
+    if status is not Status.CERTIFIED:
+        raise ConvergenceError(f"The duality gap reached is {fits.gaps[0]:.1e}. {status.advice}")
     return _TrainedSVM(
-        support=rows[fits.support],
+        kernel=training.gram.kernel,
+        support=training.rows[fits.support],
         duals=fits.weights[0],
         precise=fits.precise.get(0),
         intercept=float(fits.intercepts[0]),

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmcurves._core.errors import NotSeparableError
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.batch import Warm
@@ -29,13 +28,12 @@ class Classification(TrainingSet):
         codes: Indices,
         weights: Floats,
         loss_weights: Floats,
-        names: list[Any],
+        class_count: int,
         **settings: Any,
     ) -> None:
-        """The `codes` number the classes that have weight, whose `names` are for messages."""
+        """The `codes` number the classes that have weight, from 0."""
         super().__init__(X, codes, weights, loss_weights, **settings)
-        self.names = names
-        self.class_count = len(names)
+        self.class_count = class_count
         self.codes = self.merged_outcomes
         self._use(np.arange(self.gram.size))
         self._scale_costs()
@@ -43,7 +41,7 @@ class Classification(TrainingSet):
     def solve(self, budget: Budget, warm: Warm | None = None) -> Fits:
         if self.C is None and len(self.conflicts):
             message = "Two identical rows have different labels, so no margin exists. Use a finite C."
-            raise self._inseparable(InseparableError(message, self.conflicts[0] + np.arange(2)))
+            raise InseparableError(message, self.conflicts[0] + np.arange(2))
         return super().solve(budget, warm)
 
     def pose(self, chosen: Indices) -> DualProblem:
@@ -72,11 +70,6 @@ class Classification(TrainingSet):
         self._by_class = merged_rows[codes.argsort(kind="stable")]
         self._counts = np.bincount(codes, minlength=self.class_count)
         self.sizes = self._counts[pair_classes(self.class_count)].sum(axis=1)
-
-    def _inseparable(self, error: InseparableError) -> NotSeparableError:
-        codes = self.codes[error.rows]
-        earlier, later = self.names[codes.min()], self.names[codes.max()]
-        return NotSeparableError(f"Classes {earlier!r} and {later!r} are not separable. {error}")
 
 
 class Regression(TrainingSet):
@@ -118,11 +111,6 @@ class Regression(TrainingSet):
     def _use(self, merged_rows: Indices) -> None:
         self._used = merged_rows
         self.sizes = np.array([len(merged_rows)])
-
-    def _inseparable(self, error: InseparableError) -> NotSeparableError:
-        return NotSeparableError(
-            "No function of this kernel stays within epsilon of every target. Use a finite C."
-        )
 
 
 @lru_cache(maxsize=4)

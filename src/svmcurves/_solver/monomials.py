@@ -72,7 +72,7 @@ def monomials(n_inputs: int, degree: int) -> Monomials:
 
 
 @dataclass(frozen=True, eq=False)
-class Polynomial:
+class MonomialSum:
     """f(x) = constant + Σ_j Σ_i monomial_j(x) table[j, i] x_i, over the monomials below the degree.
 
     Row j of degree k − 1 holds a slice of the symmetric tensor of degree k, times orderings[j].
@@ -83,7 +83,7 @@ class Polynomial:
     constant: float = 0.0
 
     @classmethod
-    def from_kernel_sum(cls, X: Floats, weights: Floats, coefficients: Floats) -> "Polynomial":
+    def from_kernel_sum(cls, X: Floats, weights: Floats, coefficients: Floats) -> "MonomialSum":
         """x ↦ Σ_r weights[r] Σ_k coefficients[k] (X[r]·x)^k."""
         lower = monomials(X.shape[1], len(coefficients) - 2)
         table = np.zeros((len(lower), X.shape[1]), X.dtype)
@@ -95,7 +95,7 @@ class Polynomial:
         return cls(len(coefficients) - 1, table, float(coefficients[0] * weights.sum()))
 
     @classmethod
-    def from_monomial_weights(cls, weights: Floats, n_inputs: int, degree: int) -> "Polynomial":
+    def from_monomial_weights(cls, weights: Floats, n_inputs: int, degree: int) -> "MonomialSum":
         """The inverse of `monomial_weights`."""
         entries = weights / monomials(n_inputs, degree).orderings
         table = entries[_product_index(n_inputs, degree)] * monomials(n_inputs, degree - 1).orderings[:, None]
@@ -122,7 +122,7 @@ class Polynomial:
                 )
         return values + self.constant
 
-    def inner_by_degree(self, other: "Polynomial") -> Floats:
+    def inner_by_degree(self, other: "MonomialSum") -> Floats:
         """Inner products of the two polynomials' symmetric tensors, for degrees 1 and up."""
         products = np.einsum("ij,ij->i", self.table, other.table) / self.lower.orderings
         return np.bincount(self.lower.degrees, products)

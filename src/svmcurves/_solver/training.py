@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from svmcurves._core.errors import DataError, NotSeparableError
+from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, canonical, squared_norms, take_columns
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
@@ -23,7 +23,6 @@ from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
 from svmcurves._solver.gram.scaled import ScaledKernel, scale_kernel
 from svmcurves._solver.gram.tiles import DENSE, PYTHON
 from svmcurves._solver.precise.features import PreciseFunction
-from svmcurves._solver.precise.path import InseparableError
 from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.solve import Solution
 from svmcurves.kernels._kernel import Kernel
@@ -198,15 +197,11 @@ class TrainingSet(ABC):
     def rivals(self, owners: Indices, rows: Indices) -> Indices:
         """In LIBSVM's layout, where each of these problems lies among those of its merged row's class."""
 
-    @abstractmethod
-    def _inseparable(self, error: InseparableError) -> NotSeparableError:
-        """The solver's error in the user's terms."""
-
     def solve(self, budget: Budget, warm: Warm | None = None) -> Fits:
         """Solve all of its problems.
 
         Raises:
-            NotSeparableError: C is infinite, and no function fits every row.
+            InseparableError: C is infinite, and no function fits every row.
         """
         self._hold_if_it_pays(self.sizes, budget)
         return self._solve(budget, warm)
@@ -222,10 +217,7 @@ class TrainingSet(ABC):
     def _solve(self, budget: Budget, warm: Warm | None) -> Fits:
         violation = max(float(np.ldexp(budget.fair_violation, -self.target_bits)), _LEAST_VIOLATION)
         budget = replace(budget, fair_violation=min(violation, budget.fair_violation))
-        try:
-            solution = solve_all(self.gram, self.sizes, self.pose, budget, warm)
-        except InseparableError as error:
-            raise self._inseparable(error) from None
+        solution = solve_all(self.gram, self.sizes, self.pose, budget, warm)
         return self.in_user_units(solution)
 
     def hold_for_search(self, support: int, has_gammas: bool, budget: Budget) -> None:

@@ -16,7 +16,7 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
-from svmcurves._solver.monomials import TILE_CELLS, Polynomial, count_up_to, monomials
+from svmcurves._solver.monomials import TILE_CELLS, MonomialSum, count_up_to, monomials
 from svmcurves._solver.precise.features import PreciseFunction, predict_precisely
 from svmcurves._solver.training import Fits, TrainingSet
 
@@ -119,7 +119,9 @@ class Machines:
         for pair in range(len(self.intercepts)):
             own = slice(*weights.indptr[pair : pair + 2])
             rows = dense(self.rows[weights.indices[own]])
-            found.append(Polynomial.from_kernel_sum(rows, weights.data[own], coefficients).monomial_weights())
+            found.append(
+                MonomialSum.from_kernel_sum(rows, weights.data[own], coefficients).monomial_weights()
+            )
         return np.array(found)
 
     def named_weights(
@@ -231,8 +233,8 @@ class Machines:
                 values[pairs[own], at : at + step] += weights[:, part] @ block[:, part].T
 
     @cached_property
-    def _polynomial(self) -> Polynomial:
-        return Polynomial.from_kernel_sum(self.rows, self.weights[0], self.kernel.as_series().coefficients)
+    def _polynomial(self) -> MonomialSum:
+        return MonomialSum.from_kernel_sum(self.rows, self.weights[0], self.kernel.as_series().coefficients)
 
 
 def _monomial_name(factors: list[int], names: list[str], joint: str) -> str:

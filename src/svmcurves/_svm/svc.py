@@ -11,11 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from svmcurves._core import checks
-from svmcurves._core.errors import DataError
+from svmcurves._core.errors import DataError, NotSeparableError
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.formulations import Classification
+from svmcurves._solver.precise.path import InseparableError
 from svmcurves._solver.training import Fits, TrainingSet
 from svmcurves._svm import inputs, probabilities
 from svmcurves._svm.estimator import Estimator
@@ -200,8 +201,8 @@ class SVC(ClassifierMixin, Estimator):
         self._present = self._present_classes(codes[loss_weights > 0])
         totals = np.bincount(codes, weights)
         self._rarer_class: int | None = len(totals) - 1 - int(totals[::-1].argmin())  # of equals, the later
-        names = self.classes_[self._present].tolist()
-        return Classification(X, self._present.searchsorted(codes), weights, loss_weights, names, **settings)
+        codes = self._present.searchsorted(codes)
+        return Classification(X, codes, weights, loss_weights, len(self._present), **settings)
 
     def _present_classes(self, codes: Indices) -> Indices:
         present = np.flatnonzero(np.bincount(codes))
@@ -218,12 +219,17 @@ class SVC(ClassifierMixin, Estimator):
         self, training: Classification, budget: Budget, warm: Warm | None, groups: Indices | None
     ) -> Fits:
         """Solve, calibrate the probabilities if they are wanted, and set the fitted attributes."""
+        calibrates = hasattr(self, "predict_proba")
+        try:
+            fits = training.solve(budget.share(_FIT_SHARE) if calibrates else budget, warm)
+        except InseparableError as error:
+            names = self.classes_[self._present[np.unique(training.codes[error.rows])]].tolist()
+            raise NotSeparableError(
+                f"Classes {names[0]!r} and {names[-1]!r} are not separable. {error}"
+            ) from None
         self._sigmoids = None
-        if hasattr(self, "predict_proba"):
-            fits = training.solve(budget.share(_FIT_SHARE), warm)
+        if calibrates:
             self._sigmoids = probabilities.calibrate(training, fits, groups, self._seed(), budget)
-        else:
-            fits = training.solve(budget, warm)
         self._record(training, fits, Machines.of(training, fits))
         return fits
 

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from svmcurves._core import checks
+from svmcurves._core.errors import NotSeparableError
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.formulations import Regression
+from svmcurves._solver.precise.path import InseparableError
 from svmcurves._solver.training import Fits
 from svmcurves._svm import inputs
 from svmcurves._svm.estimator import Estimator
@@ -102,7 +104,11 @@ class SVR(RegressorMixin, Estimator):
 
     def _train(self, training: Regression, budget: Budget, warm: Warm | None, groups: Indices | None) -> Fits:
         """Solve, and set the fitted attributes. The groups play no part, since nothing is calibrated."""
-        fits = training.solve(budget, warm)
+        try:
+            fits = training.solve(budget, warm)
+        except InseparableError:
+            message = "No function of this kernel stays within epsilon of every target. Use a finite C."
+            raise NotSeparableError(message) from None
         machines = Machines.of(training, fits)
         self.n_support_ = machines.counts.astype(np.int32)
         self.n_iter_ = int(fits.rounds[0])

@@ -17,7 +17,7 @@ from svmcurves._solver.certificate import Certificate, certify
 from svmcurves._solver.gram.scaled import ScaledKernel, ScaledSeries
 from svmcurves._solver.gram.tiles import DENSE, MATRIX, PYTHON, SPARSE, RoughSource, Source
 from svmcurves._solver.jit import read_only
-from svmcurves._solver.monomials import Polynomial
+from svmcurves._solver.monomials import MonomialSum
 from svmcurves._solver.problem import DualProblem
 from svmcurves.kernels._pairs import Columns, RowPairs
 
@@ -99,7 +99,9 @@ class Gram:
         return other
 
     def sum_by_moments(self, sources: Indices, weights: Floats, targets: Indices) -> Floats:
-        return Polynomial.from_kernel_sum(self.X[sources], weights, self.series.coefficients)(self.X[targets])
+        return MonomialSum.from_kernel_sum(self.X[sources], weights, self.series.coefficients)(
+            self.X[targets]
+        )
 
     def certify(self, problem: DualProblem, dual: Floats, fields: Floats) -> Certificate:
         return certify(problem, dual, fields, self.source.lengths[problem.rows], self.kernel.rounding)

@@ -18,7 +18,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.rows import Matrix, dense, scale_rows, squared_norms
 from svmcurves._core.types import Floats
 from svmcurves._solver import strategy
-from svmcurves._solver.monomials import TILE_CELLS, Polynomial, count_up_to
+from svmcurves._solver.monomials import TILE_CELLS, MonomialSum, count_up_to
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._pairs import Columns, RowPairs
 from svmcurves.kernels._scales import RowScales, times_power_of_four
@@ -165,7 +165,7 @@ class ScaledSeries(ScaledKernel):
         """In the precision of the rows."""
         if strategy.prefers_moments(sources, self.degree, targets.shape[0]):
             coefficients = self.coefficients.astype(sources.dtype)
-            return Polynomial.from_kernel_sum(sources, weights, coefficients)(targets)
+            return MonomialSum.from_kernel_sum(sources, weights, coefficients)(targets)
         return super().weighted_sum(targets, sources, weights)
 
     def of_products(self, products: Floats) -> Floats:
