@@ -1,4 +1,4 @@
-"""The public interface as lines of text. `python -m tests.interface` adds new ones to the record."""
+"""The public interface as lines of text. `python -m tests.interface` writes its snapshot."""
 
 import contextlib
 import dataclasses
@@ -35,7 +35,6 @@ COMMAND_LINES = {
 
 
 def signature_lines(name, function):
-    """A required argument shows in the function's own line, so that a new one counts as a break."""
     parameters = [one for one in inspect.signature(function).parameters.values() if one.name != "self"]
     required = [one.name for one in parameters if one.default is one.empty and one.kind != one.VAR_KEYWORD]
     yield f"{name} requires ({', '.join(required)})"
@@ -52,11 +51,8 @@ def python_lines():
     for module in (svmcurves, asymptotics, kernels, labels, losses, plot):
         for short in module.__all__:
             name, value = f"{module.__name__}.{short}".removeprefix("svmcurves."), getattr(module, short)
-            if not inspect.isclass(value) or module in (
-                kernels,
-                labels,
-                losses,
-            ):  # only their arguments are recorded
+            is_only_called = module in (kernels, labels, losses)  # their methods are not public
+            if is_only_called or not inspect.isclass(value):
                 yield from signature_lines(name, value)
                 continue
             if issubclass(value, Exception):
@@ -134,26 +130,9 @@ def current():
         return {*python_lines(), *column_lines(X, y), *command_lines()}
 
 
-def broken(promised, now):
-    """The promised lines that no longer hold. An argument that stops being required breaks nothing."""
-
-    def holds(line):
-        name, _, required = line.partition(" requires (")
-        if not required:
-            return " = " not in line and any(other.startswith(f"{line} = ") for other in now)
-        found = [
-            other.removeprefix(f"{name} requires (")
-            for other in now
-            if other.startswith(f"{name} requires (")
-        ]
-        return any(set(other[:-1].split(", ")) <= {"", *required[:-1].split(", ")} for other in found)
-
-    return sorted(line for line in promised - now if not holds(line))
-
-
-def recorded():
-    return set(RECORD.read_text(encoding="utf-8").splitlines())
+def snapshot():
+    return "\n".join(sorted(current())) + "\n"
 
 
 if __name__ == "__main__":
-    RECORD.write_text("\n".join(sorted(recorded() | current())) + "\n", encoding="utf-8")
+    RECORD.write_text(snapshot(), encoding="utf-8")

@@ -21,7 +21,8 @@ import svmcurves
 from svmcurves._cli import main
 
 ROOT = Path(__file__).parent.parent
-LONG_PAGES = ("analyst", "commands", "researcher")
+QUICK_PAGES = ("README", "from-svc")
+LONG_DOCSTRINGS = ("best_C", "best_mapping")
 BLOCK = re.compile(
     r"^(<!-- not run: .*? -->\n)?```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?",
     re.MULTILINE | re.DOTALL,
@@ -57,7 +58,7 @@ def examples(page):
     return [(language, code, shown) for excuse, language, code, shown in found if not excuse]
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if examples(page)]
+PAGES = [page for page in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))] if examples(page)]
 
 
 def printed_by(language, code, namespace):
@@ -87,7 +88,7 @@ def rounds_as_the_pages_did():
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(page, marks=[pytest.mark.slow] * (page.stem in LONG_PAGES)) for page in PAGES],
+    [page if page.stem in QUICK_PAGES else pytest.param(page, marks=pytest.mark.slow) for page in PAGES],
     ids=lambda page: page.stem,
 )
 def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
@@ -117,7 +118,10 @@ def test_the_citation_names_this_version():
     assert f"\nversion: {svmcurves.__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 
-@pytest.mark.parametrize("name", MAIN_NAMES)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=pytest.mark.slow) if name in LONG_DOCSTRINGS else name for name in MAIN_NAMES],
+)
 def test_each_main_docstring_has_an_example_that_is_right(name, run):
     public = {one: getattr(svmcurves, one) for one in [*svmcurves.__all__, "kernels", "labels", "losses"]}
     example = doctest.DocTestParser().get_doctest(eval(name, public).__doc__, public, name, None, None)

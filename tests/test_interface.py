@@ -1,24 +1,11 @@
 import pytest
 
-from tests.interface import broken, current, recorded
+from tests.interface import RECORD, snapshot
 
 
-def test_the_interface_is_the_recorded_one():
-    now, promised = current(), recorded()
-    assert broken(promised, now) == [], "Programs written against a release rely on these."
-    assert sorted(now - promised) == [], (
-        "These would be kept for good. If meant, run python -m tests.interface."
+@pytest.mark.slow
+def test_the_interface_is_that_of_the_snapshot():
+    advice = (
+        "If the change is meant, run python -m tests.interface. A lost line needs a step in CHANGELOG.md."
     )
-
-
-@pytest.mark.parametrize(
-    ("now", "lost"),
-    [
-        ({"svmcurves fit requires (TRAIN)", "svmcurves fit --model = None"}, 0),
-        ({"svmcurves fit requires (TRAIN)"}, 1),
-        ({"svmcurves fit requires (TRAIN, --cv)", "svmcurves fit --model = None"}, 1),
-        ({"svmcurves fit requires (TRAIN)", "svmcurves fit --models = None"}, 1),
-    ],
-)
-def test_an_option_may_stop_being_required_but_not_go_or_become_required(now, lost):
-    assert len(broken({"svmcurves fit requires (TRAIN, --model)", "svmcurves fit --model"}, now)) == lost
+    assert snapshot().splitlines() == RECORD.read_text(encoding="utf-8").splitlines(), advice

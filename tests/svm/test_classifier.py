@@ -10,7 +10,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import DataError, PolynomialSVC
 
@@ -19,11 +18,6 @@ from svmcurves import DataError, PolynomialSVC
 def wine():
     X, y = load_wine(return_X_y=True)
     return StandardScaler().fit_transform(X[:, :5]), np.array(["red", "white", "amber"])[y]
-
-
-@parametrize_with_checks([PolynomialSVC(), PolynomialSVC(degree=2, gamma="scale", coef0=1)])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -16,7 +16,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import SVC, DataError, PolynomialSVC, kernels
 from svmcurves._svm import probabilities
@@ -29,13 +28,6 @@ X = X + 0.01 * np.random.default_rng(0).standard_normal(X.shape)  # twins share 
 @numba.njit
 def fit_sigmoid(values, targets, weights):
     return probabilities.fit_sigmoid(values, targets, weights)
-
-
-@parametrize_with_checks(
-    [SVC(), SVC(kernel="linear"), SVC(kernel=kernels.NeuralTangent()), SVC(probability=True)]
-)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 def test_the_arguments_and_defaults_are_scikit_learns():

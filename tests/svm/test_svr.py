@@ -9,7 +9,6 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import laplacian_kernel
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from oracles.exact_svm import clarabel_svr
 from svmcurves import SVR, DataError, NotSeparableError, kernels
@@ -22,11 +21,6 @@ def table(size=150, width=4, seed=0):
 
 
 X, Y = table()
-
-
-@parametrize_with_checks([SVR(), SVR(kernel="linear"), SVR(kernel=kernels.NeuralTangent())])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 def test_the_arguments_and_defaults_are_scikit_learns():

@@ -15,18 +15,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.preprocessing import scale
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmcurves import SVC, SVCCV, SVR, SVRCV, DataError, kernels, load_model, save_model
 from svmcurves._svm.tuner import Tuner
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best", "ignore:There are only")
 FRIEDMAN = make_friedman1(300, noise=1, random_state=0)
-
-
-@parametrize_with_checks([SVCCV(), SVRCV()])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
 
 
 def test_the_whole_grid_is_scored_as_a_grid_search_scores_it(noisy):

@@ -16,7 +16,7 @@ from svmcurves._solver.budget import Budget
 from svmcurves._solver.dual.factor import back_substitute, forward_substitute
 from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.jit import compiled
-from svmcurves._solver.monomials import Polynomial, count_up_to, monomials
+from svmcurves._solver.monomials import MonomialSum, count_up_to, monomials
 from svmcurves._solver.problem import DualProblem
 
 _FIRST_STIFFNESS = 0.3  # ρ, in units of C
@@ -132,7 +132,7 @@ class _Features:
         if self.stored is not None:
             return np.asarray(dual @ self.stored, float)
         rows = np.flatnonzero(dual)
-        moments = Polynomial.from_kernel_sum(
+        moments = MonomialSum.from_kernel_sum(
             self.X[rows].astype(float), dual[rows] * self.damping[rows], np.ones(self.degree + 1)
         )
         return np.asarray((moments.monomial_weights() / self.listed.orderings)[self.used])
@@ -143,7 +143,7 @@ class _Features:
             return np.asarray(self.stored @ weights)
         every = np.zeros(len(self.used))
         every[self.used] = weights
-        polynomial = Polynomial.from_monomial_weights(every, self.X.shape[1], self.degree)
+        polynomial = MonomialSum.from_monomial_weights(every, self.X.shape[1], self.degree)
         return np.asarray(
             replace(polynomial, table=polynomial.table.astype(np.float32))(self.X) * self.damping, np.float32
         )
