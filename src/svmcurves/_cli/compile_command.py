@@ -22,7 +22,7 @@ _THREADED_SHAPE = 2000, 400  # large enough that sums over the rows are split in
 
 def compile() -> None:
     """Compile the whole solver now, so that no later fit has to. Use it in a Dockerfile or on a cluster."""
-    from svmcurves._solver import jit
+    from svmcurves._solver import distinct, jit  # noqa: F401  (a compiled module, to see where it is cached)
 
     if not any(entry.stats.cache_path for entry in jit.entries):
         raise DataError("No folder can keep the compiled code. Set NUMBA_CACHE_DIR to one that is writable.")
