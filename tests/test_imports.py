@@ -19,7 +19,11 @@ def python(code, **options):
     [
         ("--help", {"numba", "sklearn", "matplotlib", "scipy"}),
         ("theory --alpha 1,2", {"numba", "sklearn", "matplotlib", "pandas"}),
-        ("simulate --n-inputs 4 --alpha 1 --trials 2", {"dask", "distributed", "sklearn", "matplotlib"}),
+        pytest.param(
+            "simulate --n-inputs 4 --alpha 1 --trials 2",
+            {"dask", "distributed", "sklearn", "matplotlib"},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_commands_load_only_what_they_need(line, absent):

@@ -24,6 +24,7 @@ def test_output_to_a_descriptor_is_added_to_its_log(run):
     assert Path("log").read_text().startswith("earlier\nalpha,")
 
 
+@pytest.mark.slow
 def test_the_number_of_cores_does_not_change_a_tuned_model(run):
     load_digits(as_frame=True).frame[:600].to_csv("digits.csv", index=False)
     found = []
@@ -51,6 +52,7 @@ def test_another_name_of_the_input_is_not_overwritten(run):
     assert "would overwrite" in run("fit train.csv --model m --out Train.csv").err
 
 
+@pytest.mark.slow
 def test_a_code_page_loses_no_letter(run):
     Path("train.csv").write_text("a,b\n1,合格\n2,报废\n", encoding="utf-8")
     run("fit train.csv --model m")

@@ -87,6 +87,7 @@ def test_a_list_of_settings_picks_the_one_that_works(run, noisy):
     assert load_model("m")[-1].degree == 2
 
 
+@pytest.mark.slow
 def test_choosing_does_not_flatter_the_error():
     class Guesser(SVC):
         """Guesses by a rule that `gamma` fixes, whatever it is shown."""
@@ -181,6 +182,7 @@ def test_a_model_without_names_counts_its_columns_from_one(run, noisy):
     assert pd.read_csv("found.csv")["prediction"].tolist() == model.predict(X).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["{}", "P{}"])
 def test_a_column_that_names_groups_asks_for_the_flag(run, name):
     rng = np.random.default_rng(0)

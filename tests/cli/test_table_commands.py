@@ -57,6 +57,7 @@ def test_fit_says_how_it_treats_the_table(run, patients):
     assert "identifier" not in run("fit messy.csv --model m --drop patient_id").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y %H:%M", "%d-%b-%Y", "%B %d, %Y"])
 def test_dates_are_ignored_however_they_are_written(run, patients, form):
     plain = run("fit train.csv --model m --label outcome").out
@@ -105,6 +106,7 @@ def test_bad_input_gets_one_message(run, patients, line, named):
     assert named in outcome.err
 
 
+@pytest.mark.slow
 def test_rows_without_a_label_are_left_out_of_the_pilot(run, patients):
     patients.assign(outcome=patients["outcome"][:80]).to_csv("pilot.csv", index=False)
     X = patients.drop(columns="outcome")

@@ -126,6 +126,7 @@ def test_bad_input_gets_one_message_before_any_long_work(run, tmp_path, line, na
     assert named in outcome.err
 
 
+@pytest.mark.slow
 def test_kernels_inputs_and_tables(run, noisy):
     task = Task.polynomial(20, inputs="binary").with_kernel(kernels.RBF(0.03))
     table = run(
@@ -146,6 +147,7 @@ def test_kernels_inputs_and_tables(run, noisy):
         assert named in run(f"theory --alpha 1 {line}").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "own", "options"),
     [
@@ -193,6 +195,7 @@ def test_a_mixture_and_a_tables_numbers_from_files(run, tmp_path):
         assert cause in run(f"theory --alpha 1 {flags}").err
 
 
+@pytest.mark.slow
 def test_the_scaling_of_ridge_regression_draws_its_error(run, tmp_path):
     line = "scaling 8,12 --alpha 2 --regression --learner square --C 1 --trials 3 --n-jobs 1 --plot s.svg"
     assert "0.5 examples" not in run(line).err

@@ -41,6 +41,7 @@ def test_tuning_reads_every_column_and_its_error_holds_on_new_rows(run):
     assert metrics.log_loss(new["label"], scored["probability_good"]) < 0.25
 
 
+@pytest.mark.slow
 def test_random_labels_on_a_wide_table_score_at_chance(run):
     rng = np.random.default_rng(0)
     pd.DataFrame(rng.integers(2, size=(200, 200))).add_prefix("x").assign(label=np.arange(200) % 2).to_csv(
@@ -96,6 +97,7 @@ def test_a_regression_is_scikit_learns_on_the_standardized_outcome(run, noisy):
     assert found["baseline_mae"] == pytest.approx(np.abs(y[:150] - np.median(y[:150])).mean(), rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_tuned_regression_and_its_report(run):
     save(outcome=lambda field: 100 * field)
     found = run("fit train.csv --regression --tune --report r.html").table.iloc[0]
@@ -110,6 +112,7 @@ def test_a_tuned_regression_and_its_report(run):
     }
 
 
+@pytest.mark.slow
 def test_a_useless_or_leaking_regression_gets_a_warning(run):
     table = save(outcome=lambda field: np.random.default_rng(0).random(len(field)))
     assert "no better than the baseline" in run("fit train.csv --regression").err
@@ -166,6 +169,7 @@ def test_a_threshold_applies_to_the_rarer_class_unless_another_is_named(run):
         assert f"'good', has {np.mean(table['label'] == 'good'):.4f}" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fitting", "predicting", "cause"),
     [
@@ -191,6 +195,7 @@ def test_what_cannot_be_done_is_named(run, fitting, predicting, cause):
     assert (outcome.status, cause in outcome.err) == (2, True), outcome.err
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_one_sentence_first_and_rounded_numbers(run, monkeypatch):
     save(count=100)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
@@ -200,6 +205,7 @@ def test_a_terminal_gets_one_sentence_first_and_rounded_numbers(run, monkeypatch
         assert not re.search(r"\.0*[1-9]\d{4}", text)
 
 
+@pytest.mark.slow
 def test_a_long_table_is_judged_on_some_folds_with_progress(run, monkeypatch):
     save()
     monkeypatch.setattr(cross_validation, "_ENOUGH_ROWS", 90)
@@ -210,6 +216,7 @@ def test_a_long_table_is_judged_on_some_folds_with_progress(run, monkeypatch):
     assert "held-out rows" not in run("fit train.csv --cv 5").err
 
 
+@pytest.mark.slow
 def test_sparse_rows_are_tuned_and_reported(run, monkeypatch):
     monkeypatch.setattr(libsvm, "_DENSE_CELLS", 1000)
     rng = np.random.default_rng(0)
@@ -232,6 +239,7 @@ def test_two_groups_are_enough_for_tuning(run):
     assert run("fit train.csv --tune --group member").table["rows"][0] == 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["--tune", "--cv 5"])
 def test_a_column_with_one_filled_cell_is_no_obstacle(run, flags):
     table = save(count=40).assign(complaint=["late", *[None] * 39])
@@ -242,6 +250,7 @@ def test_a_column_with_one_filled_cell_is_no_obstacle(run, flags):
     assert len(run("predict m train.csv").table) == 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["--tune", "--C 10"])
 def test_rows_that_must_repeat_are_parted_and_mere_copies_are_not(run, flags):
     rng = np.random.default_rng(0)

@@ -13,7 +13,14 @@ FOLDER = Path(__file__).parents[1] / "data" / "table_cases"
 CASES = json.loads((FOLDER / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "commands" in case])
+def tier(case):
+    """A forecast takes a hundred fits, so its cases are left to CI."""
+    return [pytest.mark.slow] if any(" forecast " in line for line in case["commands"]) else []
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=tier(case)) for name, case in CASES.items() if "commands" in case]
+)
 def test_commands(run, name):
     right = CASES[name]["right"]
     shutil.copytree(FOLDER, ".", dirs_exist_ok=True)
@@ -39,6 +46,7 @@ def test_commands(run, name):
         assert errors == sorted(errors, reverse=True)
 
 
+@pytest.mark.slow
 def test_a_forecast_in_python_reads_numbers_that_are_held_as_text():
     table, right = pd.read_csv(FOLDER / "text_numbers.csv"), CASES["text_numbers"]["right"]
     result = svmcurves.forecast(table.drop(columns="outcome"), table["outcome"], sizes=[480])

@@ -17,10 +17,17 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from svmcurves import DataError, PolynomialSVC, TablePreparer, load_model, read_table, save_model
-from svmcurves._tables.messages import TableWarning
+from svmcurves import (
+    DataError,
+    PolynomialSVC,
+    TablePreparer,
+    TableWarning,
+    load_model,
+    read_table,
+    save_model,
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore::svmcurves._tables.messages.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::svmcurves.TableWarning")
 
 
 @pytest.fixture
@@ -83,6 +90,7 @@ def test_each_form_reads_like_the_clean_file(clean, name):
     assert_frame_equal(read(FORMS[name](clean)), clean, check_index_type=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_options_of_saving_combine(clean, seed):
     def one_of(*choices):

@@ -35,7 +35,7 @@ def orders(count=300, seed=0):
     )
     field = (
         np.log(table["amount"].fillna(1))
-        + 3 * (moments.dayofweek > 4)
+        + 3 * (moments.day_of_week > 4)
         + 3 * table["remark"].str.contains("refund")
     )
     return table, field
@@ -45,6 +45,7 @@ def learned(table, y, **options):
     return TablePreparer(method="learned", **options).fit(table, y)
 
 
+@pytest.mark.slow
 def test_it_finds_what_the_standard_preparation_misses():
     (table, field), (new, new_field) = orders(600), orders(600, seed=1)
     model = make_pipeline(TablePreparer(method="learned"), SVCCV()).fit(table, field > 2)
@@ -83,6 +84,7 @@ def test_words_are_weighted_by_tf_idf():
     assert found == pytest.approx(expected / np.sqrt(expected.var(axis=0).sum()))
 
 
+@pytest.mark.slow
 def test_random_labels_score_at_chance_only_if_it_is_fitted_inside_the_folds():
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(200, 200)), np.arange(200) % 2
@@ -126,6 +128,7 @@ def test_strange_new_rows_get_sensible_values():
     assert found["member=true"].tolist() == [usual["member=true"].max() / 2] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spelling", ["%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%d %b %Y", "%B %d, %Y", "%Y/%m/%d 00:00", None]
 )
@@ -156,6 +159,7 @@ def test_the_order_of_day_and_month_is_never_guessed_in_silence():
         learned(pd.concat([european, american]), np.r_[field, field])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("svm", [SVCCV(probability=True), SVRCV()], ids=["classes", "numbers"])
 def test_a_loaded_model_gives_the_same_bits(tmp_path, svm):
     (table, field), new = orders(), orders(seed=1)[0]

@@ -37,6 +37,7 @@ def test_the_model_fixes_a_test_files_base_and_width(run):
     assert run("predict m", FOLDER / "pair_test.svm").table["prediction"].tolist() == expected.tolist()
 
 
+@pytest.mark.slow
 @given(arrays(float, (4, 5), elements=st.floats(-1e300, 1e300) | st.just(0.0)), st.booleans())
 def test_what_scikit_learn_writes_is_read_back(X, zero_based):
     X[0, [0, -1]], written = 1, io.BytesIO()
@@ -68,6 +69,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @given(st.text() | st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_any_text_is_read_or_refused_by_name(text):
     try:

@@ -152,6 +152,7 @@ def test_parquet_with_bytes_lists_and_long_identifiers(run):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["", "--tune"])
 @pytest.mark.parametrize(
     ("known", "new"), [("False True", "0 1"), ("0 1", "FALSE TRUE"), ("no yes", "false true")]

@@ -12,7 +12,7 @@ from svmcurves import DataError, read_table
 from svmcurves._core.files import atomic_file, to_csv
 from svmcurves._tables import reading
 
-pytestmark = pytest.mark.filterwarnings("ignore::svmcurves._tables.messages.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::svmcurves.TableWarning")
 
 HEADER = ["größe", "price", "colour", "outcome"]
 ROWS = [

@@ -16,6 +16,7 @@ def peer(width):
     return make_pipeline(StandardScaler(), svm)
 
 
+@pytest.mark.slow
 def test_forecasts_beat_the_pilots_own_error_and_cover_the_truth(noisy):
     fresh = noisy(10_000, 12, seed=99)
     truth = np.mean([1 - peer(12).fit(*noisy(1600, 12, seed)).score(*fresh) for seed in range(50, 54)])
@@ -38,6 +39,7 @@ def test_the_pilots_error_is_cross_validated(noisy):
     assert result.backtest()[["from_samples", "n_samples"]].to_numpy().tolist() == [[75, 270]]
 
 
+@pytest.mark.slow
 def test_row_order_units_and_constant_columns_change_nothing(noisy):
     X, y = noisy(100)
     expected, order = forecast(X, y).to_frame(), np.argsort(y)
@@ -46,6 +48,7 @@ def test_row_order_units_and_constant_columns_change_nothing(noisy):
     assert_frame_equal(forecast(X * [1e6, 1, 1e-6, 3], y).to_frame(), expected, atol=0.02)
 
 
+@pytest.mark.slow
 def test_repeated_rows_do_not_leak_across_folds():
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((80, 30)).repeat(4, axis=0), (np.arange(80) % 2).repeat(4)
@@ -68,6 +71,7 @@ def test_text_columns_and_missing_cells_carry_signal(noisy):
     assert "Missing cells were filled" in " ".join(result.notes)
 
 
+@pytest.mark.slow
 def test_a_pilot_without_errors_keeps_some_doubt(noisy):
     X, y = noisy(60)
     result = forecast(X + 10 * y[:, None], y)
@@ -85,6 +89,7 @@ def test_labels_needed_is_where_the_band_crosses_the_target(noisy):
     assert before > 0.12 >= at
 
 
+@pytest.mark.slow
 def test_warnings_of_a_rare_class_and_a_far_size(noisy):
     X, y = noisy(200)
     assert forecast(X, y, [800]).warnings == ()
@@ -93,6 +98,7 @@ def test_warnings_of_a_rare_class_and_a_far_size(noisy):
     assert "100 times the pilot" in text
 
 
+@pytest.mark.slow
 def test_positive_gives_one_class_against_the_rest(noisy):
     X, _ = noisy(90)
     y = np.array(["low", "mid", "high"])[np.digitize(X[:, 0], [-0.5, 0.5])]
@@ -110,6 +116,7 @@ def test_bad_options_are_named(noisy, options):
         forecast(*noisy(40), **options)
 
 
+@pytest.mark.slow
 def test_kernels_are_ranked_only_on_evidence(noisy):
     X, _ = noisy(150, 3)
     crossed = compare_kernels(X, X[:, 0] * X[:, 1] > 0)

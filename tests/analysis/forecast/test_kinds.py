@@ -80,6 +80,7 @@ def test_overlapping_classes_stay_inside_the_interval():
     assert sum(holds(result, truth) for result in results) >= 9
 
 
+@pytest.mark.slow
 def test_groups_stay_in_one_fold_and_near_equal_rows_ask_for_them(noisy):
     X, y = noisy(60, 12, noise=1)
     patient = np.arange(60).repeat(4)
@@ -92,6 +93,7 @@ def test_groups_stay_in_one_fold_and_near_equal_rows_ask_for_them(noisy):
     assert grouped.to_frame()[["n_samples", "n_groups"]].to_numpy().tolist() == [[960, 240]]
 
 
+@pytest.mark.slow
 def test_an_auc_target_is_reached_from_below(noisy):
     X, y = noisy(150, 12, noise=0.1)
     target = round(forecast(X, y, [900], metric="auc").to_frame()["auc"][0], 3)
@@ -100,6 +102,7 @@ def test_an_auc_target_is_reached_from_below(noisy):
     assert expected == pytest.approx(900, rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "words"),
     [({"degree": 6}, "degree 6"), ({"C": 1e4}, "C = 10000"), ({"metric": "mae", "degree": 3}, "SVR")],

@@ -81,6 +81,7 @@ def test_the_interval_widens_with_the_distance_and_with_the_gain(is_tuned):
     assert high == pytest.approx(math.pi / 6, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", list(Metric))
 def test_the_weights_are_for_exactly_the_terms_that_a_pilot_gives(noisy, metric):
     setting = ModelSpec(RBF(), has_classes=metric.has_classes)

@@ -35,12 +35,14 @@ def test_a_regression_is_forecast_in_the_outcomes_units(metric, power):
     assert results[0].warnings == ()
 
 
+@pytest.mark.slow
 def test_the_outcomes_unit_only_scales_the_forecast():
     X, y = friedman(60, 0)
     plain, scaled = (forecast(X, one, metric="mae").to_frame() for one in (y, 1024 * y))
     assert_frame_equal(scaled[["mae", "low", "high"]], 1024 * plain[["mae", "low", "high"]], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_heavy_tails_are_named():
     X, y = friedman(200, 0)
     y[:2] += 300
@@ -62,6 +64,7 @@ def test_a_regression_refuses_what_does_not_fit_it(noisy, y, options, words):
         forecast(noisy(40)[0], y, metric="mae", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Values lie far outside")
 def test_a_tuned_forecast_follows_the_tuned_model_and_not_the_plain_one(noisy):
     def rows(size, seed):
@@ -109,6 +112,7 @@ def test_the_printed_command_trains_the_model_that_was_forecast(run, noisy, flag
     assert np.ravel(found) == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_model_that_no_command_trains_says_so(noisy):
     X, y = noisy(45)
     for labels, options in (np.arange(45) % 3, {"positive": 1}), (y, {"kernel": kernels.ArcCosine(3)}):

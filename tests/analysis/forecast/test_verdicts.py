@@ -7,6 +7,7 @@ import pytest
 from svmcurves import DataError, forecast
 
 
+@pytest.mark.slow
 def test_a_boundary_that_only_rbf_learns_names_that_kernel():
     X = np.random.default_rng(1).uniform(0, 3, (200, 2))
     y = np.floor(X).sum(axis=1) % 2
@@ -30,6 +31,7 @@ def test_one_telling_column_among_many_is_not_called_chance(metric):
     assert "Column 'rate' alone says something" in said
 
 
+@pytest.mark.slow
 def test_free_text_is_named_as_the_cause_and_read_by_a_tuned_model():
     rng = np.random.default_rng(0)
     words, is_spam = [f"{a}{b}ing" for a in "bcdfghjk" for b in "aeiou"], rng.random(80) < 0.4
@@ -42,6 +44,7 @@ def test_free_text_is_named_as_the_cause_and_read_by_a_tuned_model():
     assert forecast(X, is_spam, tune=True).pilot_error < 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "is_certain"), [(60, False), (400, True)])
 def test_a_gain_is_called_uncertain_if_the_interval_includes_the_present_error(rows, is_certain):
     X = np.random.default_rng(0).standard_normal((rows, rows // 10))
