@@ -48,11 +48,10 @@ class SvmBuilder:
 
     def fixed(self, C: float | str, **options: Any) -> Any:
         """Return an estimator that keeps the settings that it is given."""
-        if C == "auto":
-            C = 1.0
+        cost: Any = 1.0 if C == "auto" else C
         if self.has_classes:
-            return SVC(C=C, **self._class_options(), **options)
-        return SVR(C=C, **options)
+            return SVC(C=cost, **self._class_options(), **options)
+        return SVR(C=cost, **options)
 
     def tuned(self, Cs: Any, gammas: Any = None, **options: Any) -> Any:
         """Return an estimator that searches these grids, or its own where one is None."""

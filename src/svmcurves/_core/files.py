@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from boltons.fileutils import atomic_save
 
@@ -58,7 +58,7 @@ def atomic_file(path: StrPath) -> Iterator[IO[bytes]]:
         draft = _draft_in(target.parent)
         try:
             with atomic_save(str(target), part_file=draft.name) as file:
-                yield file
+                yield cast(IO[bytes], file)
         finally:  # boltons leaves the draft if the disk fills during the last flush
             draft.unlink(missing_ok=True)
     except BrokenPipeError:
