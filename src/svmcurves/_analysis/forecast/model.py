@@ -73,15 +73,14 @@ class ModelSpec:
     def estimator(self) -> Any:
         """Return the SVM as `svmcurves fit` makes it, but without probabilities."""
         builder = SvmBuilder(has_classes=self.has_classes, balanced=self.is_balanced)
-        kernel = "rbf" if self.kernel == RBF() else self.kernel
         if self.is_tuned:
-            return builder.tuned(None if self.C is None else [self.C], kernel=kernel)
+            return builder.tuned(None if self.C is None else [self.C], kernel=self.kernel)
         C = self.C or "auto"
         if self.has_classes and self.polynomial is not None:
             return builder.polynomial(
                 C, degree=self.polynomial.degree, mapping=self.polynomial.mapping, tol=_GAP
             )
-        return builder.fixed(C, kernel=kernel)
+        return builder.fixed(C, kernel=self.kernel)
 
     def fit_flags(self) -> tuple[str, ...] | None:
         """Return the flags with which `svmcurves fit` trains this model, or None if it has none for it."""
