@@ -124,7 +124,9 @@ class Tuned(Estimator):
 
     def _gamma_axes(self, training: TrainingSet) -> list[Axis]:
         """One axis, or none. A gamma that was given to the kernel stays, unless `gammas` is given too."""
-        kernel, scales, gammas = training.kernel, training.scales, self.gammas
+        kernel = training.kernel
+        scales = training.scales
+        gammas = self.gammas
         if kernel is None or scales is None or training.gamma is None:
             if gammas is not None:
                 raise DataError(

@@ -94,7 +94,9 @@ class RowPairs(Pairs):
     """Every row of X with every one of `columns`. Both are dense, or both sparse."""
 
     def __init__(self, X: Matrix, columns: Columns) -> None:
-        self.X, self.columns, self.width = X, columns, columns.width
+        self.X = X
+        self.columns = columns
+        self.width = columns.width
 
     def products(self) -> Floats:
         return dense(self.X @ self.columns.X.T)
@@ -113,7 +115,9 @@ class RowPairs(Pairs):
         return np.asarray(angles)
 
     def squared_distances(self, factor: float = 1.0, *, floor: float = 0.0) -> Floats:
-        X, columns, size = self.X, self.columns, abs(factor)
+        X = self.X
+        columns = self.columns
+        size = abs(factor)
         theirs, their_squares = columns.centred
         if sparse.issparse(X):
             squares = squared_norms(X)

@@ -15,8 +15,12 @@ _PANEL = 192  # columns that are factored at once: enough for BLAS, and few enou
 @inner
 def extend(job: Job, count: int) -> bool:
     """Factor the `count` slots after those in use, whose kernel rows the pool knows. False on a breakdown."""
-    factor, pool, meter = job.factor, job.pool, job.tiles.meter
-    upper, slots, last = factor.upper, factor.slots, factor.used + count
+    factor = job.factor
+    pool = job.pool
+    meter = job.tiles.meter
+    upper = factor.upper
+    slots = factor.slots
+    last = factor.used + count
     constant = job.typical_diagonal * job.problem.fit_intercept
     columns = job.wanted
     while factor.used < last and not meter.is_late:
@@ -76,7 +80,9 @@ def remove(factor: Factor, slot: int) -> None:
 
 @inner
 def close_gaps(job: Job) -> None:
-    factor, kept, count = job.factor, job.wanted, 0
+    factor = job.factor
+    kept = job.wanted
+    count = 0
     for i in range(factor.used):
         kept[count] = i
         count += factor.slots[i] != ABSENT
@@ -94,8 +100,14 @@ def close_gaps(job: Job) -> None:
 @inner
 def newton_steps(job: Job, first_newcomer: int) -> None:
     """Newton steps up to the first bound, each removing the member that blocks it."""
-    factor, dual, meter, size = job.factor, job.dual, job.tiles.meter, job.factor.used
-    slots, descent, ones, step = factor.slots, factor.descent[:size], factor.ones[:size], factor.step[:size]
+    factor = job.factor
+    dual = job.dual
+    meter = job.tiles.meter
+    size = job.factor.used
+    slots = factor.slots
+    descent = factor.descent[:size]
+    ones = factor.ones[:size]
+    step = factor.step[:size]
     members = size
     while members > job.problem.fit_intercept and not meter.is_late:
         multiplier = dot(descent, ones) / dot(ones, ones) if job.problem.fit_intercept else 0.0

@@ -30,7 +30,9 @@ def take_steps(job: Job, working: WorkingSet, most_steps: int, tolerance: float)
 
     Without an intercept Σ β is free, and a step moves a single variable.
     """
-    stride, meter, is_paired = working.stride, job.tiles.meter, job.problem.fit_intercept
+    stride = working.stride
+    meter = job.tiles.meter
+    is_paired = job.problem.fit_intercept
     gradient, diagonal = working.gradient[:stride], working.diagonal[:stride]
     rise_prices, fall_prices = working.rise_prices, working.fall_prices
     index_mask = _index_mask(stride)
@@ -239,7 +241,10 @@ def descend(job: Job, floor: float, most_work: float, owed_work: float, patience
     The factor may not follow before SMO's total work is `owed_work`.
     """
     meter, everyone = job.tiles.meter, job.everyone
-    state, first_steps, last_steps, following = survey(job), job.steps, 0, CERTIFY
+    state = survey(job)
+    first_steps = job.steps
+    last_steps = 0
+    following = CERTIFY
     while state.violation > floor and meter.work < most_work and following == CERTIFY:
         if is_stopped(meter) and (job.steps or meter.rounds >= meter.most_rounds):
             break
@@ -268,8 +273,13 @@ def descend(job: Job, floor: float, most_work: float, owed_work: float, patience
 @inner
 def survey(job: Job) -> Survey:
     everyone = job.everyone
-    gradient, rise_prices, fall_prices = everyone.gradient, everyone.rise_prices, everyone.fall_prices
-    lowest, highest, total, free = math.inf, -math.inf, 0.0, 0
+    gradient = everyone.gradient
+    rise_prices = everyone.rise_prices
+    fall_prices = everyone.fall_prices
+    lowest = math.inf
+    highest = -math.inf
+    total = 0.0
+    free = 0
     for k in range(everyone.size):
         lowest = min(lowest, gradient[k] + rise_prices[k])
         highest = max(highest, gradient[k] - fall_prices[k])
@@ -280,7 +290,10 @@ def survey(job: Job) -> Survey:
     if not job.problem.fit_intercept:
         level, violation = 0.0, 2 * max(highest, -lowest)
     level = level if abs(level) < BARRED / 4 else 0.0
-    pulled, far, far_below, total = 0, 0, 0, 0.0
+    pulled = 0
+    far = 0
+    far_below = 0
+    total = 0.0
     for k in range(everyone.size):
         pull = rows.pull_at(everyone, k, level)
         pulled += pull >= 0
@@ -325,7 +338,9 @@ def _bar_padding(working: WorkingSet) -> None:
 @inner
 def _step_on_unsettled(job: Job, count: int, most_steps: int, tolerance: float) -> int:
     """Their rows borrow the end of the cache, and all other gradients are brought up to date afterwards."""
-    everyone, few, meter = job.everyone, job.unsettled, job.tiles.meter
+    everyone = job.everyone
+    few = job.unsettled
+    meter = job.tiles.meter
     work, capacity = meter.work, everyone.capacity
     few.cache = everyone.cache
     rows.reset(job, few, count)

@@ -73,7 +73,9 @@ class Gram:
 
         Unlike the kernel's values, these serve every gamma.
         """
-        X, gamma, width = self.X, self.source.gamma, self.X.shape[1]
+        X = self.X
+        gamma = self.source.gamma
+        width = self.X.shape[1]
         if len(self.source.coefficients):
             X = X if sparse.issparse(X) else X.astype(np.float32)
             matrix = _mirrored(X, np.float32, lambda rows, others: dense(rows @ others.T), budget)
@@ -107,7 +109,9 @@ class Gram:
         return certify(problem, dual, fields, self.source.lengths[problem.rows], self.kernel.rounding)
 
     def _source(self, is_rbf: bool) -> Source:
-        X, kernel, width = self.X, self.kernel, self.X.shape[1]
+        X = self.X
+        kernel = self.kernel
+        width = self.X.shape[1]
         cells = X.nnz / self.size if sparse.issparse(X) else width
         own: dict[str, Any] = {}
         if kernel.given_matrix is not None:
@@ -136,8 +140,12 @@ class Gram:
         return Source(**{"form": PYTHON, "cost": 40 + 0.07 * cells} | own)
 
     def _rough_source(self, is_rbf: bool) -> RoughSource:
-        source, width, lengths = self.source, self.X.shape[1], self.source.lengths
-        centre, diagonal, growth = source.centre, self.diagonal, np.float64(1)
+        source = self.source
+        width = self.X.shape[1]
+        lengths = self.source.lengths
+        centre = source.centre
+        diagonal = self.diagonal
+        growth = np.float64(1)
         if source.form != DENSE or (is_rbf and not source.squares.max() < _FARTHEST):
             centre = _NO_FLOATS
         elif is_rbf:  # a far row's value with another counts only if that is about as far

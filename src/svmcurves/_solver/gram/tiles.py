@@ -201,8 +201,13 @@ def clear_sparse_row(source: Source, row: int, dense: Floats) -> float:
 @inner
 def _sparse_products(tiles: Tiles, rows: Indices, others: Indices, out: Floats) -> None:
     """The `others`' entries are first sorted by column, so that only entries that meet cost anything."""
-    source, spans, links, taken = tiles.source, tiles.spans, tiles.links, 1
-    entries, columns, starts = source.entries, source.columns, source.starts
+    source = tiles.source
+    spans = tiles.spans
+    links = tiles.links
+    taken = 1
+    entries = source.entries
+    columns = source.columns
+    starts = source.starts
     for row in others:
         for column in columns[starts[row] : starts[row + 1]]:
             spans[column, 1] += 1
@@ -269,7 +274,9 @@ def _squared_distance(source: Source, first: int, second: int, spread: Floats) -
         add_sparse_row(source, first, 1.0, spread)
         add_sparse_row(source, second, -1.0, spread)
         return clear_sparse_row(source, first, spread) + clear_sparse_row(source, second, spread)
-    x, y, total = source.X[first], source.X[second], 0.0
+    x = source.X[first]
+    y = source.X[second]
+    total = 0.0
     for k in range(len(x)):
         total += (x[k] - y[k]) * (x[k] - y[k])
     return total

@@ -92,7 +92,9 @@ def _fill_monomials(columns: Floats, parent: Indices, last: Indices, values: Flo
     for i in range(values.shape[2]):
         values[0, 0, i], values[1, 0, i] = 1.0, 0.0
     for j in range(1, len(parent)):
-        high, low, inputs = values[0, parent[j]], values[1, parent[j]], columns[last[j]]
+        high = values[0, parent[j]]
+        low = values[1, parent[j]]
+        inputs = columns[last[j]]
         for i in range(len(inputs)):
             values[0, j, i], values[1, j, i] = multiply(high[i], low[i], inputs[i], 0.0)
 

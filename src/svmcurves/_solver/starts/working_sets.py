@@ -34,7 +34,10 @@ class WorkingSets:
     """Improves `dual` in place, and keeps it feasible."""
 
     def __init__(self, gram: Gram, problem: DualProblem, dual: Floats, budget: Budget) -> None:
-        self.gram, self.problem, self.dual, self.budget = gram, problem, dual, budget
+        self.gram = gram
+        self.problem = problem
+        self.dual = dual
+        self.budget = budget
         self.single = gram.X.astype(np.float32)
         self.largest = int(math.sqrt(0.8 * min(budget.cache, budget.memory) / 4))
         self.chosen: Indices = np.empty(0, np.int64)
@@ -65,7 +68,10 @@ class WorkingSets:
 
     def refine(self) -> Certificate | None:
         """Alternate exact gradients with sweeps while the gap falls fast, if a factor would cost more."""
-        gram, problem, dual, last_gap = self.gram, self.problem, self.dual, math.inf
+        gram = self.gram
+        problem = self.problem
+        dual = self.dual
+        last_gap = math.inf
         if not strategy.sweeps_finish_sooner(int(self._is_free().sum()), gram.dimension):
             return None
         while True:
@@ -178,7 +184,9 @@ def sweep(
             if low[k] < dual[k] < high[k]:
                 new_slope += step[k] * gradient[k]
                 old_slope += last_step[k] * gradient[k]
-        determinant, along_new, along_old = new * old - mixed * mixed, 0.0, 0.0
+        determinant = new * old - mixed * mixed
+        along_new = 0.0
+        along_old = 0.0
         if determinant > 1e-6 * new * old > 0 and new > 0:
             along_new = (old_slope * mixed - new_slope * old) / determinant
             along_old = (new_slope * mixed - old_slope * new) / determinant
