@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.base  ## reproduce the paper's figures in figures/
 	$(BIN)/svmcurves figures --quick --out figures
 
-test: $(VENV)/.test  ## SLOW=1 adds the tests that start clusters, kill processes or try hundreds of models
+test: $(VENV)/.test  ## SLOW=1 adds the tests that CI also runs
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(if $(SLOW),,-m "not slow")
 
 lint: $(VENV)/.dev

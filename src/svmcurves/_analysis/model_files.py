@@ -12,7 +12,7 @@ from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, wri
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
-from svmcurves._core.model_migrations import upgrade_model_step
+from svmcurves._core.migrations import upgrade_model_step
 from svmcurves._core.rows import Matrix
 from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import GeometricKernel, ScaledKernel, ScaledSeries
