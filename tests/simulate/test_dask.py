@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from distributed import Client, Future, LocalCluster
 from pandas.testing import assert_frame_equal
@@ -66,7 +67,7 @@ def started(line, log):
 
 def wait_for_trials(store, sweep):
     while not sweep.done() and not (store.exists() and list_sweeps(store)["trials"].sum()):
-        time.sleep(0.02)
+        time.sleep(0.1)
 
 
 def test_the_commands_in_the_manual(run, tmp_path):
@@ -95,11 +96,11 @@ def test_the_commands_in_the_manual(run, tmp_path):
 def test_a_worker_is_killed_mid_sweep(client, tmp_path):
     store, victim = tmp_path / "trials.db", min(client.run(os.getpid).values())
     with ThreadPoolExecutor() as pool:
-        sweep = pool.submit(simulate, TASK, [5, 20], trials=400, scheduler=client, store=store)
+        sweep = pool.submit(simulate, TASK, [5, 20], trials=120, scheduler=client, store=store)
         wait_for_trials(store, sweep)
         os.kill(victim, signal.SIGKILL)
         assert not sweep.done()
-    local = simulate(TASK, [5, 20], trials=400, n_jobs=1)
+    local = simulate(TASK, [5, 20], trials=120, n_jobs=1)
     assert_frame_equal(sweep.result().to_frame(), local.to_frame(), check_exact=True)
     assert victim not in client.run(os.getpid).values()
 
@@ -184,11 +185,19 @@ def test_an_adaptive_cluster_grows_from_no_workers_and_shrinks_again(tmp_path, r
 
 def test_a_later_worker_is_used_when_memory_limits_the_first(tmp_path):
     with local_cluster(tmp_path, 1, "600MB", threads=2) as client, ThreadPoolExecutor() as pool:
+        pids = client.run(os.getpid)
         needed = trial_bytes(Setting(TASK, Learner.of("hard_margin"), 0), 400)
         assert ClusterWorkers(client, needed, 400).slots().total() == 1
-        sweep = pool.submit(simulate, TASK, 20, trials=1100, scheduler=client, store=tmp_path / "trials.db")
+        sweep = pool.submit(simulate, TASK, 20, trials=150, scheduler=client, store=tmp_path / "trials.db")
         wait_for_trials(tmp_path / "trials.db", sweep)
-        client.cluster.scale(2)
+        first = psutil.Process(*pids.values())
+        first.suspend()  # so that work is left however long the second takes to start
+        try:
+            client.cluster.scale(2)
+            client.wait_for_workers(2, timeout=120)
+            time.sleep(1.5)  # the sweep looks for new workers once a second
+        finally:
+            first.resume()
         sweep.result()
         counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(counts) == 2

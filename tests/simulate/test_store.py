@@ -18,16 +18,10 @@ from pandas.testing import assert_frame_equal
 from svmcurves import DataError, Task, list_sweeps, load_sweep, simulate
 from svmcurves._simulate.store import TrialStore
 
-TASK, TRIALS = Task.polynomial(20), 250
-COMMAND = [
-    sys.executable,
-    "-m",
-    "svmcurves",
-    "simulate",
-    "--n-inputs=20",
-    "--alpha=5,20",
-    f"--trials={TRIALS}",
-]
+TASK = Task.polynomial(20)
+TRIALS = 80
+ENDLESS = 10_000  # trials, for a sweep that is to be cut short however fast the machine is
+COMMAND = [sys.executable, "-m", "svmcurves", "simulate", "--n-inputs=20", "--alpha=5,20"]
 
 
 @pytest.fixture(scope="module")
@@ -40,16 +34,15 @@ def start(store):
     """Starts the sweep as a command, in a process group of its own."""
     started = []
 
-    def start(*flags, file_limit=None):
+    def start(n_jobs, trials, file_limit=None):
         def prepare():
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             if file_limit:
                 resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
 
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        started.append(
-            psutil.Popen([*COMMAND, "--store", store, *flags], preexec_fn=prepare, process_group=0, **pipes)
-        )
+        flags = ["--store", store, f"--n-jobs={n_jobs}", f"--trials={trials}"]
+        started.append(psutil.Popen([*COMMAND, *flags], preexec_fn=prepare, process_group=0, **pipes))
         return started[-1]
 
     yield start
@@ -65,11 +58,15 @@ def stored(store):
 def wait_for_trials(store, process):
     while not stored(store):
         assert process.poll() is None, process.communicate()
-        time.sleep(0.02)
+        time.sleep(0.1)
+
+
+def workers_of(process):
+    return [child for child in process.children() if "LokyProcess" in " ".join(child.cmdline())]
 
 
 def assert_resumes(store, undisturbed):
-    assert 0 < stored(store) < 2 * TRIALS
+    assert 0 < stored(store) < ENDLESS
     resumed = simulate(TASK, [5, 20], trials=TRIALS, store=store, n_jobs=1)
     assert_frame_equal(resumed.to_frame(), undisturbed, check_exact=True)
 
@@ -101,27 +98,39 @@ def test_one_store_keeps_different_sweeps_apart(store):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_after_a_signal(store, start, undisturbed, sent, status):
-    process = start("--n-jobs=2")
+@pytest.mark.parametrize(
+    ("send", "sent", "status"),
+    [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, -15), (os.kill, signal.SIGKILL, -9)],
+    ids=["Ctrl-C", "terminated", "killed"],
+)
+def test_after_a_signal_the_workers_end_and_the_sweep_resumes(store, start, undisturbed, send, sent, status):
+    process = start(2, ENDLESS)
     wait_for_trials(store, process)
-    os.killpg(process.pid, sent)
+    workers = workers_of(process)
+    send(process.pid, sent)
     assert process.wait(60) == status
+    deadline = time.monotonic() + 5
+    assert len(workers) == 2
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            while worker.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
     assert_resumes(store, undisturbed)
 
 
 @pytest.mark.slow
 def test_after_a_full_disk(store, start, undisturbed):
-    process = start("--n-jobs=1", file_limit=120_000)
+    process = start(1, ENDLESS, file_limit=60_000)
     assert "If the disk is full" in process.communicate(timeout=120)[1]
     assert_resumes(store, undisturbed)
 
 
 @pytest.mark.slow
 def test_a_killed_worker_is_replaced(store, start, undisturbed):
-    process = start("--n-jobs=2")
+    process = start(2, TRIALS)
     wait_for_trials(store, process)
-    next(child for child in process.children() if "LokyProcess" in " ".join(child.cmdline())).kill()
+    workers_of(process)[0].kill()
     assert stored(store) < 2 * TRIALS
     assert process.wait(120) == 0
     assert_frame_equal(load_sweep(store).to_frame(), undisturbed, check_exact=True)
@@ -129,9 +138,7 @@ def test_a_killed_worker_is_replaced(store, start, undisturbed):
 
 @pytest.mark.slow
 def test_two_processes_share_a_store(store, start, undisturbed):
-    first, second = (
-        process.communicate(timeout=120) for process in [start("--n-jobs=1"), start("--n-jobs=1")]
-    )
+    first, second = (process.communicate(timeout=120) for process in [start(1, TRIALS), start(1, TRIALS)])
     assert first == second
     assert first[0].startswith("alpha,")
     assert_frame_equal(load_sweep(store).to_frame(), undisturbed, check_exact=True)
@@ -152,18 +159,6 @@ def test_another_file_is_refused_and_left_untouched(store, kind):
     with pytest.raises(DataError, match="Upgrade" if kind == "newer" else "not an svmcurves trial store"):
         simulate(TASK, 1, trials=2, store=store)
     assert {path: path.read_bytes() for path in store.parent.iterdir()} == before
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
-def test_workers_end_with_their_driver(store, start, sent):
-    process = start("--n-jobs=2")
-    wait_for_trials(store, process)
-    workers = [child for child in process.children() if "LokyProcess" in " ".join(child.cmdline())]
-    process.send_signal(sent)
-    alive = psutil.wait_procs(workers, timeout=5)[1]
-    assert len(workers) == 2
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
 
 
 def test_opening_a_store_keeps_this_processes_locks(store):
