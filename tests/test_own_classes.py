@@ -22,9 +22,11 @@ from svmcurves import (
     losses,
     simulate,
 )
+from svmcurves._core.migrations import upgrade_model_kernels
 from svmcurves._core.records import checksum
 from svmcurves._simulate.smooth_losses import Objective, minimize
 from svmcurves._theory import forces
+from svmcurves.kernels._stored import KERNELS, kernel_from_record
 from svmcurves.losses._classic import Hinge, Logistic, SquaredHinge
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* examples")
@@ -236,6 +238,22 @@ class Formula(kernels.Kernel):
 
     def values(self, pairs):
         return (1 + pairs.squared_distances()) ** self.power
+
+
+def test_an_old_model_file_finds_a_users_kernel_by_its_path_or_its_name():
+    def opened(record, version):
+        step = {"parameters": {"kernel": record}}
+        upgrade_model_kernels(step, version, KERNELS)
+        return kernel_from_record(step["parameters"]["kernel"])
+
+    formula = {"name": "Formula", "power": -1}
+    for path in (f"{__name__}.Formula", "__main__.Formula"):
+        assert type(opened(formula | {"class": path}, 3)) is Formula
+    assert type(opened(formula, 2)) is Formula
+    with pytest.raises(DataError, match=r"elsewhere\.Formula, and no such class"):
+        opened(formula | {"class": "elsewhere.Formula"}, 3)
+    ours = {"name": "Laplace", "gamma": 0.1, "class": "svmcurves.kernels.Laplace"}
+    assert opened(ours, 3) == kernels.Laplace(0.1)
 
 
 def test_a_plain_kernel_class_shows_its_settings():

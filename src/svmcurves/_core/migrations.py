@@ -152,7 +152,7 @@ def _could_be_measured(failure: str, text: str) -> bool:
     if json.dumps(cells) != text:
         return False
     if failure:
-        return cells == {}
+        return bool(cells == {})
     values = {name: float("nan" if cells[name] is None else cells[name]) for name in cells}
     shares = [values[name] for name in _SHARES_OF_VERSION_1 if name in values]
     if any(share < 0 or share > 1 for share in shares):

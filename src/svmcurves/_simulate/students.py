@@ -228,7 +228,8 @@ def _class_weights(learner: Learner, labels: Floats) -> Floats:
     counts = np.array([np.sum(labels > 0), np.sum(labels < 0)])
     if learner.fit_intercept and not counts.all():
         raise DataError("All examples fell in one class, so the intercept has no best value.")
-    return learner.weights_for(counts)[(labels < 0).astype(int)]
+    positive, negative = learner.weights_for(counts)
+    return np.where(labels < 0, negative, positive)
 
 
 def _solve(lesson: _Lesson, kernel: Kernel) -> _TrainedSVM:
