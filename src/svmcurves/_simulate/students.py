@@ -229,7 +229,7 @@ def _class_weights(learner: Learner, labels: Floats) -> Floats:
     if learner.fit_intercept and not counts.all():
         raise DataError("All examples fell in one class, so the intercept has no best value.")
     positive, negative = learner.weights_for(counts)
-    return np.where(labels < 0, negative, positive)
+    return np.asarray(np.where(labels < 0, negative, positive))
 
 
 def _solve(lesson: _Lesson, kernel: Kernel) -> _TrainedSVM:
