@@ -22,7 +22,7 @@ from svmcurves import (
     losses,
     simulate,
 )
-from svmcurves._core.migrations import upgrade_model_kernels
+from svmcurves._core.migrations import upgrade_model_step
 from svmcurves._core.records import checksum
 from svmcurves._simulate.smooth_losses import Objective, minimize
 from svmcurves._theory import forces
@@ -242,8 +242,8 @@ class Formula(kernels.Kernel):
 
 def test_an_old_model_file_finds_a_users_kernel_by_its_path_or_its_name():
     def opened(record, version):
-        step = {"parameters": {"kernel": record}}
-        upgrade_model_kernels(step, version, KERNELS)
+        step = {"kind": "SVC", "parameters": {"kernel": record}, "fitted": {"gamma_": None}}
+        step = upgrade_model_step(step, version, KERNELS)
         return kernel_from_record(step["parameters"]["kernel"])
 
     formula = {"name": "Formula", "power": -1}
