@@ -21,7 +21,7 @@ import svmcurves
 from svmcurves._cli import main
 
 ROOT = Path(__file__).parent.parent
-QUICK_PAGES = ("README", "from-svc")
+QUICK_PAGES = ("from-svc", "own-kernel", "tuning")
 LONG_DOCSTRINGS = ("best_C", "best_mapping")
 BLOCK = re.compile(
     r"^(<!-- not run: .*? -->\n)?```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?",

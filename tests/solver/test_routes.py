@@ -39,8 +39,15 @@ PATHS = [
     (Start.SPARSE_DESCENT, None, "quadratic", "sparse"),
     (Start.WORKING_SETS, None, "quadratic", "dense"),
 ]
+FULL_RANK = "rbf", "tangent"  # Clarabel takes seconds on each of their problems
 CASES = [
-    pytest.param(path, tube, intercept, id=f"{path[0].name}-{path[1]}-{path[2]}-{path[3]}-{tube}-{intercept}")
+    pytest.param(
+        path,
+        tube,
+        intercept,
+        id=f"{path[0].name}-{path[1]}-{path[2]}-{path[3]}-{tube}-{intercept}",
+        marks=[pytest.mark.slow] if path[2] in FULL_RANK and (tube or not intercept) else [],
+    )
     for path, tube, intercept in itertools.product(PATHS, (None, 0.2), (True, False))
     if path[0] is not Start.WORKING_SETS or (tube is None and not intercept)
 ]

@@ -205,6 +205,7 @@ def test_verbose_prints_each_point(noisy, capsys):
     )
 
 
+@pytest.mark.slow
 def test_cache_size_bounds_the_searchs_memory(noisy, monkeypatch):
     run, peaks = Tuner.run, []
 

@@ -22,7 +22,7 @@ from svmcurves._svm.machines import Machines
 class SVR(RegressorMixin, Estimator):
     """Support vector regression with scikit-learn's arguments, which proves how close it is to the optimum.
 
-    It minimizes ‖w‖²/2 + C Σ weight × max(0, |residual| − epsilon).
+    It minimizes ‖w‖²/2 + C Σ weight × (the size of a residual beyond epsilon).
 
     Args:
         epsilon: The half-width of the tube within which a residual costs nothing, in the units of y.

@@ -40,7 +40,7 @@ class TwoClasses(Labels):
 
     @abstractmethod
     def chance(self, excess: Any, spread: Any) -> Floats:
-        """Return the chance of being drawn with the label, if its excess is N(`excess`, `spread`²)."""
+        """Return the chance of being drawn with the label, for a normal excess with this mean and spread."""
 
     @abstractmethod
     def tilt(self, excess: Any, spread: Any) -> Floats:
