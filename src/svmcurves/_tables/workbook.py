@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -22,43 +23,110 @@ _COPIES = 4  # of each cell's text, which calamine and Python hold at once
 _STRING_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 _SHARED_STRING = re.compile(rb't="s"[^<]*<(?:\w+:)?v>(\d{1,9})<')
 _FILLED_CELL = re.compile(rb'\br="([A-Z]{1,7})(\d{1,12})"[^<>]*(?<!/)>\s*<(?!/)')
-# A cell's letters, its row, and a mark if it is an error. Otherwise it is a formula with no value.
-_VALUELESS = re.compile(
-    rb'<c r="([A-Z]{1,7})(\d{1,12})"'
-    rb'(?:[^<>]*(t="e")|(?![^<>]*t="str")[^<>]*><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>)'
-)
+# The cells that calamine misreads. Each match has a cell's letters, its row, and any value.
+_CELL = rb'<c r="([A-Z]{1,7})(\d{1,12})"'
+_ERROR = re.compile(_CELL + rb'[^<>]*t="e"()')
+_FORMULA = re.compile(_CELL + rb'(?![^<>]*t="(?:str|e)")[^<>]*><f[^<]*</f>(?:<v ?/>|<v>([^<]*)</v>)?</c>')
+_NEGATIVE = re.compile(_CELL + rb"[^<>]*><v>(-[\d.]+)</v>")
+_OPEN_DOCUMENT = "application/vnd.oasis.opendocument.spreadsheet"
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+_Matches = dict[re.Pattern[bytes], set[tuple[bytes, bytes, bytes]]]
+_Span = tuple[int, int, int]  # of a merged cell: its first row, its last row and its column, from 0
 
 
 def workbook_grid(
     path: Path, data: bytes, reading: Reading, note: Callable[[str], None], *, is_archive: bool
 ) -> Grid:
     try:
-        valueless = _scan_archive(path, data) if is_archive else {}
+        data = _with_mimetype(data) if is_archive else data
+        matches = _scan_archive(path, data) if is_archive else {}
         sheet = _sheet(path, data, reading.sheet)
-        cells = _cells(path, sheet)
-        top, left = sheet.start
+        spans = [(first, last, column) for (first, column), (last, _) in sheet.merged_cell_ranges or ()]
+        cells = _cells(
+            path, sheet, spans + (list(_open_document_spans(data, sheet.name)) if is_archive else [])
+        )
+        if sheet.name in matches:
+            _mend(cells, sheet.start, matches[sheet.name], _member(data, "xl/workbook.xml"), note)
     except (DataError, MemoryError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in calamine is no Exception
         raise fault(
             path, None, f"this is not a readable workbook ({error}). Save it again as xlsx or CSV."
         ) from None
-    formulas = []
-    for letters, line, is_error in sorted(valueless.get(sheet.name, ()), key=lambda cell: int(cell[1])):
-        row = int(line) - 1 - top
-        column = _number_of(letters) - 1 - left
-        if 0 <= row < len(cells) and 0 <= column < cells.shape[1] and is_error:
-            cells[row, column] = "#N/A"
-        if not is_error:
-            formulas.append((letters + line).decode())
-    if formulas:
-        note(
-            f"The cells {some(formulas, 3)} hold formulas without stored results, so they count as missing. "
-            "Open the workbook in a spreadsheet program, and save it."
-        )
-    lines = top + 1 + np.arange(len(cells))
+    lines = sheet.start[0] + 1 + np.arange(len(cells))
     cells[np.isin(lines, reading.skip_lines)] = ""
     return Grid(list(cells.T), lines)
+
+
+def _mend(
+    cells: Any, start: tuple[int, int], matches: _Matches, book: bytes, note: Callable[[str], None]
+) -> None:
+    """calamine reads errors as empty, uncomputed formulas as empty or 0, and dates before 1900 as 00:00."""
+
+    def inside(pattern: re.Pattern[bytes]) -> Iterator[tuple[tuple[int, int], bytes]]:
+        for letters, line, value in matches[pattern]:
+            place = int(line) - 1 - start[0], _number_of(letters) - 1 - start[1]
+            if 0 <= place[0] < cells.shape[0] and 0 <= place[1] < cells.shape[1]:
+                yield place, value
+
+    for place, _ in inside(_ERROR):
+        cells[place] = "#N/A"
+    epoch = datetime(1904, 1, 1) if re.search(rb'date1904="(1|true)"', book) else datetime(1899, 12, 30)
+    for place, days in inside(_NEGATIVE):
+        if isinstance(cells[place], time):
+            moment = epoch + timedelta(seconds=round(86_400 * float(days)))
+            cells[place] = moment if moment.time() != time() else moment.date()
+    # XlsxWriter stores 0 for each formula, and asks the spreadsheet program to compute them all.
+    uncomputed = {b""}
+    if re.search(rb'fullCalcOnLoad="(1|true)"', book) and {value for *_, value in matches[_FORMULA]} <= {
+        b"",
+        b"0",
+    }:
+        uncomputed.add(b"0")
+    for place, value in inside(_FORMULA):
+        if value in uncomputed:
+            cells[place] = ""
+    formulas = sorted(
+        (int(line), letters) for letters, line, value in matches[_FORMULA] if value in uncomputed
+    )
+    if formulas:
+        note(
+            f"The cells {some((f'{letters.decode()}{line}' for line, letters in formulas), 3)} hold formulas "
+            "without stored results, so they count as missing. Open the workbook in a spreadsheet program, "
+            "and save it."
+        )
+
+
+def _member(data: bytes, name: str) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return archive.read(name) if name in archive.namelist() else b""
+
+
+def _with_mimetype(data: bytes) -> bytes:
+    """calamine requires it of an OpenDocument file, and some programs leave it out."""
+    with zipfile.ZipFile(stream := io.BytesIO(data)) as archive:
+        if "mimetype" in archive.namelist() or "content.xml" not in archive.namelist():
+            return data
+    with zipfile.ZipFile(stream, "a") as archive:
+        archive.writestr("mimetype", _OPEN_DOCUMENT)
+    return stream.getvalue()
+
+
+def _open_document_spans(data: bytes, sheet: str) -> Iterator[_Span]:
+    """calamine reports no merged cells for this format."""
+    content = _member(data, "content.xml")
+    if b"number-rows-spanned" not in content:
+        return
+    tables = ElementTree.fromstring(content).iter(f"{_TABLE}table")
+    row = 0
+    for line in next(one for one in tables if one.get(f"{_TABLE}name") == sheet).iter(f"{_TABLE}table-row"):
+        column = 0
+        for cell in line:
+            if (count := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
+                yield row, row + count - 1, column
+            column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+        row += int(line.get(f"{_TABLE}number-rows-repeated", 1))
 
 
 def _sheet(path: Path, data: bytes, name: str | None) -> Any:
@@ -74,30 +142,30 @@ def _sheet(path: Path, data: bytes, name: str | None) -> Any:
     return tables[0]
 
 
-def _cells(path: Path, sheet: Any) -> Any:
+def _cells(path: Path, sheet: Any, spans: list[_Span]) -> Any:
     """The used cells. A merged cell's value goes to all its rows."""
     if sheet.start is None:
         raise fault(path, None, "no data: the file has no rows.")
     check_size(path, sheet.height, sheet.width)
     cells = np.array(sheet.to_python(), object)
     top, left = sheet.start
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for first, last, column in spans:
         if 0 <= first - top < len(cells) and 0 <= column - left < cells.shape[1]:
             cells[first - top : last - top + 1, column - left] = cells[first - top, column - left]
     return np.frompyfunc(lambda cell: cell.strip() if isinstance(cell, str) else cell, 1, 1)(cells)
 
 
-def _scan_archive(path: Path, data: bytes) -> dict[str, set[tuple[bytes, ...]]]:
+def _scan_archive(path: Path, data: bytes) -> dict[str, _Matches]:
     """calamine aborts the process when memory runs out, so the sheets are measured before it sees them.
 
     It fills the whole rectangle around the cells, and copies a shared string into each cell that uses it.
-    It also reads errors and bare formulas as empty, so this gives each sheet's matches of `_VALUELESS`.
+    The same pass finds each sheet's cells that it misreads.
     """
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_bytes(path, sum(entry.file_size for entry in archive.infolist()))
         names = archive.namelist()
         text = 0
-        valueless = defaultdict[str, set[tuple[bytes, ...]]](set)
+        matches = defaultdict[str, _Matches](lambda: defaultdict(set))
         sheets = _sheet_names(archive)
         shared = b"".join(archive.read(name) for name in names if name.lower().endswith("sharedstrings.xml"))
         lengths = np.diff([0, *(end.start() for end in _STRING_END.finditer(shared)), len(shared)])
@@ -107,15 +175,16 @@ def _scan_archive(path: Path, data: bytes) -> dict[str, set[tuple[bytes, ...]]]:
             for chunk in _chunks(archive, name):
                 used = np.array(_SHARED_STRING.findall(chunk)).astype(np.int64)
                 text += int(lengths.take(used, mode="clip").sum())
-                if b't="e"' in chunk or b"f>" in chunk:
-                    valueless[sheets.get(Path(name).name, name)] |= set(_VALUELESS.findall(chunk))
+                for pattern, sign in ((_ERROR, b't="e"'), (_FORMULA, b"f>"), (_NEGATIVE, b"<v>-")):
+                    if sign in chunk:
+                        matches[sheets.get(Path(name).name, name)][pattern].update(pattern.findall(chunk))
                 if filled := _FILLED_CELL.findall(chunk):
                     letters, numbers = map(set, zip(*filled, strict=True))
                     rows |= {min(map(int, numbers)), max(map(int, numbers))}
                     columns |= set(map(_number_of, letters))
                     check_size(path, max(rows) - min(rows), max(columns) - min(columns) + 1)
                 check_bytes(path, _COPIES * text)
-    return valueless
+    return matches
 
 
 def _sheet_names(archive: zipfile.ZipFile) -> dict[str, str]:
