@@ -33,7 +33,7 @@ from ._svm.svr import SVR as SVR
 from ._svm.tuned import SVCCV as SVCCV
 from ._svm.tuned import SVRCV as SVRCV
 from ._tables.messages import TableWarning as TableWarning
-from ._tables.prepare.preparer import TablePreparer as TablePreparer
+from ._tables.preparer import TablePreparer as TablePreparer
 from ._tables.reader import read_table as read_table
 from ._tasks.task import Task as Task
 

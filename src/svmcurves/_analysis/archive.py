@@ -14,7 +14,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath, atomic_file
 
 FORMAT = "svmcurves model"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def write_archive(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:

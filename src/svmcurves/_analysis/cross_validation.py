@@ -20,7 +20,6 @@ from svmcurves._solver.budget import Progress
 from svmcurves._svm.predictions import Predictions, class_scores
 from svmcurves._svm.splits import Folds
 from svmcurves._tables.messages import TableWarning
-from svmcurves._tables.prepare.preparer import feature_sources
 
 Fit = Callable[[Dataset], Any]  # gives a model with scikit-learn's methods, preparation included
 _AnyFit = TypeVar("_AnyFit", bound=Fit)
@@ -191,7 +190,7 @@ def _importances(judge: Judge, asked: Dataset) -> pd.Series:
         found = svm_judge(replace(asked, features=rows))
         return -found.auc() if asked.class_count else found.mae()
 
-    owners, columns = pd.factorize(np.array(feature_sources(preparer), object))
+    owners, columns = pd.factorize(np.array(preparer._preparation.sources, object))
     unshuffled = svm_judge(replace(asked, features=X))
     strengths = np.bincount(owners, _covariances(X, unshuffled) ** 2)
     before = loss(X)

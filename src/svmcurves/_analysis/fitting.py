@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from svmcurves._analysis.cross_validation import FOLDS, Study, choose
-from svmcurves._analysis.leaks import group_warnings, leak_warnings
-from svmcurves._analysis.recipe import Dataset, Recipe, outcome_unit
+from svmcurves._analysis.leaks import column_values, group_warnings, leak_warnings
+from svmcurves._analysis.recipe import Dataset, Recipe, fit_preparer, outcome_unit
 from svmcurves._analysis.scoring import all_scores
 from svmcurves._core.options import option
 from svmcurves._core.types import Indices
@@ -24,10 +24,10 @@ from svmcurves._svm.predictions import Predictions
 from svmcurves._svm.splits import check_folds, equal_rows, fifths
 from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.column import lookalikes
+from svmcurves._tables.kinds.level import MAX_LEVELS
 from svmcurves._tables.labelled import Labelled, quantity_warnings
 from svmcurves._tables.messages import amount, excerpt, some
-from svmcurves._tables.prepare.preparer import TablePreparer, encoded
-from svmcurves._tables.prepare.schema import MAX_LEVELS
+from svmcurves._tables.preparer import TablePreparer
 
 _WIDEST_CONFUSION = 30  # classes
 _WORDY_CONFUSION = 4  # classes; with more, long headings would not fit a terminal
@@ -222,7 +222,9 @@ class TableFitter:
         self.data = data
         self.balanced = balanced
         self.features = data.features[data.has_label]
-        self.preparer = Recipe(preparer, svms[0]).prepare(self.features, data.labels)
+        self.preparer = clone(preparer)
+        fit_preparer(self.preparer, self.features, data.labels, has_classes=is_classifier(svms[0]))
+        self.columns = column_values(self.preparer, self.features)
         has_groups = data.groups is not None or self._must_repeat
         self.recipes = [Recipe(preparer, svm, has_groups) for svm in svms]
         self.has_classes = is_classifier(svms[0])
@@ -241,33 +243,31 @@ class TableFitter:
         else:
             recipe = choose(self.recipes, self._examples, folds or FOLDS, balanced=self.balanced)
             whole = replace(self._examples, outcomes=labels)
-        model = recipe.finish(self.preparer, whole)
+        model = recipe(whole)
         return FitResult(
             model, self.features, labels, self.data.label, study, len(self.recipes), self.balanced
         )
 
     def doubts(self, *, is_judged: bool) -> Iterator[str]:
         """Yield warnings about the table, whatever the model."""
-        schema = self.preparer.schema_
-        values = encoded(self.preparer, self.features)
         if not self.has_classes:
-            yield from leak_warnings(schema, values, fifths(self.data.labels))
+            yield from leak_warnings(self.columns, fifths(self.data.labels))
             return
         classes, codes = np.unique(self.data.labels, return_inverse=True)
         yield from quantity_warnings(f"Column {excerpt(self.data.label)}", classes, np.bincount(codes))
-        yield from leak_warnings(schema, values, codes)
+        yield from leak_warnings(self.columns, codes)
         yield from lookalikes(classes)
-        if is_judged and self.data.groups is None:
-            yield from group_warnings(schema, values, codes)
+        if is_judged and self.data.groups is None and not sparse.issparse(self.features):
+            yield from group_warnings(self.columns, codes)
 
     @cached_property
     def _must_repeat(self) -> bool:
         """Whether the columns allow so few different rows that new ones will equal known ones too."""
         if sparse.issparse(self.features):
             return False
-        combinations = 1
-        for name in self.preparer.schema_.needed:
-            count = self.features[name].nunique(dropna=False)
+        combinations = 1.0
+        for name in self.preparer._preparation.needed:
+            count = len(np.unique(self.columns[name])) if name in self.columns else math.inf
             combinations *= count
             if count > MAX_LEVELS or combinations > len(self.features):
                 return False
@@ -279,8 +279,8 @@ class TableFitter:
             return self.data.groups
         if self._must_repeat:
             return np.arange(len(self.data.labels))
-        if self.preparer.method == "standard" or sparse.issparse(self.features):
-            return equal_rows(encoded(self.preparer, self.features))
+        if sparse.issparse(self.features):
+            return equal_rows(self.features)
         return equal_rows(self.preparer.transform(self.features).to_numpy())
 
     @cached_property

@@ -1,16 +1,17 @@
 """Finding a column that gives the label away, by itself or by naming groups of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmcurves._core.options import option
-from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
 from svmcurves._svm.splits import equal_rows
+from svmcurves._tables.kinds import Level
 from svmcurves._tables.messages import excerpt, some
-from svmcurves._tables.prepare.schema import Schema
+from svmcurves._tables.preparer import TablePreparer
 
 # Enough to see a leak, at a cost far below a fit's.
 _ROWS = 5000
@@ -22,13 +23,30 @@ _FEWEST_GROUPS = 20  # a column with fewer values is a category
 _FEWEST_EXPECTED = 15  # disagreements by chance; with fewer, their absence can be luck
 
 
-def leak_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]:
-    """Warn of columns that give the label away. `values` are the encoded rows, with NaN for a gap."""
+def column_values(preparer: TablePreparer, X: Any) -> dict[str, Floats]:
+    """Each column of numbers, dates or levels as one number a row. A gap is infinite."""
+    preparation = preparer._preparation
+    if sparse.issparse(X):
+        fullest = np.argsort(-np.bincount(X.indices, minlength=X.shape[1]))[:_SPARSE_COLUMNS]
+        return dict(zip((preparation.needed[j] for j in fullest), X[:, fullest].toarray().T, strict=True))
+    cells = preparer._read(X, lambda _: None)
+    columns = {}
+    for kind in preparation.kinds:
+        values = cells.columns.get(kind.name)
+        if isinstance(kind, Level) and values is not None:
+            columns[kind.name] = 1.0 * np.where(values.isin(kind.levels), values.codes, -1)
+        elif isinstance(values, np.ndarray) and values.ndim == 1:
+            columns[kind.name] = np.nan_to_num(values, nan=np.inf)
+    return columns
+
+
+def leak_warnings(columns: Mapping[str, Floats], classes: Indices) -> list[str]:
+    """Warn of columns that give the label away."""
     rows = np.random.default_rng(0).permutation(len(classes))[:_ROWS]
     classes = classes[rows]
     if len(classes) - np.bincount(classes).max() < _FEWEST_OTHERS:
         return []
-    leaks = [excerpt(name) for name, column in _columns(schema, values[rows]) if _tells(column, classes)]
+    leaks = [excerpt(name) for name, column in columns.items() if _tells(column[rows], classes)]
     if not leaks:
         return []
     return [
@@ -37,13 +55,12 @@ def leak_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]
     ]
 
 
-def group_warnings(schema: Schema, values: Matrix, classes: Indices) -> list[str]:
+def group_warnings(columns: Mapping[str, Floats], classes: Indices) -> list[str]:
     """Warn of columns that name groups, in a table that was given none. Equal rows count once."""
-    if sparse.issparse(values):
+    if not columns:
         return []
-    rows = np.unique(equal_rows(values[:_ROWS]), return_index=True)[1]
-    columns = _columns(schema, values[rows])
-    found = [excerpt(name) for name, column in columns if _names_groups(column, classes[rows])]
+    rows = np.unique(equal_rows(np.column_stack(list(columns.values()))[:_ROWS]), return_index=True)[1]
+    found = [excerpt(name) for name, column in columns.items() if _names_groups(column[rows], classes[rows])]
     if not found:
         return []
     return [
@@ -63,20 +80,6 @@ def _names_groups(column: Floats, classes: Indices) -> bool:
     is_tie = np.diff(places[rows]) == 0
     expected = differs[~is_tie].mean() * is_tie.sum()
     return bool(expected >= _FEWEST_EXPECTED and differs[is_tie].sum() <= _LEAKING * expected)
-
-
-def _columns(schema: Schema, values: Matrix) -> Iterator[tuple[str, Floats]]:
-    """Yield each of the table's columns as one number a row."""
-    if sparse.issparse(values):
-        fullest = np.argsort(-np.bincount(values.indices, minlength=values.shape[1]))[:_SPARSE_COLUMNS]
-        yield from zip((schema.numeric[j] for j in fullest), values[:, fullest].toarray().T, strict=True)
-        return
-    yield from zip(schema.numeric, np.nan_to_num(values, nan=np.inf).T, strict=False)
-    start = len(schema.numeric)
-    for name in schema.categories:
-        width = len(schema.columns_of(name))
-        yield name, values[:, start : start + width] @ np.arange(1.0, width + 1)
-        start += width
 
 
 def _tells(column: Floats, classes: Indices) -> bool:

@@ -25,12 +25,8 @@ from svmcurves._svm.splits import is_count
 from svmcurves._svm.svc import SVC
 from svmcurves._svm.svr import SVR
 from svmcurves._svm.tuned import SVCCV, SVRCV, Tuned
-from svmcurves._tables.prepare.preparer import (
-    TablePreparer,
-    feature_sources,
-    preparer_record,
-    restore_preparer,
-)
+from svmcurves._tables.preparation import Preparation
+from svmcurves._tables.preparer import TablePreparer
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._stored import KERNELS, kernel_from_record, model_record
 
@@ -114,7 +110,8 @@ def _describe(name: str | None, step: Any) -> dict[str, Any]:
     }
     record: dict[str, Any] = {"name": name, "kind": kind, "parameters": _parameters(step), "fitted": fitted}
     if isinstance(step, TablePreparer):
-        record |= preparer_record(step)
+        record |= step._preparation.record()
+        record |= {"label": step._label, "layout": step._layout, "exact_text": step._is_exact}
     if isinstance(step, Estimator):
         record["machines"] = _machines_to_record(step._machines)
     if isinstance(step, SVC):
@@ -148,7 +145,10 @@ def _rebuild(record: Mapping[str, Any]) -> Any:
     if hasattr(step, "feature_names_in_"):
         _require(step.feature_names_in_.shape == (step.n_features_in_,), "its columns disagree")
     if isinstance(step, TablePreparer):
-        restore_preparer(step, record)
+        step._preparation = Preparation.from_record(record)
+        step._label = str(record["label"])
+        step._layout = tuple(map(str, record["layout"]))
+        step._is_exact = record["exact_text"] is True
     if isinstance(step, SVC):
         _restore_classifier(step, record)
     elif isinstance(step, Estimator):
@@ -164,8 +164,7 @@ def _rebuild(record: Mapping[str, Any]) -> Any:
 def _check_preparation(step: Any, width: int) -> None:
     if isinstance(step, TablePreparer):
         _require(len(step.get_feature_names_out()) == width, "its columns disagree")
-        _require(set(feature_sources(step)) <= set(step.schema_.needed), "its columns disagree")
-        parts = list(vars(step.standardizer_).values()) if hasattr(step, "standardizer_") else []
+        parts = list(vars(step._preparation.scaling).values())
     else:
         parts = [step.mean_] if step.with_mean else []
         if step.with_std:

@@ -13,7 +13,7 @@ from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.svc import SVC
 from svmcurves._svm.svr import SVR
 from svmcurves._svm.tuned import SVCCV, SVRCV, Tuned
-from svmcurves._tables.prepare.preparer import TablePreparer
+from svmcurves._tables.preparer import TablePreparer
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,23 +73,18 @@ class Recipe:
     has_groups: bool = False  # or else equal rows stay together in a fit's own folds
 
     def __call__(self, known: Dataset) -> Pipeline:
-        return self.finish(self.prepare(known.features, known.outcomes), known)
-
-    def prepare(self, features: Any, outcomes: Any) -> TablePreparer:
-        return fit_preparer(clone(self.preparer), features, outcomes, has_classes=is_classifier(self.svm))
-
-    def finish(self, preparer: TablePreparer, known: Dataset) -> Pipeline:
-        """Fit the SVM, behind a `preparer` that is already fitted to these rows."""
-        prepared = replace(known, features=preparer.transform(known.features))
-        svm = fit_svm(clone(self.svm), prepared, self.has_groups)
+        preparer = clone(self.preparer)
+        features = fit_preparer(preparer, known.features, known.outcomes, has_classes=is_classifier(self.svm))
+        svm = fit_svm(clone(self.svm), replace(known, features=features), self.has_groups)
         return Pipeline([("prepare", preparer), ("svm", svm)])
 
 
-def fit_preparer(
-    preparer: TablePreparer, features: Any, outcomes: Any, *, has_classes: bool
-) -> TablePreparer:
-    """Fit the preparer. The outcomes' type tells it whether whole numbers are classes."""
-    return preparer.fit(features, pd.Series(outcomes, dtype="category" if has_classes else float))
+def fit_preparer(preparer: TablePreparer, features: Any, outcomes: Any, *, has_classes: bool) -> Any:
+    """Fit the preparer, and return the rows.
+
+    The outcomes' type tells it whether whole numbers are classes.
+    """
+    return preparer.fit_transform(features, pd.Series(outcomes, dtype="category" if has_classes else float))
 
 
 def fit_svm(svm: Any, prepared: Dataset, has_groups: bool) -> Any:

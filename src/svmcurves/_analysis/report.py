@@ -14,7 +14,7 @@ from svmcurves._analysis.fitting import FitResult
 from svmcurves._core.display import render
 from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import amount
-from svmcurves._tables.prepare.preparer import TablePreparer
+from svmcurves._tables.preparer import TablePreparer
 
 _THRESHOLDS = 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9
 _SHARES = 0.5, 0.8, 0.95, 1.0  # of the rows, for the sizes of the residuals
@@ -113,11 +113,8 @@ def _importances(means: pd.Series, has_classes: bool) -> list[tuple[str, str, in
 
 
 def _columns(preparer: TablePreparer, label: str) -> pd.DataFrame:
-    schema = preparer.schema_
     roles = dict.fromkeys(preparer._layout, "left out") | {label: "what is predicted"}
-    roles |= dict.fromkeys(schema.numeric, "a number") | dict.fromkeys(schema.free_text, "free text")
-    roles |= {name: f"{len(schema.levels[name])} categories" for name in schema.categories}
-    roles |= {name: f"a date, {order}" if order else "a date" for name, order in schema.dates.items()}
+    roles |= {kind.name: kind.describe() for kind in preparer._preparation.kinds if kind.is_used}
     rows = list(roles.items())
     if len(rows) > _MOST_LISTED:
         rows[_MOST_LISTED:] = [(f"and {len(rows) - _MOST_LISTED:,} more", "")]

@@ -19,6 +19,7 @@ from svmcurves._svm.predictions import Predictions, balancing_weights
 from svmcurves._tables.cells import as_known, label_key
 from svmcurves._tables.column import lookalikes
 from svmcurves._tables.messages import amount, excerpt, some
+from svmcurves._tables.numerals import read_numbers
 from svmcurves._tables.table import Table
 
 Scored = tuple[dict[str, Any], list[str]]  # numbers for programs, and sentences for people
@@ -179,7 +180,7 @@ def score_classes(labels: Iterable[Any], predictions: Iterable[Any], classes: An
 def score_quantities(table: Table, place: int, predictions: Sequence[float]) -> Scored:
     """Score a regression. Outcomes that cannot be read must not cost the predictions."""
     try:
-        truth = table.numbers(place).astype(float)
+        truth = read_numbers(table, place).astype(float)
     except DataError as error:
         return {}, [f"The predictions are not scored. {error}"]
     is_known = ~np.isnan(truth)

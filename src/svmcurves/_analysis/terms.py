@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from svmcurves._tables.prepare.preparer import TablePreparer
+from svmcurves._tables.preparer import TablePreparer
 
 
 def ranked_terms(model: Any) -> pd.DataFrame:
@@ -24,7 +24,7 @@ def ranked_terms(model: Any) -> pd.DataFrame:
     terms, weights = machines.named_weights(names, svm.n_features_in_, " × ")
     scaled = weights
     if isinstance(steps[0], TablePreparer) and not steps[0].standardize:
-        inverses = steps[0].standardizer_.inverse_spreads
+        inverses = steps[0]._preparation.scaling.inverse_spreads
         spreads = np.divide(1, inverses, out=np.zeros(len(inverses)), where=inverses > 0)
         scaled = machines.named_weights(names, svm.n_features_in_, units=spreads)[1]
     strongest = np.abs(weights).argmax(axis=1)

@@ -32,9 +32,7 @@ _DEGREE = UntypedNumber(3)
 @dataclass(frozen=True, kw_only=True)
 class ModelFlags:
     # These describe the models that `fit` may choose from.
-    tune: Annotated[
-        bool, flag("Read dates and free text, weight the columns, choose C and gamma, and fit probabilities.")
-    ] = False
+    tune: Annotated[bool, flag("Weight the columns, choose C and gamma, and fit probabilities.")] = False
     regression: Annotated[bool, flag("Predict a number, not a class.")] = False
     kernel: Annotated[
         Literal["polynomial", "linear", "rbf", "laplace", "power-series", "neural-tangent", "arc-cosine"],
@@ -198,7 +196,7 @@ def fit(
     from svmcurves._analysis.report import report_page
     from svmcurves._core import checks
     from svmcurves._tables.labelled import read_labelled
-    from svmcurves._tables.prepare.preparer import TablePreparer
+    from svmcurves._tables.preparer import TablePreparer
 
     check_output("--model", model, train)
     check_output("--report", report, train, model)
@@ -225,6 +223,7 @@ def fit(
             method="learned" if classifier.tune else "standard",
             standardize=standardize,
             refuse_missing=missing == "refuse",
+            text=data.text,
             label=data.label,
             columns=data.layout,
         )
@@ -292,10 +291,12 @@ def predict(
         positive: That class. The default is the one that was rarer in training.
         label: The labels' column, if its name is not the training table's.
     """
+    import numpy as np
+
     from svmcurves._analysis.model_files import load_model
     from svmcurves._analysis.scoring import score_classes, score_quantities
     from svmcurves._tables.libsvm import SparseRows
-    from svmcurves._tables.prepare.matching import Expected, match_columns, match_sparse
+    from svmcurves._tables.matching import Expected, match_columns, match_sparse
     from svmcurves._tables.reader import as_table, read_file
 
     output.check(model, table)
@@ -303,12 +304,12 @@ def predict(
     has_classes = hasattr(fitted, "classes_")
     if scores and not has_classes:
         raise DataError(f"--scores is for a classifier, and {model} holds a regression.")
-    rule = _decision_rule(fitted, threshold, positive)
     expected = Expected.of(fitted)
-    reading = replace(file.reading(), exact_text=file.exact_text or expected.schema.exact_text)
+    rule = _decision_rule(expected.head, threshold, positive)
+    reading = replace(file.reading(), exact_text=file.exact_text or expected.is_exact)
     with notes_last() as remarks:
         remark = remarks.append
-        found = read_file(table, reading, remark, expected.layout)
+        found = read_file(table, reading, remark, expected.hints)
         rows = as_table(found, remark, labels_only=True)
         kept = rows.places(keep, "keep")
         label_place: int | None = 0
@@ -316,12 +317,12 @@ def predict(
             features = match_sparse(found, expected, remark)
         else:
             features, label_place = match_columns(rows, expected, label, kept)
-        predictions = rule(features).tolist()
+        predictions = np.concatenate([rule(X) for X in expected.inputs(features)]).tolist()
         if expected.is_from_file and has_classes:  # where labels are text
             predictions = list(map(str, predictions))
         result = {"prediction": predictions}
         if scores:
-            result |= _score_columns(fitted, features, remark)
+            result |= _score_columns(expected.head, expected.inputs(features), remark)
         copies = {rows.names[j]: rows.columns[j].typed for j in kept}
         if clashes := copies.keys() & result.keys():
             raise DataError(f"--keep: the result has its own column {excerpt(clashes.pop())}. Rename yours.")
@@ -377,13 +378,16 @@ def _positive_place(model: Any, positive: str | None) -> int:
     return names.index(name)
 
 
-def _score_columns(model: Any, features: Any, remark: Callable[[str], None]) -> dict[str, Any]:
+def _score_columns(model: Any, chunks: Any, remark: Callable[[str], None]) -> dict[str, Any]:
+    import numpy as np
+
     classes = model.classes_.tolist()
     svm = model[-1] if hasattr(model, "steps") else model
     svm.set_params(decision_function_shape="ovr")
-    with warnings.catch_warnings(action="ignore", category=TableWarning):  # predicting gave them
-        values = model.decision_function(features)
-        chances = model.predict_proba(features).T if hasattr(model, "predict_proba") else ()
+    has_chances = hasattr(model, "predict_proba")
+    parts = [(model.decision_function(X), model.predict_proba(X) if has_chances else ()) for X in chunks]
+    values, chances = (np.concatenate(one) for one in zip(*parts, strict=True))
+    chances = chances.T
     if len(classes) == 2:
         remark(f"A positive score means {excerpt(classes[1])}.")
     else:

@@ -193,9 +193,12 @@ class FileFlags:
         bool | None, flag("Whether there is a header, where that is unclear.", negative="--no-header")
     ] = None
     decimal: Annotated[str | None, flag("The decimal mark, `.` or `,`, where that is unclear.")] = None
+    date_order: Annotated[
+        str | None, flag("The order of day, month and year, where that is unclear: `dmy`, `mdy` or `ymd`.")
+    ] = None
     sheet: Annotated[str | None, flag("The workbook's sheet, if several hold tables.")] = None
     encoding: Annotated[
-        str | None, flag("The encoding of text that is neither Unicode nor Windows-1252, such as `gbk`.")
+        str | None, flag("The encoding of the text, where it is misjudged, such as `cp1250`.")
     ] = None
     separator: Annotated[str | None, flag("The character between cells, or `tab` or `space`.")] = None
     skip_lines: Annotated[str | None, flag("Lines to leave out, such as 2,3 or 1-5.")] = None

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from svmcurves._core.types import Floats
-from svmcurves._tables.column import NumberFormat
 from svmcurves._tables.messages import excerpt
+from svmcurves._tables.numerals import read_numbers
 from svmcurves._tables.reader import as_table, read_file
-from svmcurves._tables.reading import Reading
+from svmcurves._tables.reading import Hints, Reading
 from svmcurves._tables.table import Table
 
 # Each column's spellings. The first two columns are required.
@@ -36,7 +36,7 @@ def _read_columns(
     columns: Sequence[tuple[str, ...]],
 ) -> list[Floats | None]:
     """By name or, without a header, in their order. None stands for one that is absent."""
-    table = as_table(read_file(path, reading, note, sum(columns, ())), note)
+    table = as_table(read_file(path, reading, note, Hints(sum(columns, ()))), note)
     places = [j if j < len(table.names) else None for j in range(len(columns))]
     if table.has_header:
         places = [next((j for j in map(table.find, names) if j is not None), None) for names in columns]
@@ -65,7 +65,7 @@ def read_covariance(path: Path, reading: Reading, note: Callable[[str], None]) -
 
 
 def _full(table: Table, place: int) -> Floats:
-    values = table.numbers(place, NumberFormat()).astype(float)
+    values = read_numbers(table, place).astype(float)
     if np.isnan(values).any():
         raise table.fault(
             int(np.isnan(values).argmax()), f"column {excerpt(table.names[place])} has an empty cell."

@@ -200,7 +200,7 @@ class TaskFlags:
     def _from_data(self, path: Path) -> "Task":
         from svmcurves._tables.labelled import read_labelled
         from svmcurves._tables.messages import TableWarning
-        from svmcurves._tables.prepare.preparer import TablePreparer
+        from svmcurves._tables.preparer import TablePreparer
         from svmcurves._tasks.task import Task
 
         allowed = ("label", "drop", "text", "file", "student", "mapping", "labelling")
@@ -217,7 +217,7 @@ class TaskFlags:
             is_quantity=is_real,
         )
         data.note_unlabelled()
-        preparer = TablePreparer()
+        preparer = TablePreparer(text=data.text)
         with warnings.catch_warnings(action="ignore", category=TableWarning):
             rows = preparer.fit_transform(data.features[data.has_label])
         for remark in ["The columns were standardized.", *preparer.notes_]:

@@ -164,13 +164,18 @@ def _could_be_measured(failure: str, text: str) -> bool:
 
 Step = dict[str, Any]  # one step of a model file, unpacked
 
+# The blocks of version 3's learned preparation.
+_PARTS = {"Number": "value", "Gap": "gap"}
+_OF_WORDS = "words", "rarities", "spread"
+_OF_A_SCALE = "low", "high", "origin", "unit", "exponent", "mean", "spread"
+
 
 def upgrade_model_step(step: Step, version: int, kernels: Family[Any]) -> Step:
     """The step as today's format has it. A damaged one raises LookupError, TypeError or ValueError."""
-    if step["kind"] == "TablePreparer":
-        return _preparer_defaults(step["parameters"]) | step
-    if step["kind"] == "StandardScaler":
+    if version >= 4 or step["kind"] == "StandardScaler":
         return step
+    if step["kind"] == "TablePreparer":
+        return _with_column_kinds(_preparer_defaults(step["parameters"]) | step)
     _upgrade_model_kernels(step, version, kernels)
     if version < 2:
         step = _with_merged_support(step)
@@ -194,6 +199,54 @@ def _preparer_defaults(parameters: dict[str, Any]) -> Step:
         "label": parameters["label"],
         "layout": parameters["columns"],
     }
+
+
+def _with_column_kinds(step: Step) -> Step:
+    """Up to version 3 a preparation has a schema, and either a standardizer or weighted blocks."""
+    ranges = step["ranges"]
+    spans = [None] * len(step["numeric"]) if ranges is None else np.nan_to_num(ranges).T.tolist()
+    columns: dict[str, dict[str, Any]] = {}
+    for name, span in zip(step["numeric"], spans, strict=True):
+        decimal, unit = step["formats"].get(name, (None, ""))
+        columns[name] = {"kind": "Number", "span": span and tuple(span), "decimal": decimal, "unit": unit}
+    for name, order in step["dates"].items():
+        columns[name] = {"kind": "GuessedDate", "is_day_first": order and order == "day first"}
+    for name, levels in step["levels"].items():
+        unseen = 0.5 if "blocks" in step else 0.0
+        columns[name] = {
+            "kind": "Level",
+            "is_exact": step["exact_text"] is True,
+            "levels": levels,
+            "unseen": unseen,
+        }
+    scaling = {"only_fills": not step["parameters"]["standardize"]}
+    if "blocks" in step:
+        columns, widths = _with_blocks(columns, step["blocks"])
+        scaling |= {"means": np.zeros(sum(widths)), "inverse_spreads": np.repeat(step["weights"], widths)}
+    fitted = {"n_features_in_": len(step["layout"]) or len(columns)} | step["fitted"]
+    listed = [{"name": name} | column for name, column in columns.items()]
+    return step | scaling | {"columns": listed, "fitted": fitted}
+
+
+def _with_blocks(formats: dict[str, Any], blocks: Any) -> tuple[dict[str, Any], list[int]]:
+    """The columns that have blocks, in their order, and each block's number of features."""
+    columns: dict[str, Any] = {}
+    widths = []
+    for kind, block in blocks:
+        name = block["column"]
+        if kind == "Words":
+            columns[name] = {"kind": "Text", "reads_all": False} | {key: block[key] for key in _OF_WORDS}
+            widths.append(len(block["words"]))
+        elif kind == "Levels":
+            columns[name] = formats[name]
+            widths.append(1 if len(block["levels"]) == 2 else len(block["levels"]))
+        else:
+            column = columns.setdefault(name, formats[name] | {"parts": ()})
+            column["parts"] += (block["period"] if kind == "Cycle" else _PARTS[kind],)
+            if kind == "Number":
+                column["scale"] = tuple(block[key] for key in _OF_A_SCALE)
+            widths.append(2 if kind == "Cycle" else 1)
+    return columns, widths
 
 
 def _with_merged_support(step: Step) -> Step:

@@ -1,12 +1,12 @@
-"""One column's cells: whether they hold numbers, and which of their spellings are one label or level."""
+"""One column's cells, and which of their spellings are one label or level."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,12 @@ from pyarrow import compute
 
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices
-from svmcurves._tables.cells import MISSING_NUMBERS, is_missing_number, is_number, label_key, split_unit
+from svmcurves._tables.cells import MISSING_NUMBERS, label_key, tidy
 from svmcurves._tables.messages import excerpt, some
 
-_GAPS = sorted({form for mark in MISSING_NUMBERS for form in (mark, mark.upper(), mark.title())} | {"NaN"})
+_MARKS = pa.array(
+    {form for mark in MISSING_NUMBERS for form in (mark, mark.upper(), mark.title())} - {""} | {"NaN"}
+)
 _FIRST_CELLS = 100  # most columns of words show themselves by then
 
 
@@ -28,7 +30,10 @@ class Column:
     cells: Any  # an array of numbers with NaN, or any of pandas' arrays of strings with "", where empty
     parsed_with: str | None = None  # the decimal mark, if the numbers were text and could depend on it
     spell: Callable[[], Any] | None = None  # reads those numbers again, as text
-    is_categorical: bool = False  # declared so, whatever it holds
+    is_categorical: bool = False  # by its type, whatever it holds
+    is_declared: bool = False  # its file lists its levels, so letter case tells them apart
+    is_trimmed: bool = False  # of stray spaces
+    lists: Any = None  # the cells as they were, if they hold lists of numbers
 
     @classmethod
     def of_series(cls, series: pd.Series) -> "Column":
@@ -38,11 +43,17 @@ class Column:
             return cls(series.fillna("").array)
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
             return cls(series.to_numpy())
+        if series.dtype.kind in "Mm":  # spelling each distinct moment once is far quicker
+            codes, moments = pd.factorize(series)
+            return cls(np.array([*map(str, moments), ""], object)[codes])
         return cls.of_objects(series.astype(object).to_numpy())
 
     @classmethod
     def of_objects(cls, cells: Any) -> "Column":
         """None, NaN and "" are empty."""
+        first = cells[pd.notna(cells).argmax()]
+        if isinstance(first, list | tuple | np.ndarray) and len(first) and isinstance(first[0], Real):
+            return cls(np.full(len(cells), ""), lists=cells)
         if pd.api.types.infer_dtype(cells) in ("bytes", "mixed", "unknown-array"):
             cells = np.frompyfunc(_scalar, 1, 1)(cells)
         cells = np.where(pd.isna(cells), "", cells)
@@ -59,7 +70,7 @@ class Column:
                 _plain_numbers(text[:_FIRST_CELLS], decimal)
             numbers = _plain_numbers(text, decimal)
         except ValueError:
-            return cls(text.to_pandas().array)
+            return cls(text.combine_chunks().to_pandas().array, is_trimmed=True)
         return cls(numbers, decimal if numbers.dtype.kind == "f" else None, lambda: text.to_pandas().array)
 
     @property
@@ -70,9 +81,11 @@ class Column:
     def typed(self) -> pd.Series:
         """The cells as typed, without stray spaces."""
         cells = self.cells
-        if self.is_parsed:
+        if self.lists is not None:
+            cells = _as_text(np.frompyfunc(_scalar, 1, 1)(self.lists))
+        elif self.is_parsed:
             cells = _as_text(cells) if self.spell is None else self.spell()
-        return pd.Series(cells).str.strip()
+        return pd.Series(cells, copy=False) if self.is_trimmed else pd.Series(cells).str.strip()
 
     @cached_property
     def words(self) -> tuple[Indices, list[str]]:
@@ -100,12 +113,24 @@ def _plain_numbers(text: pa.ChunkedArray, decimal: str) -> Any:
         plain[:_FIRST_CELLS].cast(pa.float64())
         numbers = np.array(plain.cast(pa.float64()))
     except ValueError:
-        plain = compute.if_else(compute.is_in(text, pa.array(_GAPS)), None, plain)
-        numbers = np.array(plain.cast(pa.float64()))
+        chunks = map(_without_gaps, plain.chunks, text.chunks)
+        numbers = np.array(pa.chunked_array(chunks, text.type).cast(pa.float64()))
     if not np.any(numbers[:_FIRST_CELLS] != numbers[:_FIRST_CELLS].round()):
         with suppress(ValueError):
             return np.array(compute.ascii_ltrim(text, "+").cast(pa.int64()))
     return numbers
+
+
+def _without_gaps(cells: pa.Array, typed: pa.Array) -> pa.Array:
+    """The marks of missing cells become nulls, with no copy of the text.
+
+    Empty ones are the quickest to find.
+    """
+    is_filled = compute.binary_length(typed).to_numpy() > 0
+    if is_filled[:_FIRST_CELLS].all() or compute.is_in(typed[:_FIRST_CELLS], _MARKS).true_count:
+        is_filled &= ~np.asarray(compute.is_in(typed, _MARKS))
+    valid = pa.py_buffer(np.packbits(np.r_[np.zeros(cells.offset, bool), is_filled], bitorder="little"))
+    return pa.Array.from_buffers(cells.type, len(cells), [valid, *cells.buffers()[1:]], offset=cells.offset)
 
 
 def _with_points(cells: pa.Array) -> pa.Array:
@@ -144,49 +169,26 @@ def _as_text(cells: Any, *, among_text: bool = False) -> Any:
     return np.array([text_of(cell, among_text=among_text) for cell in cells.tolist()], object)
 
 
-_JUDGED_ROWS = 300  # evenly spread; they decide whether all of a column is worth parsing
-_FEW_LEVELS = 12  # doses such as "5 mg" and "10 mg" are categories, and more are amounts
-_CODE = re.compile(r"[A-Z].*\d.*")
-
-
-@dataclass(frozen=True)
-class NumberFormat:
-    decimal: str | None = None  # None if no cell showed it
-    unit: str = ""
-
-
-class Content(Enum):
-    NUMBERS = auto()  # but for typing errors
-    AMOUNTS = auto()  # numbers with one unit
-    SEVERAL_UNITS = auto()
-    CODES = auto()  # categories, most of them numeric
-    WORDS = auto()
-
-
-def content_of(column: Column) -> Content:
-    judged = [text for text in column.some_words(_JUDGED_ROWS) if not is_missing_number(text)]
-    if judged and 5 * sum(is_number(split_unit(text)[0]) for text in judged) < len(judged):
-        return Content.WORDS
-
-    counts = Counter({text: count for text, count in column.counts().items() if not is_missing_number(text)})
-    words = {text: count for text, count in counts.items() if not is_number(text)}
-    if not words:
-        return Content.NUMBERS
-    is_varied = len(counts) > min(_FEW_LEVELS, counts.total() // 2)
-    units = {split_unit(word)[1] for word in words}
-    if 2 * sum(words.values()) >= counts.total():
-        if "" in units or not is_varied:
-            return Content.WORDS
-        return Content.AMOUNTS if len(units) == 1 else Content.SEVERAL_UNITS
-    if len(counts) <= _FEW_LEVELS and min(words.values()) >= max(3, counts.total() / 20):  # 0, 1, 2, "3+"
-        return Content.CODES
-    widths = {len(text) for text in counts if text not in words}
-    is_coded = 2 * sum(_CODE.fullmatch(word) is not None for word in words) > len(words)
-    is_regular = len(words) >= 3 or (len(widths) == 1 and min(widths) >= 3)
-    return Content.CODES if is_coded and is_regular else Content.NUMBERS
-
-
 _STOPS = re.compile(r"[.,;:!]+$|(?<=[^\W\d])\.")  # at the end, or after a letter as in "U.S."
+
+
+def kept_apart(column: Column) -> set[str]:
+    """The spellings whose letter case means something: hId beside hid, or any that a file declares."""
+    groups = defaultdict(set)
+    for text in column.words[1]:
+        spelling = tidy(text)
+        groups[spelling.casefold()].add(spelling)
+    rivals = (spelling for group in groups.values() if len(group) > 1 for spelling in group)
+    return {spelling for spelling in rivals if column.is_declared or not _has_usual_case(spelling)}
+
+
+def _has_usual_case(text: str) -> bool:
+    return all(word in (word.lower(), word.upper(), word.title(), word.capitalize()) for word in text.split())
+
+
+def level_key(text: str, apart: Collection[str]) -> str:
+    """The form in which a level is compared."""
+    return tidy(text) if apart and tidy(text) in apart else label_key(text)
 
 
 def commonest_spellings(
@@ -198,8 +200,9 @@ def commonest_spellings(
     if exact:
         return [text or None for text in texts], []
     groups = defaultdict(list)
+    apart = kept_apart(column)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        groups[label_key(text)].append(text)
+        groups[level_key(text, apart)].append(text)
     kept = {name: group for name, group in groups.items() if name not in missing}
     shown = {text: " ".join(group[0].split()) for group in kept.values() for text in group}
     return [shown.get(text) for text in texts], [group for group in kept.values() if len(group) > 1]

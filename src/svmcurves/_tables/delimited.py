@@ -14,7 +14,7 @@ from pyarrow import compute, csv
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
-from svmcurves._tables.cells import MISSING_WORDS, is_number
+from svmcurves._tables.cells import MISSING_WORDS, is_number, key
 from svmcurves._tables.column import Column
 from svmcurves._tables.grid import Grid, make_table
 from svmcurves._tables.messages import excerpt, fault, lines_named, some
@@ -22,6 +22,7 @@ from svmcurves._tables.reading import Reading, check_size
 from svmcurves._tables.table import Table
 
 _SEPARATORS = "\t;|, "  # of equally regular ones the first is taken, since the later are common in cells
+_NO_SEPARATOR = "\x1f"  # a character that no text has, for a file of one column
 _JUDGED_LINES = 80
 _JUDGED_CHARACTERS = 100_000
 _STRICT_LINES = 200
@@ -33,18 +34,32 @@ _LARGEST_BLOCK = 2**31 - 1
 
 
 def delimited_grid(
-    path: Path, text: str, separator: str | None, decimal: str | None, note: Callable[[str], None]
+    path: Path,
+    text: str,
+    separator: str | None,
+    decimal: str | None,
+    note: Callable[[str], None],
+    only_column: str | None = None,
 ) -> Grid:
+    """Cut the text into cells.
+
+    A line that is just the name of the `only_column` shows that it has no others.
+    """
     if hint := re.match(r'"?sep=(.)"?[,;]*\n', text):  # Excel's own way to name the separator
         text = text[hint.end() - 1 :]
         separator = separator or hint[1]
         if separator == '"' or not separator.isascii():
             raise fault(path, 1, f"{separator!r} cannot be a separator. Save the file with commas or tabs.")
     lines = _first_lines(path, text)
+    if separator is None and only_column is not None:
+        top = (line.strip('" ') for line in text.split("\n", _JUDGED_LINES)[:_JUDGED_LINES])
+        separator = _NO_SEPARATOR if key(only_column) in map(key, top) else None
     separator = separator or _find_separator(lines, decimal)
     counts = [len(_split(line, separator)) for line in lines] or [1]
     usual = Counter(reversed(counts)).most_common(1)[0][0]
     text, separator, has_quotes = _without_padding(text, separator)
+    if usual == 1 and has_quotes:  # pandas writes a lone column's missing cell so, and it is no empty row
+        text = re.sub(r'(?m)^""$', "NA", text)
     # Blank lines at the end are no rows. Only a quotation mark needs the `_END`. Either step copies the text.
     if has_quotes or not text.endswith("\n") or text[-2:].isspace():
         text = text.rstrip(" \n") + "\n"
@@ -59,7 +74,7 @@ def delimited_grid(
         raise _unmatched(path, int(grid.lines[-1]))
     if has_quotes:
         _check_quotes(path, text, line_count, grid, separator, note)
-    return grid
+    return replace(grid, separator=separator)
 
 
 def _first_lines(path: Path, text: str) -> list[str]:
@@ -85,6 +100,8 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
         lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines]
     candidates = common[:-1] if " " in common[1:] else common
     best = max(candidates, key=partial(_regularity, lines), default=",")
+    if best == " " and 2 * _regularity(lines, " ") <= len(lines) and len(lines[0].split()) == 1:
+        return _NO_SEPARATOR  # one name above sentences of any length
     if " " not in common[1:]:
         return best
     # Titles, remarks and cells have spaces too, so spaces must explain more than one broken row.
@@ -256,7 +273,9 @@ def read_arff(path: Path, text: str, reading: Reading, note: Callable[[str], Non
     for j, (_, kind) in enumerate(declared):
         if kind.lower() not in ("numeric", "real", "integer"):
             table.columns[j] = Column(
-                table.columns[j].typed.replace("?", "").array, is_categorical=kind == "{"
+                table.columns[j].typed.replace("?", "").array,
+                is_categorical=kind == "{",
+                is_declared=kind == "{",
             )
             marks = [
                 excerpt(word) for word in table.columns[j].words[1] if word and word.lower() in MISSING_WORDS

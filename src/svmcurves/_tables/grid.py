@@ -15,15 +15,17 @@ from pyarrow import compute
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Indices, Mask
-from svmcurves._tables.cells import evident_mark, is_missing_number, is_number, key
+from svmcurves._tables.cells import currency_of, evident_mark, is_missing_number, is_number, key
 from svmcurves._tables.column import Column, text_of
 from svmcurves._tables.messages import excerpt, fault, lines_named
-from svmcurves._tables.reading import Reading, check_size
+from svmcurves._tables.reading import NO_HINTS, Hints, Reading, check_size
 from svmcurves._tables.table import Table
 
 _Record = tuple[int, list[str]]  # a line's number, and its cells without stray spaces
 _MOST_TITLES = 30
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|average|mean)\W*")
+_REMARK = re.compile(r"(notes?|sources?|quelle|fuente|remarks?)\b|[*†]|.*:$")
+_UNIT = re.compile(r"%|°[CF]?|\[\D+\]")
 _BOUND = re.compile(r"[<>≤≥~]=? ?[\d.,]+")  # a measurement such as <5, which no unit looks like
 _MOST_FOOTERS = 10
 _SAMPLE_ROWS = 200
@@ -38,6 +40,7 @@ class Grid:
     columns: list[Any]  # Arrow's arrays of text, or for a workbook NumPy's of objects
     lines: Indices
     counts: Indices | None = None  # of each record's cells, if it is text
+    separator: str | None = None
 
     def records(self, rows: Indices) -> list[_Record]:
         cells = zip(
@@ -75,7 +78,7 @@ class _Layout:
     header_line: int  # or the data's first
     first_line: int  # of the data
     width: int
-    has_numbers: bool
+    numeric: list[int]  # the columns that hold numbers
 
 
 def make_table(
@@ -83,10 +86,10 @@ def make_table(
     grid: Grid,
     reading: Reading,
     note: Callable[[str], None],
-    known_names: Collection[str] = (),
+    hints: Hints = NO_HINTS,
     declared: list[str] | None = None,
 ) -> Table:
-    """Make the table. `known_names` help to find the header, unless the format has `declared` it."""
+    """Make the table. Its header is found, unless the format has `declared` it."""
     is_blank = np.zeros(len(grid.lines), bool)
     is_blank[grid.rows_like([])] = True
     size = np.clip(_SAMPLE_CELLS // len(grid.columns), _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS)
@@ -94,10 +97,10 @@ def make_table(
         raise fault(path, None, "no data: the file has no rows.")
     sample = grid.records(np.flatnonzero(~is_blank)[:size])
     if declared is None:
-        layout = _find_layout(path, sample, reading.header, known_names, note)
+        layout = _find_layout(path, sample, reading.header, hints.names, note)
     else:
-        layout = _Layout(declared, sample[0][0], sample[0][0], len(declared), has_numbers=False)
-    rows = _data_rows(grid, layout, is_blank, reading, note)
+        layout = _Layout(declared, sample[0][0], sample[0][0], len(declared), numeric=[])
+    rows = _data_rows(grid, layout, is_blank, reading, hints, note)
     header = layout.header or []
     if not len(rows):
         raise fault(path, None, "no data: the file has a header but no rows.")
@@ -122,19 +125,31 @@ def make_table(
         with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the interpreter's lock
             columns = list(threads.map(lambda j: Column.of_text(grid.cells(j, rows), mark or "."), kept))
     unnamed_first = bool(named) and not titles[kept[0]]
-    return Table(path, names, columns, grid.lines[rows], reading, note, bool(named), unnamed_first, mark)
+    return Table(
+        path,
+        names,
+        columns,
+        grid.lines[rows],
+        reading,
+        note,
+        bool(named),
+        unnamed_first,
+        mark,
+        grid.separator,
+    )
 
 
 def _data_rows(
-    grid: Grid, layout: _Layout, is_blank: Mask, reading: Reading, note: Callable[[str], None]
+    grid: Grid, layout: _Layout, is_blank: Mask, reading: Reading, hints: Hints, note: Callable[[str], None]
 ) -> Indices:
     is_data = ~is_blank & (grid.lines >= layout.first_line)
     if layout.header and len(again := [row for row in grid.rows_like(layout.header) if is_data[row]]):
         is_data[again] = False
         note(f"The header comes again ({lines_named(grid.lines[again])}), and is skipped there.")
     rows = np.flatnonzero(is_data)
-    footers: list[int] = []
-    while len(rows) > 2 and len(footers) < _MOST_FOOTERS and _is_footer(grid, rows, layout):
+    footers = _notes_below(grid, rows, layout, is_blank)
+    rows = rows[: len(rows) - len(footers)]
+    while len(rows) > 2 and len(footers) < _MOST_FOOTERS and _is_footer(grid, rows, layout, hints):
         footers.insert(0, grid.lines[rows[-1]])
         rows = rows[:-1]
     if footers:
@@ -145,9 +160,29 @@ def _data_rows(
     return rows
 
 
-def _is_footer(grid: Grid, rows: Indices, layout: _Layout) -> bool:
+def _notes_below(grid: Grid, rows: Indices, layout: _Layout, is_blank: Mask) -> list[int]:
+    """The last lines, if an empty row sets them off and none has a number where the table has numbers."""
+    last = rows[2:][-_MOST_FOOTERS:]
+    if not layout.numeric or not is_blank[last - 1].any():
+        return []
+    notes: list[int] = []
+    lines: list[int] = []
+    for row, (line, cells) in zip(last[::-1], grid.records(last)[::-1], strict=True):
+        own = [cells[j] for j in layout.numeric if j < len(cells)]
+        is_worded = not all(map(is_missing_number, own))
+        if any(map(is_number, own)) or not (is_worded or 2 * _filled(cells) <= layout.width + 1):
+            break
+        lines.insert(0, line)
+        if is_blank[row - 1]:
+            notes = list(lines)
+    return notes
+
+
+def _is_footer(grid: Grid, rows: Indices, layout: _Layout, hints: Hints) -> bool:
     cells = grid.records(rows[-1:])[0][1]
     first = next(j for j, cell in enumerate(cells) if cell)
+    if cells[first] in hints.levels or key(cells[first]) in hints.levels:
+        return False
     return _holds_totals_or_remark(cells, layout) and not grid.holds(first, cells[first], rows[:-1]).any()
 
 
@@ -205,7 +240,7 @@ def _find_layout(
     if at:
         note(f"The text above the table ({lines_named(line for line, _ in sample[:at])}) is skipped.")
     if not header:
-        return _Layout(None, sample[at][0], sample[at][0], rows.width, bool(rows.numeric))
+        return _Layout(None, sample[at][0], sample[at][0], rows.width, rows.numeric)
 
     names = [rows.cells[at][0].removeprefix("# "), *rows.cells[at][1:]]
     start = at + 1
@@ -221,17 +256,19 @@ def _find_layout(
             f"The types or units under the header ({lines_named(skipped)}) are skipped. If line "
             f"{sample[at][0]} is a title and no header, pass {option('skip_lines', [sample[at][0]])}."
         )
-    return _Layout(names, sample[at][0], sample[start][0], rows.width, bool(rows.numeric))
+    return _Layout(names, sample[at][0], sample[start][0], rows.width, rows.numeric)
 
 
 def _holds_totals_or_remark(cells: list[str], layout: _Layout) -> bool:
     """Whether a row at the end, whose first word no other row has, holds totals or a remark."""
     filled = [cell for cell in cells if cell]
-    if is_number(filled[0]) or not layout.has_numbers:
+    if is_number(filled[0]) or not layout.numeric:
         return False
     if len(filled) == 1:
         return layout.width > 2 and bool(cells[0]) and re.search(r"^\W|\s", cells[0]) is not None
-    return _TOTAL.fullmatch(key(filled[0])) is not None
+    is_measured = any(j < len(cells) and is_number(cells[j]) for j in layout.numeric)
+    is_remark = _REMARK.match(key(filled[0])) is not None and not is_measured
+    return is_remark or _TOTAL.fullmatch(key(filled[0])) is not None
 
 
 class _Rows:
@@ -305,7 +342,8 @@ class _Rows:
         """Whether a row under the header holds types, units or roles."""
         numbers, words = self._among_numbers(at)
         is_ruled = not "".join(self.cells[at]).strip("-–—")  # dashes stand for no unit
-        is_worded = is_ruled or (words > 0 and 2 * words >= len(self.numeric))
+        has_sign = any(_UNIT.fullmatch(cell) or cell == currency_of(cell) != "" for cell in self.cells[at])
+        is_worded = is_ruled or has_sign or (words > 0 and 2 * words >= len(self.numeric))
         is_measured = numbers or any(_BOUND.fullmatch(cell) for cell in self.cells[at])
         return not is_measured and (is_worded or not is_first) and not any(self._recurs(at))
 

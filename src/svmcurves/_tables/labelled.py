@@ -14,8 +14,9 @@ from svmcurves._tables.cells import is_number
 from svmcurves._tables.column import as_classes
 from svmcurves._tables.libsvm import SparseRows
 from svmcurves._tables.messages import excerpt, lines_named
+from svmcurves._tables.numerals import typed_frame, typed_values
 from svmcurves._tables.reader import as_table, read_file
-from svmcurves._tables.reading import Reading
+from svmcurves._tables.reading import Hints, Reading
 from svmcurves._tables.table import Table
 
 # So many different numbers can still be classes, such as half stars or digits.
@@ -33,6 +34,7 @@ class Labelled:
     has_label: Mask
     labels: Any  # of the rows that have one
     groups: Indices | None  # likewise
+    text: tuple[str, ...]  # the features that were named as categories
 
     def refuse_missing(self) -> None:
         if isinstance(self.features, pd.DataFrame):
@@ -59,7 +61,7 @@ def read_labelled(
     for_quantities: str = _REGRESSION,
 ) -> Labelled:
     """`for_quantities` is the option that a message names when the labels are too many for classes."""
-    found = read_file(path, reading, note, [name for name in (label, group, *drop, *text) if name])
+    found = read_file(path, reading, note, Hints([name for name in (label, group, *drop, *text) if name]))
     is_whole = label in (None, "label") and not (drop or text or group)
     rows = (
         found if isinstance(found, SparseRows) and found.stays_sparse and keep_sparse and is_whole else None
@@ -99,10 +101,11 @@ def read_labelled(
         table,
         table.names[place],
         tuple(table.names + ([] if rows is None else rows.names)),
-        table.frame(kept, categories) if rows is None else rows.values,
+        typed_frame(table, kept, categories) if rows is None else rows.values,
         has_label,
         labels,
         _groups(table, grouping[0], has_label) if grouping else None,
+        tuple(table.names[j] for j in categories if j in kept),
     )
 
 
@@ -131,7 +134,7 @@ def refuse_missing(table: Table, frame: pd.DataFrame) -> None:
 
 
 def _quantities(table: Table, place: int) -> Floats:
-    values = table.values(place)
+    values = typed_values(table, place)
     name = excerpt(table.names[place])
     remedy = f"Choose the column with {option('label')}."
     if not (isinstance(values, np.ndarray) and values.dtype.kind in "fiu"):

@@ -1,15 +1,15 @@
 """The one reader behind `read_table` and every command. A file's content says what it is."""
 
 import io
-import json
 import os
 import warnings
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -21,10 +21,8 @@ from svmcurves._core.options import option
 from svmcurves._tables.cells import MISSING_WORDS
 from svmcurves._tables.column import (
     Column,
-    Content,
     as_classes,
     commonest_spellings,
-    content_of,
     describe_merges,
     lookalikes,
 )
@@ -32,7 +30,8 @@ from svmcurves._tables.delimited import delimited_grid, is_arff, read_arff
 from svmcurves._tables.grid import make_table
 from svmcurves._tables.libsvm import SparseRows, is_libsvm, parse_libsvm
 from svmcurves._tables.messages import TableWarning, excerpt, fault, some
-from svmcurves._tables.reading import Reading, check_bytes, check_size
+from svmcurves._tables.numerals import Content, content_of, typed_values
+from svmcurves._tables.reading import NO_HINTS, Hints, Reading, check_bytes, check_size
 from svmcurves._tables.table import Table
 from svmcurves._tables.workbook import workbook_grid
 
@@ -46,6 +45,7 @@ def read_table(
     text: Sequence[str] = (),
     header: bool | None = None,
     decimal: str | None = None,
+    date_order: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
@@ -64,8 +64,9 @@ def read_table(
         text: Columns of categories that look like numbers.
         header: Whether there is a header, where that is unclear.
         decimal: The decimal mark, "." or ",", where that is unclear.
+        date_order: "dmy", "mdy" or "ymd". Dates stay text, and the frame passes this on to `TablePreparer`.
         sheet: The workbook's sheet, if several hold tables.
-        encoding: The name of the encoding, for text that is neither Unicode nor Windows-1252.
+        encoding: The name of the encoding, where it is misjudged.
         separator: The character between cells.
         skip_lines: Lines to leave out, counted from 1.
         exact_text: Keep labels and levels as typed, and take only empty ones for missing.
@@ -79,6 +80,7 @@ def read_table(
     reading = Reading(
         header=header,
         decimal=decimal,
+        date_order=date_order,
         sheet=sheet,
         encoding=encoding,
         separator=separator,
@@ -87,7 +89,7 @@ def read_table(
     )
     notes: list[str] = []
     text = [text] if isinstance(text, str) else text
-    found = read_file(Path(path), reading, notes.append, [*text, *filter(None, [label])])
+    found = read_file(Path(path), reading, notes.append, Hints([*text, *filter(None, [label])]))
     if isinstance(found, SparseRows) and found.stays_sparse:
         frame = pd.DataFrame.sparse.from_spmatrix(sparse.csc_matrix(found.values), columns=found.names)
         if pd.isna(frame.dtypes.iloc[0].fill_value):  # pandas 3.0 takes the absent cells for missing ones
@@ -110,7 +112,7 @@ def _frame(table: Table, label: str | None, text: Sequence[str]) -> pd.DataFrame
         if j == labels and j not in categories and (label is not None or _holds_classes(table, j)):
             columns[name] = _labels(table, j)
         elif j not in index:
-            columns[name] = _merged(table, j, table.values(j, is_text=j in categories))
+            columns[name] = _merged(table, j, typed_values(table, j, is_text=j in categories))
     frame = table.to_frame(columns)
     if index:
         column = table.columns[index[0]]
@@ -122,6 +124,8 @@ def _holds_classes(table: Table, place: int) -> bool:
     """Whether a column that only its name or place marks as labels can be. Numbers are read as numbers."""
     column = table.columns[place]
     is_as_typed = table.reading.exact_text or column.is_categorical
+    if column.lists is not None:
+        return False
     if not is_as_typed and (column.is_parsed or content_of(column) is not Content.WORDS):
         return False
     return not _holds_names(column) and len(column.words[1]) <= max(20, len(table.lines) // 3)
@@ -140,6 +144,9 @@ def _labels(table: Table, place: int) -> Any:
 
 def _merged(table: Table, place: int, values: Any) -> Any:
     column = table.columns[place]
+    if column.lists is not None:
+        table.note(f"Column {excerpt(table.names[place])} holds lists, which are kept as they are.")
+        return values
     if values.dtype.kind in "iuf" or _holds_names(column):
         return values
     shown, merged = commonest_spellings(column, MISSING_WORDS, exact=table.reading.exact_text)
@@ -152,13 +159,13 @@ def _merged(table: Table, place: int, values: Any) -> Any:
 
 
 def read_file(
-    path: Path, reading: Reading, note: Callable[[str], None], known_names: Collection[str] = ()
+    path: Path, reading: Reading, note: Callable[[str], None], hints: Hints = NO_HINTS
 ) -> Table | SparseRows:
-    """Read any format. `known_names` are columns that the caller expects, which help to find the header."""
+    """Read any format. A LIBSVM file stays sparse."""
     data = _read_bytes(path)
     if data.startswith((_ZIP, _OLD_WORKBOOK)):
         grid = workbook_grid(path, data, reading, note, is_archive=data.startswith(_ZIP))
-        return make_table(path, grid, reading, note, known_names)
+        return make_table(path, grid, reading, note, hints)
     if data.startswith(_PARQUET) and b"\0" in data:
         return _read_parquet(path, data, reading, note)
     text = _decode(path, data, reading.encoding, note)
@@ -171,9 +178,9 @@ def read_file(
         return read_arff(path, text, reading, note)
     if reading.separator is None and is_libsvm(path, text):
         return parse_libsvm(path, text)
-    grid = delimited_grid(path, text, reading.separator, reading.decimal, note)
+    grid = delimited_grid(path, text, reading.separator, reading.decimal, note, hints.only_column)
     del text
-    return make_table(path, grid, reading, note, known_names)
+    return make_table(path, grid, reading, note, hints)
 
 
 def as_table(found: Table | SparseRows, note: Callable[[str], None], *, labels_only: bool = False) -> Table:
@@ -196,7 +203,9 @@ def _read_parquet(path: Path, data: bytes, reading: Reading, note: Callable[[str
         about = parquet.read_metadata(io.BytesIO(data))
         check_size(path, about.num_rows, about.num_columns)
         check_bytes(path, sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups)))
-        frame = parquet.read_table(io.BytesIO(data)).to_pandas(integer_object_nulls=True)  # all their digits
+        # In nanoseconds, Spark's dates in the year 9999 would wrap round.
+        found = parquet.read_table(io.BytesIO(data), coerce_int96_timestamp_unit="us")
+        frame = found.to_pandas(integer_object_nulls=True)  # with all their digits
         frame = frame.reset_index([name for name in frame.index.names if name not in (None, *frame)])
     except DataError:
         raise
@@ -215,6 +224,19 @@ def _read_parquet(path: Path, data: bytes, reading: Reading, note: Callable[[str
 _ZIP = b"PK\x03\x04"
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
+# Those for Central Europe, Turkish and Traditional Chinese are left out: Western tables were taken for them.
+_CODE_PAGES = "cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "gb18030", "cp932", "cp949"
+_UNICODE = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "utf-32-le",
+    "utf-32-be",
+)
 _CHUNK = 1 << 18  # bytes, which are counted within the processor's cache
 _TRUSTED_BYTES = 1 << 27  # a larger content is measured before it is held in memory
 _TITLE_LINES = 1000  # allowed beyond the limit on rows, before the rows themselves are counted
@@ -275,7 +297,7 @@ def _unpacked(path: Path, packed: IO[bytes]) -> Iterator[IO[bytes]]:
         return
     with zipfile.ZipFile(packed) as archive:
         names = archive.namelist()
-        if {"[Content_Types].xml", "xl/workbook.xml", "mimetype"} & set(names):  # a workbook
+        if {"[Content_Types].xml", "xl/workbook.xml", "content.xml"} & set(names):  # a workbook
             packed.seek(0)
             yield packed
             return
@@ -290,16 +312,23 @@ def _unpacked(path: Path, packed: IO[bytes]) -> Iterator[IO[bytes]]:
 
 def _decode(path: Path, data: bytes, encoding: str | None, note: Callable[[str], None]) -> str:
     """Return the text, with plain line feeds."""
-    name = encoding or json.detect_encoding(data)  # one of Unicode's, by a mark or by the zeros
-    remedy = f"name its encoding with {option('encoding')}, such as gbk, shift_jis or cp1251"
+    remedy = f"name its encoding with {option('encoding')}, such as cp1252, cp1250 or big5"
+    name = encoding
+    if name is None:
+        data = data.removesuffix(b"\x1a")  # DOS's mark for the end of a file
+        allowed = _UNICODE + _CODE_PAGES
+        name = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=allowed, compat_names=False)[
+            "encoding"
+        ]
+        if name is None:
+            raise fault(path, None, f"this is binary data, not a table. If it is text, {remedy}.")
+        if name not in _UNICODE:
+            note(f"{path} is not Unicode, and was read as {name}. If letters look wrong, {remedy}.")
     try:
         text = data.decode(name)
     except LookupError:
         raise DataError(f"{option('encoding', name)} is not a known encoding of text.") from None
     except UnicodeError as error:
-        if encoding is None and name == "utf-8":
-            note(f"{path} is not Unicode, and was read as Windows-1252. If letters look wrong, {remedy}.")
-            return _decode(path, data, "cp1252", note)
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise fault(
             path, line, f"this is binary data, or not valid {name}. If it is text, {remedy}."

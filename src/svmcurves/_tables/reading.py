@@ -1,6 +1,6 @@
 """The options that settle how a file is read, and the limits on its size."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._tables.messages import fault
 
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -23,10 +24,13 @@ class Reading:
     separator: str | None = None
     skip_lines: Sequence[int] = ()
     exact_text: bool = False
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
             checks.choice(option("decimal"), self.decimal, (".", ","))
+        if self.date_order is not None:
+            self.date_order = checks.choice(option("date_order"), str(self.date_order).lower(), DATE_ORDERS)
         if self.separator is not None:
             self.separator = _SEPARATOR_NAMES.get(str(self.separator).lower(), str(self.separator))
             if len(self.separator) != 1 or self.separator in '"\r\n' or not self.separator.isascii():
@@ -34,6 +38,17 @@ class Reading:
         lines = [self.skip_lines] if isinstance(self.skip_lines, int | str) else self.skip_lines
         self.skip_lines = sorted({checks.integer(option("skip_lines"), line, 1) for line in lines})
 
+
+@dataclass(frozen=True)
+class Hints:
+    """What the caller expects of a file. It helps to tell the header and the last row from other lines."""
+
+    names: Collection[str] = ()
+    levels: Collection[str] = ()  # that a model knows, in any of its columns
+    only_column: str | None = None  # the name, if a model needs a single column
+
+
+NO_HINTS = Hints()
 
 # The largest tables that are read. docs/formats.md states them.
 MAX_BYTES = 2 * 10**9
@@ -67,5 +82,6 @@ def check_bytes(path: Path, size: int) -> None:
 def check_encoded_size(rows: int, features: int) -> None:
     if rows * features > 2 * MAX_CELLS:
         raise DataError(
-            f"With its text columns encoded the table passes {2 * MAX_CELLS:,} cells. Drop some of them."
+            f"With its text encoded the table passes {2 * MAX_CELLS:,} cells. Use fewer rows at a time, or "
+            "columns."
         )

@@ -1,39 +1,26 @@
-"""A table from a file or a DataFrame: columns that become numbers, words or labels on request."""
+"""A table from a file or a DataFrame: its columns by name, and its labels."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+from scipy import sparse
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
-from svmcurves._core.types import Floats, Indices
+from svmcurves._core.types import Indices
 from svmcurves._tables import cells
-from svmcurves._tables.cells import (
-    as_known,
-    evident_mark,
-    is_missing_number,
-    is_number,
-    key,
-    label_key,
-    parse_number,
-)
-from svmcurves._tables.column import (
-    Column,
-    Content,
-    NumberFormat,
-    commonest_spellings,
-    content_of,
-    describe_merges,
-    whole_if_possible,
-)
+from svmcurves._tables.cells import evident_mark, is_missing_number, is_number, key, label_key
+from svmcurves._tables.column import Column, commonest_spellings, describe_merges
 from svmcurves._tables.messages import excerpt, fault, some
 from svmcurves._tables.reading import Reading
 
@@ -41,6 +28,11 @@ _USUAL_LABELS = ("label", "class", "target", "outcome")
 _UNNAMED = re.compile(r"unnamed: \d+(\.\d+)*")  # pandas' name for a column without one
 _JUDGED_ROWS = 1000
 _ORIGIN = "svmcurves"  # the key in a DataFrame's `attrs` for how its file was read
+
+
+class NumberFormat(NamedTuple):
+    decimal: str | None = None  # None if no cell showed it
+    unit: str = ""
 
 
 @dataclass(eq=False)
@@ -54,6 +46,7 @@ class Table:
     has_header: bool = True
     unnamed_first: bool = False
     first_rows_mark: str | None = None
+    separator: str | None = None
     formats: dict[str, NumberFormat] = field(default_factory=dict)  # of the columns read as numbers so far
 
     @classmethod
@@ -61,14 +54,17 @@ class Table:
         names = [str(name) for name in frame.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise DataError(f"{source} has two columns named {excerpt(repeated[0])}. Rename one.")
-        exact, formats = json.loads(frame.attrs.get(_ORIGIN, "[false, {}]"))
+        origin = json.loads(frame.attrs.get(_ORIGIN, "{}"))
         if set(frame.dtypes) == {np.dtype(float)}:  # a Series for each column would take longer than a fit
             columns = list(map(Column, frame.to_numpy().T))
         else:
             columns = [Column.of_series(series) for _, series in frame.items()]
-        table = cls(source, names, columns, np.arange(1, len(frame) + 1), Reading(exact_text=exact), note)
-        table.formats = {name: NumberFormat(*parts) for name, parts in formats.items()}
-        return table
+        for j, name in enumerate(names):
+            if name in origin.get("declared", ()):
+                columns[j] = replace(columns[j], is_declared=True)
+        reading = Reading(**origin.get("reading", {}))
+        formats = {name: NumberFormat(*parts) for name, parts in origin.get("formats", {}).items()}
+        return cls(source, names, columns, np.arange(1, len(frame) + 1), reading, note, formats=formats)
 
     def fault(self, row: int | None, cause: str) -> DataError:
         if row is not None and isinstance(self.source, str):
@@ -76,7 +72,8 @@ class Table:
         return fault(self.source, None if row is None else int(self.lines[row]), cause)
 
     def find(self, name: str) -> int | None:
-        return self._places.get(name, self._places.get(key(name)))
+        """Letter case does not matter, and "Order Date" finds order_date."""
+        return self._places.get(name, self._places.get(key(name), self._places.get(_spaced(name))))
 
     def column(self, name: str, given_as: str) -> int:
         """The place of a column given by name, or by number from 1."""
@@ -113,7 +110,9 @@ class Table:
     def index_columns(self) -> list[int]:
         """Those without a name that number or name the rows."""
         unnamed = [j for j, name in enumerate(self.names) if _UNNAMED.fullmatch(name.casefold())]
-        return [j for j in [0] * self.unnamed_first + unnamed if _is_index(self.columns[j])]
+        if self.unnamed_first:
+            unnamed.insert(0, 0)
+        return [j for j in unnamed if _is_index(self.columns[j])]
 
     def labels(self, place: int) -> Any:
         """Labels as text, None where missing."""
@@ -146,134 +145,40 @@ class Table:
             )
         return [numbers.get(name, name) if name else None for name in shown]
 
-    def frame(self, places: Iterable[int], text: Collection[int] = ()) -> pd.DataFrame:
-        """Columns as numbers with NaN, or as text. Those in `text` are categories."""
-        return self.to_frame({self.names[j]: self.values(j, is_text=j in text) for j in places})
-
     def to_frame(self, columns: Mapping[str, Any]) -> pd.DataFrame:
-        """The frame remembers how its numbers were written, so that a model fitted on it can."""
+        """The frame remembers how its file was read, so that a model fitted on it can."""
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(self.lines)), copy=False)
-        formats = {name: astuple(one) for name, one in self.formats.items() if one != NumberFormat()}
-        # As one string, since pandas copies `attrs` deeply in every operation.
-        frame.attrs[_ORIGIN] = json.dumps([self.reading.exact_text, formats])
+        origin = {
+            "reading": {"exact_text": self.reading.exact_text, "date_order": self.reading.date_order},
+            "formats": {name: one for name, one in self.formats.items() if one != NumberFormat()},
+            "declared": [name for name, one in zip(self.names, self.columns, strict=True) if one.is_declared],
+        }
+        frame.attrs[_ORIGIN] = json.dumps(
+            origin
+        )  # one string, since pandas copies `attrs` in every operation
         return frame
-
-    def values(self, place: int, *, is_text: bool = False) -> Any:
-        column, name = self.columns[place], excerpt(self.names[place])
-        if is_text or column.is_categorical:
-            return pd.Categorical(self.words(place))
-        content = Content.NUMBERS if column.is_parsed else content_of(column)
-        if content is Content.NUMBERS:
-            numbers = self.numbers(place)
-            if (code := _padded_code(column, numbers)) is not None:
-                self.note(
-                    f"Column {name} has leading zeros, as in {excerpt(code)}, and is read as numbers. "
-                    f"If it holds codes, pass {option('text', self.names[place])}."
-                )
-            return numbers
-        if content is Content.AMOUNTS:
-            unit = max(cells.split_unit(text)[1] for text in column.words[1])
-            self.note(f"Column {name} holds numbers in the unit {excerpt(unit)}, and is read as numbers.")
-            return self.numbers(place, NumberFormat(None, unit))
-        if content is Content.SEVERAL_UNITS:
-            self.note(f"Column {name} holds numbers in several units, so it is read as text. Convert them.")
-        if content is Content.CODES:
-            self.note(f"Column {name} holds numbers beside other codes, so it is read as categories.")
-        # As categories, a part of the rows that has only the numbers is still text.
-        is_mixed = any(map(is_number, column.some_words(_JUDGED_ROWS)))
-        return pd.Categorical(self.words(place)) if is_mixed else self.words(place)
 
     def words(self, place: int) -> Any:
         typed = self.columns[place].typed
-        is_missing = typed.str.lower().isin([""] if self.reading.exact_text else cells.MISSING_WORDS)
+        marks = [""] if self.reading.exact_text else sorted(cells.MISSING_WORDS)
+        is_missing = np.asarray(compute.is_in(compute.ascii_lower(pa.array(typed)), pa.array(marks)))
         return typed.mask(is_missing).array if is_missing.any() else typed.array
 
-    def numbers(self, place: int, known: NumberFormat | None = None) -> Floats:
-        """`known` is the training table's format, which settles what the column itself leaves open."""
-        column, name = self.columns[place], self.names[place]
-        mark = self.reading.decimal or (known.decimal if known else None) or self._file_mark
-        if column.is_parsed and column.parsed_with in (None, mark or "."):
-            values = column.cells
-            if name not in self.formats:
-                shows_point = (
-                    mark is None
-                    and column.parsed_with
-                    and np.any(np.trunc(values) != values, where=~np.isnan(values))
-                )
-                self.formats[name] = NumberFormat("." if shows_point else mark)
-        else:
-            values = self._parse(place, known, mark)
-        if np.isinf(values).any():
-            raise self.fault(
-                int(np.isinf(values).argmax()),
-                f"column {excerpt(name)} holds a non-finite value. Correct or empty the cell.",
-            )
-        return np.asarray(values)
-
-    def _parse(self, place: int, known: NumberFormat | None, mark: str | None) -> Floats:
-        (codes, typed), name = self.columns[place].words, self.names[place]
-        unit = known.unit if known else ""
-        texts = ["" if is_missing_number(text) else text for text in typed]
-        if unit:
-            texts = [text.removeprefix(unit).removesuffix(unit).strip() for text in texts]
-        if known is not None:
-            texts = [as_known(text.casefold(), "01") if text.isalpha() else text for text in texts]
-        own_mark = self.reading.decimal or evident_mark(texts)
-        if known is None and mark and own_mark not in (None, mark):
-            self.note(
-                f"Column {excerpt(name)} is read with the decimal mark {own_mark!r}, unlike the other "
-                f"columns. If it holds lists or codes, pass {option('text', name)}."
-            )
-        mark = own_mark or mark
-
-        def refuse(at: int, cause: str) -> DataError:
-            return self.fault(int(np.argmax(codes == at)), cause.replace("CELL", excerpt(typed[at]), 1))
-
-        for at, text in enumerate(texts if mark is None else ()):
-            if "," in text and is_number(text):
-                raise refuse(
-                    at,
-                    f"the comma in CELL (column {excerpt(name)}) may be a decimal mark or group thousands. "
-                    f"Name the decimal mark with {option('decimal', ',')} or {option('decimal', '.')}.",
-                )
-        values = [parse_number(text, mark or ".") if text else np.nan for text in texts]
-        if None in values:
-            remedy = f", or pass {option('text', name)} if the column holds categories" * (known is None)
-            what = f"a number in {excerpt(unit)}" if unit else "a number"
-            count = np.count_nonzero(np.array([value is None for value in values])[codes])
-            which = f"or empty the {count:,} such cells" if count > 1 else "the cell"
-            raise refuse(
-                values.index(None), f"CELL in column {excerpt(name)} is not {what}. Correct {which}{remedy}."
-            )
-        if mixed := cells.mixed_signs(text for text, value in zip(texts, values, strict=True) if value):
-            self.note(
-                f"Column {excerpt(name)} mixes cells such as {some(map(excerpt, mixed), 3)}. A percentage "
-                "is divided by 100, and a currency is not converted. Write them all alike."
-            )
-        self.formats[name] = NumberFormat(mark or ("." if any("." in text for text in texts) else None), unit)
-        numbers = np.array(values, float)[codes]
-        return np.asarray(
-            numbers if any((mark or ".") in text for text in texts) else whole_if_possible(numbers)
-        )
-
     @cached_property
-    def _file_mark(self) -> str | None:
-        """What the first rows show, or else the later ones."""
-        worded = (column for column in self.columns if not column.is_parsed)
-        later = (text for column in worded for text in column.some_words(_JUDGED_ROWS))
+    def file_mark(self) -> str | None:
+        """The decimal mark that the first rows show, or else the later ones."""
+        written = (column for column in self.columns if column.parsed_with or not column.is_parsed)
+        later = (text for column in written for text in column.some_words(_JUDGED_ROWS))
         return self.first_rows_mark or evident_mark(later)
 
     @cached_property
     def _places(self) -> dict[str, int]:
         places = list(enumerate(self.names))
-        return {key(name): place for place, name in places} | {name: place for place, name in places}
+        return {form(name): place for form in (_spaced, key, str) for place, name in places}
 
 
-def _padded_code(column: Column, numbers: Floats) -> str | None:
-    """A cell such as the postcode 02134. Two digits, as in a month, are still a number."""
-    if (column.is_parsed and column.spell is None) or np.any(numbers[:_JUDGED_ROWS] % 1 > 0):
-        return None
-    return next(filter(re.compile(r"0\d{2,}").fullmatch, column.some_words(_JUDGED_ROWS)), None)
+def _spaced(name: str) -> str:
+    return key(name.replace("_", " "))
 
 
 def _is_index(column: Column) -> bool:
@@ -283,3 +188,23 @@ def _is_index(column: Column) -> bool:
         return False
     counts_up = column.is_parsed and 2 * np.count_nonzero(np.diff(values) == 1) > len(values)
     return bool(counts_up or len(pd.unique(values)) >= 0.6 * len(values))
+
+
+def as_frame(name: str, X: Any) -> pd.DataFrame:
+    """A pandas, polars or Arrow table with its columns' names, or any other rows with numbered columns."""
+    if not isinstance(X, pd.DataFrame | pd.Series) and hasattr(X, "__arrow_c_stream__"):
+        X = pa.table(X).to_pandas(integer_object_nulls=True)  # with all their digits
+    try:
+        if not isinstance(X, pd.DataFrame):
+            X = X.toarray() if sparse.issparse(X) else X
+            rows = np.asarray(X, object if isinstance(X, list) else None)  # a list's numbers stay numbers
+            if rows.ndim != 2:
+                raise ValueError(f"it has {rows.ndim} dimensions. Reshape your data")
+            X = pd.DataFrame(rows)
+    except ValueError as error:
+        raise DataError(f"{name} must be a table with one row for each example ({error}).") from None
+    if not len(X):
+        raise DataError(f"{name} has no rows.")
+    if not X.shape[1]:
+        raise DataError(f"{name} has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+    return X

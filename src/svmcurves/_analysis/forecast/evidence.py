@@ -26,7 +26,7 @@ from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.scoring import Metric
 from svmcurves._core.types import Floats, Indices
 from svmcurves._svm.predictions import Predictions, class_aucs
-from svmcurves._tables.prepare.standardizer import Standardizer
+from svmcurves._tables.preparation import Standardizer
 
 Readings = Iterator[tuple[str, float]]  # named numbers; docs/forecast.md says what each family tells
 

@@ -21,7 +21,7 @@ from svmcurves._analysis.scoring import Metric
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._svm.predictions import Predictions, balancing_weights
 from svmcurves._tables.messages import TableWarning
-from svmcurves._tables.prepare.standardizer import Standardizer
+from svmcurves._tables.preparation import Standardizer
 
 Partition = Sequence[Mask]  # the held-out rows of each fold
 Advance = Callable[[float], None]  # takes shares of the work, which sum to 1

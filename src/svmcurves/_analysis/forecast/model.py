@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from svmcurves._analysis.recipe import Dataset, SvmBuilder, fit_preparer, fit_svm
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import UntypedNumber, option
 from svmcurves._core.types import Floats
-from svmcurves._tables.prepare.preparer import TablePreparer
-from svmcurves._tables.prepare.standardizer import Standardizer
+from svmcurves._tables.preparation import Standardizer
+from svmcurves._tables.preparer import TablePreparer
 from svmcurves.kernels import RBF, Laplace, Polynomial
 from svmcurves.kernels._kernel import Kernel
 
@@ -119,13 +120,16 @@ class FittedSpec:
 
     def __init__(self, setting: ModelSpec, known: Dataset, *, has_groups: bool) -> None:
         self.prepare: Any
-        if setting.is_tuned:
-            preparer = TablePreparer(method="learned")
-            fit_preparer(preparer, known.features, known.outcomes, has_classes=setting.has_classes)
+        if isinstance(known.features, pd.DataFrame):
+            preparer = TablePreparer(method="learned" if setting.is_tuned else "standard")
+            rows = fit_preparer(
+                preparer, known.features, known.outcomes, has_classes=setting.has_classes
+            ).to_numpy()
             self.prepare = lambda frame: preparer.transform(frame).to_numpy()
         else:
             self.prepare = Standardizer.of(known.features)
-        prepared = replace(known, features=self.prepare(known.features))
+            rows = self.prepare(known.features)
+        prepared = replace(known, features=rows)
         self.svm = fit_svm(setting.estimator(), prepared, has_groups)
 
     def decision_function(self, X: Any) -> Any:

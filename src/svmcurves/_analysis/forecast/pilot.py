@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from svmcurves._analysis.forecast.model import ModelSpec
-from svmcurves._analysis.leaks import group_warnings, leak_warnings
+from svmcurves._analysis.leaks import column_values, group_warnings, leak_warnings
 from svmcurves._analysis.recipe import Dataset, fit_preparer
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
@@ -21,23 +21,19 @@ from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._svm.splits import Folds, equal_rows, fifths
 from svmcurves._tables.cells import label_key
 from svmcurves._tables.column import as_classes, lookalikes
+from svmcurves._tables.kinds import Level, Text
 from svmcurves._tables.labelled import quantity_warnings
 from svmcurves._tables.messages import TableWarning, excerpt, some
-from svmcurves._tables.prepare.preparer import (
-    TablePreparer,
-    as_frame,
-    encoded,
-    feature_sources,
-    free_text_columns,
-    unweighted,
-)
-from svmcurves._tables.prepare.standardizer import Standardizer
+from svmcurves._tables.preparation import Standardizer
+from svmcurves._tables.preparer import TablePreparer
+from svmcurves._tables.table import as_frame
 
 _MIN_ROWS = 20
 MAX_ROWS = 200_000
 _MIN_GROUPS = 10
 FOR_QUANTITIES = option("metric", "mae")
 _REST = "the rest"  # the name of all classes but the positive one
+_NO_EFFECTS: dict[str, Any] = {"scored": (), "effects": np.zeros((0, 0))}
 _LARGEST_QUANTITY = 1e100  # so that no square overflows
 
 
@@ -47,7 +43,7 @@ class Pilot:
 
     Filling and standardizing are fitted inside each split. A level that a split's training rows lack is a
     constant column there, which the standardizer silences, so encoding all rows at once leaks nothing. A
-    tuned model's preparation uses the labels, so it starts from the `frame` in each split.
+    preparation that uses the labels or learns words starts from the `frame` in each split.
     """
 
     X: Floats  # encoded, with NaN where missing
@@ -72,13 +68,9 @@ class Pilot:
         outcomes, names = _classes(labels, positive) if setting.has_classes else _quantities(labels, positive)
         if groups is not None:
             groups = _numbered(_one_a_row("groups", groups, len(frame), "Give each row a group."))[0]
-        unread = [] if setting.is_tuned else _text_warnings(frame)
-        try:
-            pilot = cls._encoded(frame, outcomes, names, groups, setting.is_tuned)
-            pilot._check_size()
-        except DataError as error:  # without its text, a table may have no column or few distinct rows
-            raise DataError(" ".join([*unread, str(error)])) from None
-        return replace(pilot, warnings=(*unread, *pilot.warnings))
+        pilot = cls._encoded(frame, outcomes, names, groups, setting.is_tuned)
+        pilot._check_size()
+        return pilot
 
     @classmethod
     def _encoded(
@@ -92,26 +84,34 @@ class Pilot:
         preparer = TablePreparer(method="learned" if is_tuned else "standard")
         with warnings.catch_warnings(action="ignore", category=TableWarning):  # they are among the notes
             fit_preparer(preparer, frame, outcomes, has_classes=bool(names))
-        X = unweighted(preparer, frame)
-        schema = preparer.schema_
-        values = encoded(preparer, frame) if is_tuned else X
+        fitted = preparer._preparation
+        cells = preparer._read(frame, lambda _: None)
+        blind = [replace(kind, **_NO_EFFECTS) if isinstance(kind, Level) else kind for kind in fitted.kinds]
+        without_labels = replace(fitted, kinds=tuple(blind))
+        X = without_labels.raw_features(cells)
+        if is_tuned:
+            X = np.nan_to_num(X)
+        needs_frame = (
+            is_tuned or X.shape[1] < len(fitted.names) or any(isinstance(one, Text) for one in blind)
+        )
+        columns = column_values(preparer, frame)
         content = equal_rows(X)
-        doubts = leak_warnings(schema, values, outcomes if names else fifths(outcomes))
+        doubts = leak_warnings(columns, outcomes if names else fifths(outcomes))
         if names:
             doubts += [*lookalikes(names), *_quantity_warnings(names, outcomes)]
         if groups is None:
-            named = group_warnings(schema, values, outcomes) if names else []
-            doubts += named or _related_warnings(values, content)
+            named = group_warnings(columns, outcomes) if names else []
+            doubts += named or _related_warnings(X, content)
         members = content if groups is None else groups
         order = np.lexsort((members, outcomes, content))
         return cls(
             X=X[order],
-            frame=frame.iloc[order] if is_tuned else None,
+            frame=frame.iloc[order] if needs_frame else None,
             outcomes=outcomes[order],
             names=names,
             groups=members[order],
             is_grouped=groups is not None,
-            sources=feature_sources(preparer),
+            sources=without_labels.sources,
             notes=preparer.notes_,
             warnings=tuple(doubts),
         )
@@ -174,16 +174,6 @@ class Pilot:
                 f"y holds {len(self.names):,} different values, so it is not a class label. "
                 f"For a quantity, pass {FOR_QUANTITIES}."
             )
-
-
-def _text_warnings(frame: pd.DataFrame) -> list[str]:
-    names = free_text_columns(frame)
-    if not names:
-        return []
-    return [
-        f"Column {some(map(excerpt, names))} holds free text, whose words this model does not read. "
-        f"To use them, pass {option('tune', True)}."
-    ]
 
 
 def _quantity_warnings(names: Sequence[str], classes: Indices) -> list[str]:

@@ -1,6 +1,6 @@
 """Reading a new table by the columns that a model was fitted on."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,72 +10,103 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from svmcurves._core.options import option
+from svmcurves._tables.kinds import Level
 from svmcurves._tables.labelled import refuse_missing
 from svmcurves._tables.libsvm import SparseRows
 from svmcurves._tables.messages import excerpt, fault, some
-from svmcurves._tables.prepare.preparer import TablePreparer
-from svmcurves._tables.prepare.schema import Schema
-from svmcurves._tables.reading import check_size
+from svmcurves._tables.preparation import Cells, Preparation
+from svmcurves._tables.preparer import TablePreparer
+from svmcurves._tables.reading import Hints, check_size
 from svmcurves._tables.table import Table
 
 
 @dataclass(frozen=True)
 class Expected:
-    schema: Schema
+    """What a model needs of a new table, and the part of the model that follows its preparation."""
+
+    preparation: Preparation
+    head: Any
     layout: tuple[str, ...]  # the training table's columns, in order
     label: str
     fills_missing: bool
     has_names: bool  # False for a model fitted on an array
     takes_sparse: bool
     is_from_file: bool = False
+    is_exact: bool = False  # whether labels and levels are compared as typed
 
     @classmethod
     def of(cls, model: Any) -> "Expected":
         first = model[0] if isinstance(model, Pipeline) else model
         if isinstance(first, TablePreparer):
-            schema, label = first.schema_, first._label or "label"
-            layout = first._layout if label in first._layout else (*first._layout, label)
+            label = first._label or "label"
             return cls(
-                schema, layout, label, not first.refuse_missing, True, schema.is_sparse, bool(first.columns)
+                first._preparation,
+                head=Pipeline(model.steps[1:]),
+                layout=first._layout if label in first._layout else (*first._layout, label),
+                label=label,
+                fills_missing=not first.refuse_missing,
+                has_names=True,
+                takes_sparse=first._preparation.is_sparse,
+                is_from_file=bool(first.columns),
+                is_exact=first._is_exact,
             )
         has_names = hasattr(first, "feature_names_in_")
         names = first.feature_names_in_ if has_names else [f"x{j + 1}" for j in range(first.n_features_in_)]
         takes_sparse = not has_names and not getattr(first, "with_mean", False)
-        return cls(Schema(tuple(names), {}), (*names, "label"), "label", False, has_names, takes_sparse)
+        return cls(
+            Preparation.of_numbers(names), model, (*names, "label"), "label", False, has_names, takes_sparse
+        )
+
+    @property
+    def hints(self) -> Hints:
+        needed = self.preparation.needed
+        known = {level for kind in self.preparation.kinds if isinstance(kind, Level) for level in kind.known}
+        return Hints(self.layout, known, needed[0] if len(needed) == 1 else None)
+
+    def inputs(self, cells: Cells | Any) -> Iterator[Any]:
+        """What the `head` takes, a chunk of rows at a time."""
+        preparation = self.preparation
+        if sparse.issparse(cells):
+            yield (
+                cells
+                if preparation.only_fills
+                else cells @ sparse.diags_array(preparation.scaling.inverse_spreads)
+            )
+            return
+        has_names = hasattr(self.head, "feature_names_in_")
+        for chunk in preparation.chunks(cells):
+            X = preparation.features(chunk)
+            yield pd.DataFrame(X, columns=preparation.names, copy=False) if has_names else X
 
 
 def match_columns(
     table: Table, expected: Expected, label: str | None, extras: Collection[int]
-) -> tuple[Any, int | None]:
-    """The model's input, and the place of the labels if the table has them. `extras` may be no features."""
-    schema = expected.schema
+) -> tuple[Cells, int | None]:
+    """The table's values, and the place of the labels if it has them. `extras` may be no features."""
+    needed = expected.preparation.needed
     label_place = table.find(expected.label) if label is None else table.column(label, "label")
-    numbered = all(name.removeprefix("column ").isdecimal() for name in schema.needed)
-    is_nameless = (numbered or not expected.has_names) and None in map(table.find, schema.needed)
+    numbered = all(name.removeprefix("column ").isdecimal() for name in needed)
+    is_nameless = (numbered or not expected.has_names) and None in map(table.find, needed)
     counts_from_zero = not expected.has_names and table.find("x0") is not None
     if not table.has_header or is_nameless or counts_from_zero:
         known = label_place if label or table.has_header else None
         table, label_place = _by_position(table, expected, known, extras)
         table.note("The columns are matched by position, since there are no names to go by.")
-    formats = schema.formats_for(table)
-    frame = pd.DataFrame(
-        {
-            name: schema.numbers(table, place, name, formats[name])
-            if name in formats
-            else table.columns[place].typed
-            for name, place in schema.places(table).items()
-        }
-    )
+    cells = expected.preparation.read(table)
+    gaps = expected.preparation.gaps(cells)
     if not expected.fills_missing:
-        words = {name: table.words(table.column(name, "text")) for name in frame if name not in formats}
-        refuse_missing(table, frame.assign(**words))
-    elif (gaps := frame[list(schema.numeric)].isna().sum().sort_values(ascending=False)).any():
+        words = {name: table.words(table.column(name, "text")) for name in needed if name not in gaps}
+        numbers = {name: cells.columns[name].reshape(len(cells), -1).sum(axis=1) for name in gaps}
+        refuse_missing(table, pd.DataFrame(words | numbers))
+    elif gaps:
         listed = some(
-            f"{'all' if count == len(frame) > 1 else f'{count:,}'} in {excerpt(name)}"
-            for name, count in gaps[gaps > 0].items()
+            f"{'all' if count == len(cells) > 1 else f'{count:,}'} in {excerpt(name)}"
+            for name, count in sorted(gaps.items(), key=lambda gap: -gap[1])
         )
-        table.note(f"Missing numbers ({gaps.sum():,}) were filled with the training table's means: {listed}.")
-    return frame if expected.has_names else frame.to_numpy(), label_place
+        table.note(
+            f"Missing numbers ({sum(gaps.values()):,}) were filled with the training table's means: {listed}."
+        )
+    return cells, label_place
 
 
 def _by_position(
@@ -83,14 +114,13 @@ def _by_position(
 ) -> tuple[Table, int | None]:
     """Name the columns as in the training table, with or without its labels, or as the model's own."""
     unlabelled = tuple(name for name in expected.layout if name != expected.label)
-    needed = {*expected.schema.needed, *expected.schema.levels}
-    used = tuple(name for name in expected.layout if name in needed)
     layouts = [expected.layout, unlabelled]
-    if len(used) < len(unlabelled) - 1:  # one fewer would be as wide as `unlabelled` once it has labels
-        layouts.append((*used, expected.label))
+    for own in ({kind.name for kind in expected.preparation.kinds}, set(expected.preparation.needed)):
+        used = tuple(name for name in expected.layout if name in own)
+        layouts += [used, (*used, expected.label)]
     for skipped in (table.index_columns, [*table.index_columns, *extras]):
         places = [j for j in range(len(table.names)) if j not in skipped]
-        for layout in (*layouts, used):
+        for layout in layouts:
             if len(layout) != len(places):
                 continue
             names = [name for name in layout if name != expected.label]
@@ -109,7 +139,7 @@ def _by_position(
 
 def match_sparse(rows: SparseRows, expected: Expected, note: Callable[[str], None]) -> Any:
     """An index that the file never uses is a column of zeros. The model fixes the base and the width."""
-    needed = expected.schema.needed
+    needed = [kind.name for kind in expected.preparation.kinds]
     by_index = all(name[:1] == "x" and name[1:].isdecimal() for name in needed)
     places = pd.Index(needed if by_index else [f"x{j + 1}" for j in range(len(needed))]).get_indexer(
         rows.names
@@ -132,4 +162,5 @@ def match_sparse(rows: SparseRows, expected: Expected, note: Callable[[str], Non
     if expected.takes_sparse:
         return matrix
     check_size(rows.path, *shape)
-    return pd.DataFrame(matrix.toarray(), columns=needed) if expected.has_names else matrix.toarray()
+    frame = pd.DataFrame(matrix.toarray(), columns=needed)
+    return expected.preparation.read(Table.of_frame(rows.path, frame, note))
