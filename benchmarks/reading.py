@@ -1,15 +1,21 @@
-"""`read_table` against `pandas.read_csv`, which is told the separator and the decimal mark."""
+"""`read_table` against `pandas.read_csv`, which is told the separator and the decimal mark.
+
+Both get one thread.
+"""
 
 import tempfile
+import time
 import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from sklearn.pipeline import make_pipeline
 
-from benchmarks.harness import Row, best_time
-from svmcurves import read_table
+from benchmarks.harness import Row, best_time, in_new_process
+from svmcurves import SVC, TablePreparer, read_table, save_model
 
 ROWS = 200_000
 
@@ -34,12 +40,38 @@ def on_one_thread(path, **form):
         return pd.read_csv(file, **form)
 
 
+def scoring_row(folder):
+    """A million rows, each with its own remark of seven words."""
+    rng = np.random.default_rng(0)
+    words = np.array([a + b + c + "er" for a in "bcdfghklm" for b in "aeiou" for c in "lmnprstv"], object)
+    table = pd.DataFrame({"remark": list(map(" ".join, rng.choice(words, (1_000_000, 7))))})
+    table["amount"] = rng.normal(size=len(table)).round(2)
+    table[:300].assign(label=table["amount"] > 0).to_csv(folder / "train.csv", index=False)
+    table.to_csv(folder / "new.csv", index=False)
+    save_model(fit_text_model(read_table(folder / "train.csv")), folder / "model")
+    arguments = ["predict", str(folder / "model"), str(folder / "new.csv"), "--out", str(folder / "out.csv")]
+    start = time.perf_counter()
+    status, peak = in_new_process(f"from svmcurves._cli import main; result = main({arguments})")
+    assert status == 0
+    note = f"{time.perf_counter() - start:.0f} s"
+    return Row("Scoring a million rows with a text column: peak MB", peak, at_most=1000, note=note)
+
+
+def fit_text_model(table):
+    return make_pipeline(TablePreparer(method="learned"), SVC()).fit(
+        table[["remark", "amount"]], table["label"]
+    )
+
+
 def run(options):
+    pyarrow.set_cpu_count(1)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "table.csv")
         for name, frame, form in files():
             frame.to_csv(path, index=False, **form)
-            readers = read_table, partial(pd.read_csv, **form), partial(on_one_thread, **form)
-            ours, theirs, serial = (best_time(partial(reader, path), 2)[0] for reader in readers)
-            note = f"{ours:.2f} s; {ours / serial:.1f} times pandas on one thread"
-            yield Row(f"{ROWS:,} rows, {name}: time over pandas'", ours / theirs, at_most=3, note=note)
+            readers = read_table, partial(on_one_thread, **form)
+            ours, theirs = (best_time(partial(reader, path), 2)[0] for reader in readers)
+            yield Row(
+                f"{ROWS:,} rows, {name}: time over pandas'", ours / theirs, at_most=2, note=f"{ours:.2f} s"
+            )
+        yield scoring_row(Path(folder))

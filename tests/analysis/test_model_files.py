@@ -74,8 +74,9 @@ def test_digits_are_stored_once(tmp_path, form):
     assert (tmp_path / "model").stat().st_size < 1.45 * 8 * 64 * len(model.support_)
 
 
+@pytest.mark.filterwarnings("ignore::svmcurves.TableWarning")
 def test_files_of_every_format_version_still_open(data, tmp_path):
-    for version in range(1, archive.FORMAT_VERSION + 1):
+    for version in [*range(1, archive.FORMAT_VERSION + 1), "3_readings"]:
         folder = data / "formats" / f"model_v{version}"
         expected = json.loads((folder / "expected.json").read_text())
         assert set(expected) == {path.name for path in folder.glob("*.model")}

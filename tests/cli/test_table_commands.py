@@ -59,13 +59,13 @@ def test_fit_says_how_it_treats_the_table(run, patients):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y %H:%M", "%d-%b-%Y", "%B %d, %Y"])
-def test_dates_are_ignored_however_they_are_written(run, patients, form):
-    plain = run("fit train.csv --model m --label outcome").out
+def test_dates_give_one_model_however_they_are_written(run, patients, form):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(120) % 90, "D")
+    patients.assign(seen=days).to_csv("plain.csv", index=False)
     patients.assign(seen=days.strftime(form)).to_csv("dated.csv", index=False)
     outcome = run("fit dated.csv --model m --label outcome")
-    assert outcome.out == plain
-    assert "'seen' holds dates" in outcome.err
+    assert outcome.out == run("fit plain.csv --model m --label outcome").out
+    assert "trend and as cycles: 'seen'" in outcome.err
 
 
 def test_fit_points_out_a_stray_label_and_unused_levels(run, patients):

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer
 
 from svmcurves import SVC, SVCCV, SVRCV, DataError, TablePreparer, TableWarning, load_model, save_model
-from svmcurves._tables.prepare.blocks import Number
+from svmcurves._tables.kinds.quantity import PowerScale
 
 pytestmark = pytest.mark.filterwarnings("error::svmcurves.TableWarning")
 WORDS = ["parcel", "late", "invoice", "broken", "thanks", "again", "order", "refund", "today", "please"]
@@ -46,12 +46,11 @@ def learned(table, y, **options):
 
 
 @pytest.mark.slow
-def test_it_finds_what_the_standard_preparation_misses():
+def test_its_weights_beat_standardizing():
     (table, field), (new, new_field) = orders(600), orders(600, seed=1)
     model = make_pipeline(TablePreparer(method="learned"), SVCCV()).fit(table, field > 2)
-    with pytest.warns(TableWarning, match="dates|levels|identifier"):
-        plain = make_pipeline(TablePreparer(), SVCCV()).fit(table, field > 2).score(new, new_field > 2)
-    assert model.score(new, new_field > 2) > 0.9 > 0.8 > plain
+    plain = make_pipeline(TablePreparer(), SVCCV()).fit(table, field > 2).score(new, new_field > 2)
+    assert model.score(new, new_field > 2) > max(0.9, plain)
     prepared = model[0].transform(table)
     assert list(prepared) == list(model[0].get_feature_names_out())
     assert {"amount is missing", "placed: sine of the week", "remark has refund", "shop=east"} <= set(
@@ -148,9 +147,9 @@ def test_the_order_of_day_and_month_is_never_guessed_in_silence():
     moments = pd.to_datetime(table["placed"])
     european, american = (table.assign(placed=moments.dt.strftime(one)) for one in ("%d/%m/%Y", "%m/%d/%Y"))
     early = moments.dt.day <= 12
-    with pytest.warns(TableWarning, match="'placed' the order of day and month is ambiguous"):
+    with pytest.raises(DataError, match=r"'placed'.* are ambiguous"):
         learned(european[early], field[early])
-    with pytest.warns(TableWarning, match="ambiguous"):
+    with pytest.raises(DataError, match="ambiguous"):
         learned(table, field).transform(european[early])
     preparer = learned(european, field)
     with pytest.warns(TableWarning, match="month first, unlike"):
@@ -179,7 +178,6 @@ def test_a_loaded_model_gives_the_same_bits(tmp_path, svm):
         ({"a": [1, 2, 4]}, [1, 2], {}, "y has 2"),
         ({"a": [1, 2, 4]}, [1, None, 2], {}, "missing in 1"),
         ({"a": [1, 2, 4]}, [1, 2, 2], {"standardize": False}, "scales the columns"),
-        ({"a": [5, 5, 5]}, [1, 2, 2], {}, "each is constant"),
         ({"a": [f"{'x' * k}y {'z' * k}w" for k in range(1, 21)]}, [1, 2] * 10, {}, "never repeats"),
     ],
 )
@@ -210,16 +208,6 @@ def test_a_twelve_hour_clock_gives_the_same_columns(form):
     pd.testing.assert_frame_equal(learned(twelve, y).transform(twelve), learned(plain, y).transform(plain))
 
 
-def test_the_learned_preparation_does_not_recommend_itself():
-    table, field = orders()
-    with pytest.warns(TableWarning):
-        notes = learned(
-            table.assign(code=[f"k{row % 99}" for row in table.index]), field, text="placed"
-        ).notes_
-    assert "commonest are used" in " ".join(notes)
-    assert "learned" not in " ".join(notes)
-
-
 @pytest.mark.parametrize("method", ["standard", "learned"])
 def test_made_up_names_do_not_clash_with_the_tables_own(method):
     table, field = orders(60)
@@ -229,11 +217,11 @@ def test_made_up_names_do_not_clash_with_the_tables_own(method):
     assert model[0].transform(table).columns.is_unique
 
 
-@pytest.mark.parametrize("damage", [{"unit": "a"}, {"spread": 0}, {"column": "remark"}])
+@pytest.mark.parametrize("damage", [{"scale": (0, 1, 0, "a")}, {"parts": ("value", "month")}, {"name": 3}])
 def test_a_damaged_block_is_refused_on_loading(tmp_path, damage):
     table, field = orders(60)
     model = make_pipeline(TablePreparer(method="learned"), SVC()).fit(table, field > 4)
-    vars(model[0]._learned.blocks[0]).update(damage)
+    vars(model[0]._preparation.kinds[0]).update(damage)
     save_model(model, tmp_path / "m")
     with pytest.raises(DataError, match="damaged"):
         load_model(tmp_path / "m")
@@ -242,8 +230,8 @@ def test_a_damaged_block_is_refused_on_loading(tmp_path, damage):
 @pytest.mark.parametrize("bend", [np.exp, np.positive, np.square, lambda x: -np.exp(x / 2)])
 def test_a_number_is_transformed_as_scikit_learn_would(bend):
     values = bend(np.random.default_rng(0).standard_normal(300))
-    block = Number.learn("dose", values)
+    block = PowerScale.of(values)
     scaled = (np.r_[values, block.low, block.high] - block.origin)[:, None] / block.unit
     peer = PowerTransformer().fit(scaled)
     assert block.exponent == pytest.approx(peer.lambdas_[0], abs=2e-3)
-    assert np.corrcoef(block.encode(values)[:, 0], peer.transform(scaled)[:-2, 0])[0, 1] > 1 - 1e-6
+    assert np.corrcoef(block(values), peer.transform(scaled)[:-2, 0])[0, 1] > 1 - 1e-6

@@ -166,13 +166,11 @@ def test_truth_values_match_however_they_are_written(run, known, new, flags):
     assert run("predict m new").table["prediction"].tolist() == LABELS
 
 
-def test_durations_are_named_or_read_as_numbers():
+def test_a_workbooks_durations_are_read_as_numbers():
     stays = [datetime.timedelta(hours=5 * a, seconds=k) for k, a in enumerate(SIZES)]
     table = read(book(["stay", "b"], *zip(stays, SIZES, strict=True)))
-    with pytest.warns(TableWarning, match="'stay' holds dates, times or durations"):
-        TablePreparer().fit(table)
-    found = TablePreparer(method="learned").fit_transform(table, LABELS)["stay"]
-    assert np.corrcoef(found, [stay.total_seconds() for stay in stays])[0, 1] == pytest.approx(1)
+    found = TablePreparer(standardize=False).fit_transform(table)["stay"]
+    assert (86_400 * found).tolist() == pytest.approx([stay.total_seconds() for stay in stays])
 
 
 def test_columns_that_are_probably_no_quantities_are_named():
@@ -181,9 +179,6 @@ def test_columns_that_are_probably_no_quantities_are_named():
         "CustomerID": 15_000_000 + rng.choice(10**6, 300, replace=False),
         "id_str": 6 * 10**17 + rng.choice(10**16, 300, replace=False),
         "zip": rng.choice(["02134", "90210"], 300),
-        "month": rng.choice(["2023-01-01", "2023-02-01", "2023-03-01"], 300),
-        "birth_date": rng.integers(20_000, 36_000, 300),
-        "placed": rng.integers(45_000, 45_700, 300),
         "land": rng.choice(["US", "US."], 300),
     }
     plain = {"paid": rng.choice(10**6, 300, replace=False), "salary": 500 * rng.integers(82, 94, 300)}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svmcurves import DataError, forecast
+from svmcurves import forecast
 
 
 @pytest.mark.slow
@@ -32,15 +32,13 @@ def test_one_telling_column_among_many_is_not_called_chance(metric):
 
 
 @pytest.mark.slow
-def test_free_text_is_named_as_the_cause_and_read_by_a_tuned_model():
+def test_free_text_is_read_by_either_model():
     rng = np.random.default_rng(0)
     words, is_spam = [f"{a}{b}ing" for a in "bcdfghjk" for b in "aeiou"], rng.random(80) < 0.4
     X = pd.DataFrame(
         {"message": [" ".join([*rng.choice(words, 7), ("dinner", "prize")[int(one)]]) for one in is_spam]}
     )
-    with pytest.raises(DataError, match=r"'message' holds free text.*tune=True"):
-        forecast(X, is_spam)
-    assert "'message' holds free text" in str(forecast(X.assign(hour=rng.random(80)), is_spam))
+    assert forecast(X, is_spam).pilot_error < 0.2
     assert forecast(X, is_spam, tune=True).pilot_error < 0.1
 
 
