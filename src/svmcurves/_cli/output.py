@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _PLOT_FORMATS = ("png", "pdf", "svg")
 _BINARY_TABLES = (".xlsx", ".xls", ".ods", ".parquet")
 # The flags that are not named like their option.
-_FLAGS = {"groups": "--group", "class_weight": "--balanced", "method": "fit --tune"}
+_FLAGS = {"groups": "--group", "class_weight": "--balanced"}
 _WIDEST_TEXT = 100  # columns; longer lines are hard to read
 
 

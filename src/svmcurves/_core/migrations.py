@@ -219,7 +219,7 @@ def _with_column_kinds(step: Step) -> Step:
             "levels": levels,
             "unseen": unseen,
         }
-    scaling = {"only_fills": not step["parameters"]["standardize"]}
+    scaling: dict[str, Any] = {"only_fills": not step["parameters"]["standardize"]}
     if "blocks" in step:
         columns, widths = _with_blocks(columns, step["blocks"])
         scaling |= {"means": np.zeros(sum(widths)), "inverse_spreads": np.repeat(step["weights"], widths)}

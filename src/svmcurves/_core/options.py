@@ -4,7 +4,7 @@ import re
 
 _NAMES = (
     "class_weight", "date_order", "decimal", "drop", "encoding", "exact_text", "groups", "header", "keep",
-    "kernel", "label", "method", "metric", "missing", "positive", "regression", "separator", "sheet",
+    "kernel", "label", "metric", "missing", "positive", "regression", "separator", "sheet",
     "skip_lines", "standardize", "text", "tune",
 )  # fmt: skip
 _MENTION = re.compile(rf"`({'|'.join(_NAMES)})=([^`]*)`")

@@ -102,7 +102,9 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     best = max(candidates, key=partial(_regularity, lines), default=",")
     if best == " " and 2 * _regularity(lines, " ") <= len(lines) and len(lines[0].split()) == 1:
         return _NO_SEPARATOR  # one name above sentences of any length
-    if " " not in common[1:]:
+    usual = lines[len(lines) // 2].count(best) if lines else 0
+    has_header = best != "\t" and any(line.count(best) == usual and " " not in line for line in lines)
+    if " " not in common[1:] or has_header:
         return best
     # Titles, remarks and cells have spaces too, so spaces must explain more than one broken row.
     body = [re.sub(r"\S*\d(?!\S)", _without_commas, line) for line in lines[len(lines) // 2 : -1]]

@@ -77,7 +77,7 @@ def _cells(column: Column) -> Any:
     return column.typed.array if column.lists is None else column.lists
 
 
-def _is_missing(cell: object) -> bool:
+def _is_missing(cell: Any) -> bool:
     return is_missing_number(cell) if isinstance(cell, str) else np.ndim(cell) == 0
 
 
