@@ -38,12 +38,12 @@ def test_it_passes_the_edge_of_a_default_grid_and_of_no_other(tries_all):
     assert searched(score, [1, 10], [0.1, 1], tries_all=tries_all)[0] == (0, 0)
 
 
-def test_past_a_default_grid_it_follows_only_gains_that_exceed_the_noise():
+def test_past_a_moderate_c_it_follows_only_gains_that_exceed_the_noise():
     def score(c, g):
         return 1 + 1e-4 * min(c, 5) - g**2
 
     assert searched(score)[0] == (5, 0)
-    assert searched(score, noise=0.01)[0] == (C_SPAN.last + 1, 0)
+    assert searched(score, noise=0.01)[0] == (C_SPAN.moderate, 0)
 
 
 def test_without_a_signal_it_looks_along_gamma():

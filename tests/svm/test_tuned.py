@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, load_wine, make_friedman1, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
 from sklearn.preprocessing import scale
 
 from svmcurves import SVC, SVCCV, SVR, SVRCV, DataError, kernels, load_model, save_model
@@ -306,3 +306,47 @@ def test_a_subclass_of_a_kernel_keeps_its_own_values(noisy):
     X, y = noisy(80)
     expected = SVC(C=2).fit(X, y).decision_function(X)
     np.testing.assert_allclose(SVC(kernel=Doubled()).fit(X, y).decision_function(X), expected, atol=1e-3)
+
+
+NOISE_SCORERS = {
+    "accuracy": 0.62,
+    "balanced_accuracy": 0.62,
+    "roc_auc": 0.66,
+    "average_precision": 0.7,
+    "f1": 0.7,
+    "f1_macro": 0.62,
+    "matthews_corrcoef": 0.25,
+    "r2": 0.08,
+    "neg_mean_absolute_error": -0.7,
+    "neg_root_mean_squared_error": -0.9,
+}
+
+
+@pytest.mark.parametrize("gamma", [0.05, 1, 100])
+@pytest.mark.parametrize(("scoring", "most"), NOISE_SCORERS.items())
+def test_no_scorer_sees_a_held_out_label(scoring, most, gamma):
+    """On noise, up to a gamma at which a row has no neighbours, beside folds that are fitted afresh."""
+    rng = np.random.default_rng(1)
+    X, is_regression = rng.normal(size=(200, 20)), scoring == "r2" or scoring.startswith("neg")
+    y = rng.normal(size=200) if is_regression else np.arange(200) % 2
+    folds = list(KFold(5).split(X))
+    tuned = SVRCV(epsilons=[0.1]) if is_regression else SVCCV()
+    tuned.set_params(Cs=[10], gammas=[gamma], cv=folds, scoring=scoring).fit(X, y)
+    assert tuned.best_score_ < most
+    if gamma < 1 or scoring in ("roc_auc", "average_precision", "r2"):  # all-or-nothing votes follow a tie
+        afresh = cross_val_score(clone(tuned.best_estimator_), X, y, cv=folds, scoring=scoring).mean()
+        assert tuned.best_score_ == pytest.approx(afresh, abs=0.06)
+
+
+def test_the_walk_leaves_moderate_c_only_for_a_clear_gain():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 5))
+    noisy_Cs = [SVCCV().fit(X, X[:, 0] + 2 * rng.normal(size=300) > 0).C_ for _ in range(8)]
+    assert max(noisy_Cs) <= 1000
+    assert SVRCV().fit(X, X @ [1, 2, 3, 4, 5] + 0.01 * rng.normal(size=300)).C_ > 5000
+
+
+def test_f1_asks_which_of_two_words_is_positive(noisy):
+    X, y = noisy(60)
+    with pytest.raises(DataError, match="pos_label"):
+        SVCCV(scoring="f1").fit(X, np.where(y > 0, "fraud", "ok"))

@@ -38,8 +38,13 @@ class Scoring:
             return cls(None, name, classes, classes is not None)
         if isinstance(name, str) and name in measures:
             return cls(measures[name], None, classes, name in _RANKING)
-        if name == "f1" and classes is not None:
+        if name == "f1" and classes is not None and len(classes) > 2:
             raise DataError(f"scoring='f1' is for two classes, and there are {len(classes)}. Use 'f1_macro'.")
+        if name == "f1" and classes is not None:
+            raise DataError(
+                f"scoring='f1' is that of the label 1, and the labels are {classes.tolist()}. Name the "
+                "positive one with scoring=make_scorer(f1_score, pos_label=...), or use 'f1_macro'."
+            )
         is_misplaced = isinstance(name, str) and classes is None and name in _for_classes(np.arange(2))
         if is_misplaced or not (isinstance(name, str) and name in get_scorer_names()):
             raise DataError(
@@ -82,7 +87,7 @@ class Scoring:
 
 
 def _for_classes(classes: Any) -> dict[str, Callable[[Predictions], float]]:
-    """The first is the default. As in scikit-learn, F1 is that of the label 1, if there is one."""
+    """The first is the default. As in scikit-learn, F1 is that of the label 1."""
     labels, count = classes.tolist(), len(classes)
     measures: dict[str, Callable[[Predictions], float]] = {
         "accuracy": lambda found: 1 - found.error(),
@@ -90,8 +95,8 @@ def _for_classes(classes: Any) -> dict[str, Callable[[Predictions], float]]:
         **dict.fromkeys(_RANKING, Predictions.auc),
         "f1_macro": partial(_f1, count, None),
     }
-    if count == 2:
-        measures["f1"] = partial(_f1, count, labels.index(1) if 1 in labels else 1)
+    if count == 2 and 1 in labels:
+        measures["f1"] = partial(_f1, count, labels.index(1))
     return measures
 
 

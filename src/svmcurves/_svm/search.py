@@ -27,11 +27,12 @@ class Span:
     start: float  # of the walk
     lowest: float  # how far the walk may go past the ends
     highest: float
+    moderate: float = math.inf  # the walk goes higher only after a gain above the noise
 
 
 # Between them the first two hold the best point of nearly every standardized table. Past C = 1e5, single
 # precision fails. Unscaled columns can need a gamma far above "scale".
-C_SPAN = Span(first=-1, last=3, count=5, start=1, lowest=-4, highest=5)
+C_SPAN = Span(first=-1, last=3, count=5, start=1, lowest=-4, highest=5, moderate=2)
 GAMMA_SPAN = Span(first=-2, last=1, count=4, start=0, lowest=-5, highest=6)
 EPSILON_SPAN = Span(first=-2, last=-0.5, count=4, start=-1, lowest=-3, highest=0)
 
@@ -42,6 +43,7 @@ class Axis:
     values: Floats  # ascending
     grid: range  # their places; the values around a default grid are only for the walk
     start: int
+    moderate: int  # the last place that the walk may try without a reason
 
     @classmethod
     def of(cls, name: str, given: Any, span: Span, unit: float) -> "Axis":
@@ -59,11 +61,13 @@ class Axis:
             below, above = int((span.first - span.lowest) / step), int((span.highest - span.last) / step)
             values = unit * 10.0 ** (span.first + step * np.arange(-below, count + above))
             grid = range(below, below + count)
+            moderate = _nearest(values, unit * 10.0 ** min(span.moderate, span.highest))
         else:
             values = np.unique(checks.positive_array(plural, given, allow_zero=name == "epsilon"))
             grid = range(checks.integer(f"The number of {plural}", len(values), 1, _MOST_VALUES))
+            moderate = len(values) - 1
         start = grid.start + _nearest(values[grid.start : grid.stop], unit * 10.0**span.start)
-        return cls(name, values, grid, start)
+        return cls(name, values, grid, start, moderate)
 
     def moved(self, place: int, direction: int, factor: float) -> int:
         """The place whose value is about this factor away, and at least the next. It may lie past the end."""
@@ -131,6 +135,13 @@ class Evaluation:
         noise = scores.std() / math.sqrt(len(scores)) if len(scores) else 0.0
         return not self.score - other.score <= _CLEAR_GAIN * noise
 
+    def surely_beats(self, other: "Evaluation") -> bool:
+        """Whether it is clearly ahead, and split by split by more than the lead's own scatter."""
+        leads = self.split_scores - other.split_scores
+        leads = leads[np.isfinite(leads)]
+        noise = leads.std(ddof=1) / math.sqrt(len(leads)) if len(leads) > 1 else 0.0
+        return self.clearly_beats(other) and not self.score - other.score <= noise
+
 
 # From a point and a neighbour's seed (or None), to its evaluation and its own seed.
 Evaluate = Callable[[Point, Any, Budget], tuple[Evaluation, Any]]
@@ -192,13 +203,22 @@ class Search:
             while True:
                 before = self.evaluations[self.best]
                 neighbours = [self._moved(move, stride) for move in moves]
-                allowed = [one for one in neighbours if self._beyond_grid(one) <= farthest]
+                allowed = [
+                    one for one in neighbours if self._beyond_grid(one) <= farthest and self._has_fair_C(one)
+                ]
                 if not self._try(allowed, stops=True):
                     break
                 beyond = self._beyond_grid(self.best)
                 is_idle = beyond and not self.evaluations[self.best].clearly_beats(before)
                 farthest = beyond if is_idle else math.inf
                 moves.insert(0, moves.pop(neighbours.index(self.best)))
+
+    def _has_fair_C(self, point: Point) -> bool:
+        """Whether C is moderate or no larger than the best's, or else the last rise in it clearly paid."""
+        if point[0] <= max(self.axes[0].moderate, self.best[0]):
+            return True
+        lower = [one for place, one in self.evaluations.items() if place[0] < self.best[0]]
+        return all(self.evaluations[self.best].surely_beats(one) for one in lower)
 
     def _moved(self, move: dict[str, int], stride: float) -> Point:
         places = zip(self.axes, self.best, strict=True)

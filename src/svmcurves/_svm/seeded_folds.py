@@ -25,6 +25,7 @@ _LOOSEST = 0.1
 _ROWS_FOR_LOOSEST = 1000  # with fewer, one prediction counts for more, and more steps cost little
 _COARSEST = 0.3  # of the held-out values' scale
 TIGHTEST = 1e-3  # scikit-learn's tolerance
+_RESOLUTION = 1e-5  # of a dual value; a hundred times single precision's rounding
 _BYTES_A_VARIABLE, _BYTES_A_FOLD = 64, 24  # the second for each variable too
 _REFIT_GAP, _REFIT_FAIR_GAP = 1e-3, 1e-2  # of a fold that the general solver fits
 
@@ -179,11 +180,22 @@ def _seeded(
             solution = loose.solution(training.gram, training.fit_intercept)
             return Machines.of(training, training.in_user_units(solution))
 
-        values = loose.values[variables[:, training.origin[split.asked]]]
+        values = _without_rounding(loose)[variables[:, training.origin[split.asked]]]
         values = np.ldexp(values, training.target_bits) + training.offset
         return Fold(training, split.asked, is_lacking, loose.status, machines, values)
 
     return map(fold, splits, lacking, found)
+
+
+def _without_rounding(loose: LooseFold) -> Floats:
+    """Return the values, of which those that equal the intercept but for rounding equal it exactly.
+
+    A held-out row's value is what is left once its own term is taken out. Far from all other rows that is
+    only the term's rounding error, whose sign would tell the row's label.
+    """
+    intercepts = loose.intercepts[loose.owners]
+    resolution = _RESOLUTION * min(np.abs(loose.dual).max(), 1.0)
+    return np.where(np.abs(loose.values - intercepts) < resolution, intercepts, loose.values)
 
 
 def _refitted(
