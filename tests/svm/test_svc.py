@@ -232,3 +232,19 @@ def test_the_sigmoid_has_no_offset_unless_the_rows_demand_one():
     values = rng.standard_normal(200)
     slope, offset = fit_sigmoid(values, 1.0 * (rng.random(200) < expit(2 * values)), np.ones(200))
     assert (slope, offset) == (pytest.approx(2, abs=0.6), 0)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("labels", ["ba", "ab", "cadb"])
+def test_a_renamed_model_is_the_one_fitted_to_those_names(noisy, labels, form):
+    X, codes = form(noisy(80)[0]), np.arange(80) % len(labels)
+    labels = np.array(list(labels))
+    renamed = SVC(probability=True).fit(X, codes)
+    chances = renamed.predict_proba(X)
+    renamed._rename(labels)
+    direct = SVC().fit(X, labels[codes])
+    assert renamed.decision_function(X) == pytest.approx(direct.decision_function(X), abs=1e-4)
+    assert renamed.predict_proba(X) == pytest.approx(chances[:, np.argsort(labels)])
+    assert renamed.to_sklearn().predict(X).tolist() == direct.predict(X).tolist()
+    for name in ("support_", "n_support_", "intercept_", "objective_", "margin_"):
+        assert getattr(renamed, name) == pytest.approx(getattr(direct, name), abs=1e-4)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any
@@ -23,6 +23,26 @@ from svmcurves._solver.training import Fits, TrainingSet
 _BLOCK_BYTES = 1 << 24  # larger blocks of rows are no faster
 _SUPPORT_AT_ONCE = 2048  # so that a tile of kernel values stays in the processor's cache
 MAX_NAMED_MONOMIALS = 2_000_000
+
+
+class Renumbering:
+    """Where each class, pair and support vector comes from, once the classes have new numbers."""
+
+    def __init__(self, numbers: Indices, row_classes: Indices) -> None:
+        self.classes = np.argsort(numbers)
+        self.rows = np.argsort(numbers[row_classes], kind="stable")
+        first, second = self.classes[pair_classes(len(numbers)).T]
+        self.pairs = pairs_of(len(numbers))[first, second - (second > first)]
+        self.signs = np.where(second > first, 1.0, -1.0)  # a pair whose classes swap changes its sign
+        self._own = numbers[row_classes][self.rows]
+
+    def by_rival(self, weights: Floats) -> Floats:
+        """Rearrange an array of the shape [rival, support vector]."""
+        places = np.arange(len(weights))[:, None]
+        rivals = self.classes[places + (places >= self._own)]
+        old_places = rivals - (rivals > self.classes[self._own])
+        signs = self.signs[pairs_of(len(self.classes))[self._own].T]
+        return np.asarray(signs * weights[old_places, self.rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +121,23 @@ class Machines:
         """[row, class]: each class's total over its pairs, of `values` where it is the later."""
         later, earlier = _memberships(len(self.counts))
         return np.asarray((later @ values + earlier @ of_earlier).T)
+
+    def renumbered(self, numbers: Indices) -> tuple["Machines", "Renumbering"]:
+        """Return the same functions, with class k numbered `numbers[k]`."""
+        change = Renumbering(numbers, np.repeat(np.arange(len(numbers)), self.counts))
+        precise = {}
+        for pair, (old, sign) in enumerate(zip(change.pairs.tolist(), change.signs, strict=True)):
+            if (one := self.precise.get(old)) is not None:
+                precise[pair] = replace(one, weights=sign * one.weights, intercept=sign * one.intercept)
+        renumbered = replace(
+            self,
+            support=self.support[change.rows],
+            counts=self.counts[change.classes],
+            weights=change.by_rival(self.weights),
+            intercepts=change.signs * self.intercepts[change.pairs],
+            precise=precise,
+        )
+        return renumbered, change
 
     def pair_weights(self) -> Matrix:
         """[pair, support vector], sparse."""

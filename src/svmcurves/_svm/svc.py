@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError, NotSeparableError
+from svmcurves._core.rows import dense
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
@@ -21,6 +22,7 @@ from svmcurves._solver.training import Fits, TrainingSet
 from svmcurves._svm import inputs, probabilities
 from svmcurves._svm.estimator import Estimator
 from svmcurves._svm.machines import Machines, least_margins, pairs_of
+from svmcurves._svm.predictions import class_scores
 
 MAX_CLASSES = 1000
 _FIT_SHARE = 0.5  # of max_time, where the folds for the probabilities follow
@@ -172,6 +174,39 @@ class SVC(ClassifierMixin, Estimator):
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):  # a class that the weights left out
             return np.asarray(np.log(self.predict_proba(X)))
+
+    def _outputs(self, X: Any) -> tuple[Indices, Floats, Floats | None]:
+        """Return each row's predicted place in `classes_`, its scores and any probabilities, in one pass."""
+        machines = self._machines
+        parts = []
+        for _, values in machines.decide(X, self._budget().memory):
+            found = [machines.winners(values, break_ties=getattr(self, "break_ties", False))]
+            found.append(class_scores(values[0]) if len(values) == 1 else machines.scores(values))
+            if self._sigmoids is not None:
+                found.append(probabilities.couple(values, self._sigmoids, len(self._present)))
+            parts.append(found)
+        winners, scores, *chances = map(np.concatenate, zip(*parts, strict=True))
+        all_chances = self._for_all_classes(chances[0]) if chances else None
+        return self._present[winners], self._for_all_classes(scores), all_chances
+
+    def _rename(self, labels: Any) -> None:
+        """Give the classes these labels, and sort everything as a fit to those would have."""
+        self.classes_, numbers = np.unique(labels, return_inverse=True)
+        self._machines, change = self._machines.renumbered(numbers)
+        self.support_ = self.support_[change.rows]
+        self.support_vectors_ = self._machines.support
+        self.n_support_ = self.n_support_[change.classes]
+        self.class_weight_ = self.class_weight_[change.classes]
+        self.dual_coef_ = change.by_rival(dense(self.dual_coef_))
+        self.intercept_ = change.signs * self.intercept_[change.pairs]
+        for name in ("objective_", "duality_gap_", "margin_", "n_iter_") if self._has_many_classes else ():
+            setattr(self, name, getattr(self, name)[change.pairs])
+        if self._sigmoids is not None:
+            slopes, offsets = self._sigmoids[:, change.pairs]
+            self._sigmoids = np.array([slopes, change.signs * offsets])
+        if self._rarer_class is not None:
+            self._rarer_class = int(numbers[self._rarer_class])
+        self._match_sparse_types()
 
     def _margins(self, X: Any, y: Any) -> Floats:
         """By how much each row's own class wins the closest of its pairs. It is −1 for an unknown class."""
