@@ -14,6 +14,7 @@ from benchmarks.public_tables import build
 PARTS = (
     "tuning",
     "raw_tables",
+    "honesty",
     "random_fits",
     "first_fit",
     "hard_cases",

@@ -1,83 +1,76 @@
-"""The model of `svmcurves fit --tune` on raw tables, beside untuned gradient boosting."""
+"""The model of `fit` on raw tables, beside untuned gradient boosting."""
 
 import time
 import tracemalloc
 import warnings
-from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from sklearn import svm
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from skrub import tabular_pipeline
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, geometric_mean
 from benchmarks.public_tables import build
 from benchmarks.workloads import table_paths
-from svmcurves import SVCCV, SVRCV, PolynomialSVC, TablePreparer, read_table
+from svmcurves import TableModel, TablePreparer, read_table
 
 TRAINING_ROWS, MOST_TEST_ROWS = 1000, 2000
 SEEDS = 11, 12, 13  # the preparation was chosen on the splits 0, 1 and 2
 
 
 def classifiers():
-    return {
-        "ours": make_pipeline(TablePreparer(method="learned"), SVCCV(probability=True)),
-        "plain": make_pipeline(TablePreparer(), PolynomialSVC()),
-        "boosting": make_pipeline(TablePreparer(), HistGradientBoostingClassifier(random_state=0)),
-        "skrub": tabular_pipeline("classifier"),
-    }
+    return {"ours": TableModel(kind="classes"), "skrub": tabular_pipeline("classifier")}
 
 
 def regressors():
-    untuned = make_pipeline(StandardScaler(), svm.SVR(gamma="auto"))
-    return {
-        "ours": make_pipeline(TablePreparer(method="learned"), SVRCV(scoring="neg_mean_absolute_error")),
-        "untuned": TransformedTargetRegressor(untuned, transformer=StandardScaler()),
-        "boosting": HistGradientBoostingRegressor(random_state=0),
-    }
+    return {"ours": TableModel(kind="regression"), "skrub": tabular_pipeline("regressor")}
 
 
-def race(tables, models, loss, seeds):
-    """Each model's mean test loss and CPU seconds, as frames with a row for each table."""
-    losses, seconds = defaultdict(lambda: defaultdict(float)), defaultdict(lambda: defaultdict(float))
-    for name, table in tables.items():
+def race(tables, models, seeds):
+    """Each model's mean test losses and CPU seconds, by table. Only our fit judges itself."""
+    found = []
+    for (name, table), seed in product(tables.items(), seeds):
         X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
-        for seed in seeds:
-            train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [TRAINING_ROWS])
-            for kind, model in models().items():
-                start = time.process_time()
-                model.fit(X.iloc[train], y[train])
-                seconds[kind][name] += (time.process_time() - start) / len(seeds)
-                asked = test[:MOST_TEST_ROWS]
-                losses[kind][name] += np.mean(loss(model.predict(X.iloc[asked]), y[asked])) / len(seeds)
-    return pd.DataFrame(losses), pd.DataFrame(seconds)
+        train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [TRAINING_ROWS])
+        asked, truth = X.iloc[test[:MOST_TEST_ROWS]], y[test[:MOST_TEST_ROWS]]
+        for kind, model in models().items():
+            start = time.process_time()
+            model.fit(X.iloc[train], y[train])
+            row = {"table": name, "model": kind, "seconds": time.process_time() - start}
+            if hasattr(model, "predict_proba"):
+                chances = np.sum(model.predict_proba(asked) * (truth[:, None] == model.classes_), axis=1)
+                row |= {
+                    "error": 100 * np.mean(model.predict(asked) != truth),
+                    "log_loss": -np.log(chances + 1e-6).mean(),
+                }
+            else:
+                row["mae"] = np.abs(model.predict(asked) - truth).mean()
+            found.append(row)
+    return pd.DataFrame(found).groupby(["table", "model"]).mean().unstack()
+
+
+def ratio_row(name, found, most, folds=1):
+    ratios = found["ours"] / found["skrub"] / folds
+    return Row(
+        name, geometric_mean(ratios), at_most=most, note=f"at worst {ratios.max():.2f}, on {ratios.idxmax()}"
+    )
 
 
 def class_rows(tables, seeds):
-    errors, seconds = race(tables, classifiers, lambda found, y: 100 * (found != y), seeds)
-    means, lead = errors.mean(), errors["boosting"] - errors["ours"]
-    note = ", ".join(f"{kind} {error:.1f}" for kind, error in means.drop("ours").items())
-    yield Row("Raw tables: mean test error, %", means["ours"], None, 18.3, note)
-    note = f"at worst {lead.min():.1f}, on {lead.idxmin()}"
-    yield Row("Lead over boosting, points", lead.mean(), 0, note=f"± {lead.sem():.1f}; {note}")
+    found = race(tables, classifiers, seeds)
+    errors = found["error"]
     lead = errors["skrub"] - errors["ours"]
-    yield Row("Lead over skrub, points", lead.mean(), note=f"± {lead.sem():.1f}; at worst {lead.min():.1f}")
-    ratios = seconds["ours"] / seconds["skrub"]
-    note = f"{seconds['ours'].mean():.2f} s; at worst {ratios.max():.2f}, on {ratios.idxmax()}"
-    yield Row("CPU time over skrub's", seconds["ours"].sum() / seconds["skrub"].sum(), None, 1, note)
+    note = (
+        f"skrub {errors['skrub'].mean():.1f}; at worst {-lead.min():.1f} points behind it, on {lead.idxmin()}"
+    )
+    yield Row("Raw tables: mean test error, %", errors["ours"].mean(), at_most=18.3, note=note)
+    yield ratio_row("Log loss over skrub's", found["log_loss"], 1)
+    yield ratio_row("CPU time of the whole call, over five fits of skrub", found["seconds"], 0.5, folds=5)
 
 
 def regression_rows(tables, seeds):
-    misses = race(tables, regressors, lambda found, y: np.abs(found - y), seeds)[0]
-    for kind, target in (("ours", 0.95), ("boosting", None)):
-        ratios = misses[kind] / misses["untuned"]
-        note = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
-        yield Row(f"MAE over the untuned SVR's: {kind}", ratios.mean(), None, target, note)
+    yield ratio_row("MAE over skrub's", race(tables, regressors, seeds)["mae"], 1)
 
 
 def growth_rows(tables):
@@ -107,7 +100,7 @@ def run(options):
     seeds = SEEDS[:1] if options.quick else SEEDS
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         raw = named(table_paths([options.raw_tables or build("build/tables") / "raw"]), read_table)
-        race(dict(list(raw.items())[:1]), classifiers, np.not_equal, seeds[:1])  # compiles
+        race(dict(list(raw.items())[:1]), classifiers, seeds[:1])  # compiles
         yield from class_rows(raw, seeds)
         yield from regression_rows(named(table_paths(options.tables, has_classes=False), pd.read_csv), seeds)
         yield from growth_rows(raw)

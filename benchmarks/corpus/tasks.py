@@ -3,18 +3,18 @@
 import warnings
 import zlib
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from benchmarks.corpus import synthetic
 from benchmarks.corpus.derived import derive
 from benchmarks.corpus.sources import SOURCES
-from svmcurves._analysis.cross_validation import train
 from svmcurves._analysis.forecast.measuring import mean_error
-from svmcurves._analysis.forecast.model import DEGREE, FittedSpec, ModelSpec
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.scoring import Metric
+from svmcurves._analysis.training.recipe import tested
 
 SYNTHETIC = "synthetic"
 TEST_ROWS = 3000
@@ -76,7 +76,7 @@ class Task:
 
     @cached_property
     def setting(self):
-        given = {"degree": DEGREE, "C": "auto", "kernel": None, "class_weight": None} | self.options
+        given = {"degree": None, "C": "auto", "kernel": None, "class_weight": None} | self.options
         has_classes = Metric(given.pop("metric", "error")).has_classes
         cost = given.pop("cost", None)
         setting = ModelSpec.of(**given, has_classes=has_classes)
@@ -93,12 +93,12 @@ class Task:
     def true_errors(self, rows, draws, random):
         """Each metric's mean over some training sets of about this many rows, on other rows."""
         whole, found = self.whole, []
-        fit = partial(FittedSpec, self.setting, has_groups=whole.is_grouped)
+        recipe = self.setting.recipe(whole.examples)
         for _ in range(draws):
             is_known = sample(whole.groups, rows, random)
             is_asked = ~is_known & (random.random(len(is_known)) * np.sum(~is_known) < TEST_ROWS)
             with warnings.catch_warnings(action="ignore"):
-                found.append(train(fit, whole.examples[is_known])(whole.examples[is_asked]))
+                found.append(tested(recipe(whole.examples[is_known]), whole.examples[is_asked]))
         return {metric: mean_error(found, metric) for metric in self.metrics}
 
 

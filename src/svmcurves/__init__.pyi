@@ -8,6 +8,8 @@ from . import plot as plot
 from ._analysis.forecast.forecast import forecast as forecast
 from ._analysis.forecast.kernels import compare_kernels as compare_kernels
 from ._analysis.forecast.result import Forecast as Forecast
+from ._analysis.model import TableModel as TableModel
+from ._analysis.model import fit as fit
 from ._analysis.model_files import load_model as load_model
 from ._analysis.model_files import save_model as save_model
 from ._core.errors import ConvergenceError as ConvergenceError

@@ -1,25 +1,17 @@
 """Judging a model, choosing its settings, and getting a ranked list and its terms out of it."""
 
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import metrics
-from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from svmcurves import PolynomialSVC, load_model, save_model
-from svmcurves._analysis.cross_validation import chosen_fit, cross_validate, partition_of
-from svmcurves._analysis.recipe import Dataset
-
-
-def assess(models, examples, count, *, balanced):
-    fits = [lambda known, one=one: clone(one).fit(known.features, known.outcomes) for one in models]
-    return cross_validate(chosen_fit(fits, count, balanced=balanced), examples, partition_of(examples, count))
 
 
 def save(X, y, name="train.csv", **more):
@@ -28,27 +20,7 @@ def save(X, y, name="train.csv", **more):
     return frame
 
 
-@pytest.mark.parametrize("count", [2, 3])
-def test_the_measures_are_scikit_learns(noisy, count):
-    X, _ = noisy(240, 3)
-    y = np.digitize(X[:, 0] + np.sin(7 * X[:, 1]), [0.8, 1.4][: count - 1])
-    found = assess([SVC()], Dataset(X, y, count, np.arange(240)), 2, balanced=False)
-    halves = [found.folds == fold for fold in (0, 1)]
-    models = [SVC().fit(X[~half], y[~half]) for half in halves]
-    predicted = np.where(halves[0], models[0].predict(X), models[1].predict(X))
-    assert found.confusion(count).tolist() == metrics.confusion_matrix(y, predicted).tolist()
-    assert found.error(balanced=True) == pytest.approx(1 - metrics.balanced_accuracy_score(y, predicted))
-    assert found.baseline() == pytest.approx(np.mean(y != 0))
-    areas = [
-        metrics.roc_auc_score(
-            y[half] if count == 2 else np.eye(count)[y[half]], model.decision_function(X[half])
-        )
-        for half, model in zip(halves, models, strict=True)
-    ]
-    assert found.auc() == pytest.approx(np.mean(areas), abs=2e-3)
-
-
-def test_useless_models_and_leaks_get_warnings(run, noisy):
+def test_useless_models_get_a_warning(run, noisy):
     X, y = noisy(200)
     save(X, y)
     assert "Warning" not in run("fit train.csv --model m --cv 5").err
@@ -56,13 +28,6 @@ def test_useless_models_and_leaks_get_warnings(run, noisy):
     assert "Warning" not in run("fit train.csv --model m --cv 5").err
     save(X, np.random.default_rng(0).random(200) < 0.3)
     assert "no better than the baseline" in run("fit train.csv --model m --cv 5").err
-    for leak in (
-        y * (2 + X[:, 2] ** 2),
-        np.where(y > 0, np.nan, X[:, 2]),
-        np.where(y > 0, "a", ["b", "c"] * 100),
-    ):
-        save(X, y, after=leak)
-        assert "Column 'after' alone gives the label away" in run("fit train.csv --model m --cv 3").err
 
 
 def test_a_group_stays_in_one_fold(run):
@@ -73,7 +38,7 @@ def test_a_group_stays_in_one_fold(run):
         patient % 2,
         id=patient,
     )
-    assert run("fit train.csv --model m --cv 5 --C 9 --drop id").table["cv_error"][0] < 0.05
+    assert "nearly repeat others" in run("fit train.csv --C 9 --drop id").err
     report = run("fit train.csv --model m --cv 5 --C 9 --group id").table.iloc[0]
     assert (report["features"], report["cv_error"] > 0.3) == (12, True)
 
@@ -85,22 +50,6 @@ def test_a_list_of_settings_picks_the_one_that_works(run, noisy):
     assert outcome.table[["C", "degree"]].iloc[0].tolist() == [1, 2]
     assert "degree 2 and C = 1, chosen from 4 settings" in outcome.err
     assert load_model("m")[-1].degree == 2
-
-
-@pytest.mark.slow
-def test_choosing_does_not_flatter_the_error():
-    class Guesser(SVC):
-        """Guesses by a rule that `gamma` fixes, whatever it is shown."""
-
-        def decision_function(self, X):
-            return np.sin(1e3 * self.gamma * X[:, 0])
-
-    guessers, errors = [Guesser(gamma=gamma) for gamma in range(1, 25)], []
-    for seed in range(4):
-        examples = Dataset(np.random.default_rng(seed).random((60, 1)), np.arange(60) % 2, 2, np.arange(60))
-        best = min(assess([one], examples, 2, balanced=False).error() for one in guessers)
-        errors.append([best, assess(guessers, examples, 2, balanced=False).error()])
-    assert np.mean(errors, axis=0)[0] < 0.42 < np.mean(errors, axis=0)[1]
 
 
 def test_other_kernels(run, noisy):
@@ -121,7 +70,7 @@ def test_identifiers_scores_and_probabilities(run, noisy, count):
     frame = save(
         X, np.array(["a", "b", "c"])[np.digitize(X[:, 0], [-0.4, 0.4][: count - 1])], id=ids, no=range(90)
     )
-    run("fit train.csv --model m --drop id,no --probability")
+    run("fit train.csv --model m --drop id,no --probability --no-tune --use", "x 0")
     outcome, model = run("predict m train.csv --keep id --scores"), load_model("m")
     assert [line.split(",")[0] for line in outcome.out.splitlines()] == ["id", *ids]
     scores = ["score"] if count == 2 else ["score_a", "score_b", "score_c"]
@@ -150,6 +99,7 @@ def test_a_terminal_gets_the_verdict_first_in_lines_that_fit(run, noisy, monkeyp
     monkeypatch.setenv("COLUMNS", "80")
     for stream in (sys.stdout, sys.stderr):
         monkeypatch.setattr(stream, "isatty", lambda: True)
+    monkeypatch.setattr("svmcurves._analysis.model.progress_bar", lambda *_: nullcontext(float))
     outcome = run("fit train.csv --model m --cv 5")
     assert outcome.out.startswith("The cross-validated error")
     assert all(word in outcome.out for word in ("recall", "predicted -1"))
@@ -162,12 +112,10 @@ def test_probabilities_are_calibrated_on_other_groups(run):
     patient = np.repeat(np.arange(60), 5)
     X = rng.standard_normal((60, 20))[patient] + 0.01 * rng.standard_normal((300, 20))
     save(X, patient % 2, patient=patient)
-    sureness = []
-    for flags in ("--drop patient", "--group patient"):
-        run(f"fit train.csv --kernel rbf --probability --model m {flags}")
-        sureness.append(load_model("m").predict_proba(pd.read_csv("train.csv")).max(axis=1).mean())
-    assert sureness[0] > 0.95
-    assert sureness[1] < 0.75
+    run("fit train.csv --kernel rbf --probability --model m --group patient")
+    known = pd.read_csv("train.csv")
+    assert load_model("m").predict_proba(known).max(axis=1).mean() > 0.95
+    assert load_model("m").predict_proba(known.assign(patient=-1)).max(axis=1).mean() < 0.75
 
 
 def test_a_model_without_names_counts_its_columns_from_one(run, noisy):
@@ -180,15 +128,3 @@ def test_a_model_without_names_counts_its_columns_from_one(run, noisy):
     pd.DataFrame({"x0": X[:, 0], "x1": X[:, 1], "x2": y}).to_csv("new.csv", index=False)
     run("predict m new.csv --out found.csv")
     assert pd.read_csv("found.csv")["prediction"].tolist() == model.predict(X).tolist()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["{}", "P{}"])
-def test_a_column_that_names_groups_asks_for_the_flag(run, name):
-    rng = np.random.default_rng(0)
-    patient = np.repeat(np.arange(80), 3)
-    X, y = rng.standard_normal((240, 3)).round(1), rng.integers(2, size=80)[patient]
-    save(X, y, patient=list(map(name.format, patient)))
-    assert "column 'patient' nearly always" in run("fit train.csv --cv 3 --model m").err
-    assert "nearly always" not in run("fit train.csv --cv 3 --model m --drop patient").err
-    assert "nearly always" not in run("fit train.csv --cv 3 --model m --group patient").err

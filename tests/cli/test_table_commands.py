@@ -51,10 +51,10 @@ def test_fit_says_how_it_treats_the_table(run, patients):
     messy.loc[4, "dose"] = None
     messy.to_csv("messy.csv", index=False)
     remarks = run("fit messy.csv --model m").err
-    for words in ("'patient_id' looks like a row identifier", "'ward' (3 levels)", "mean: 1 in 'dose'"):
+    for words in ("'patient_id' is left out", "'ward' (3 levels)", "mean: 1 in 'dose'"):
         assert words in remarks
     assert "line 6: column 'dose' has a missing cell" in run("fit messy.csv --model m --missing refuse").err
-    assert "identifier" not in run("fit messy.csv --model m --drop patient_id").err
+    assert "left out" not in run("fit messy.csv --model m --drop patient_id").err
 
 
 @pytest.mark.slow
@@ -87,7 +87,7 @@ def test_labels_never_become_formulas(run, patients):
     ("line", "named"),
     [
         ("fit train.csv --model m --label result", "The columns are 'age'"),
-        ("fit train.csv --model m --label age", "not a class label"),
+        ("fit train.csv --model m --label age --classes", "not a class label"),
         ("fit train.csv --model train.csv", "would overwrite"),
         ("fit train.csv --model m --degree 99", "--degree"),
         ("fit train.csv --model m --degree 1 --C inf", "not separable"),
@@ -99,7 +99,7 @@ def test_labels_never_become_formulas(run, patients):
     ],
 )
 def test_bad_input_gets_one_message(run, patients, line, named):
-    run("fit train.csv --model m")
+    run("fit train.csv --model m --no-tune")
     patients.drop(columns="dose").to_csv("narrow.csv", index=False)
     outcome = run(line)
     assert (outcome.status, outcome.out) == (2, "")
@@ -160,9 +160,9 @@ def test_a_regression_from_python_predicts_numbers(run):
 
 
 def test_json_has_only_the_scores_of_the_models_kind(run):
-    Path("train.csv").write_text("a,b\n" + "".join(f"{k},{k % 2}\n" for k in range(20)))
+    Path("train.csv").write_text("a,b\n" + "".join(f"{k},{k // 5 % 2}\n" for k in range(20)))
     Path("new.csv").write_text("a\n1\n2\n")
     run("fit train.csv --model classes")
-    run("fit train.csv --regression --model numbers")
+    run("fit train.csv --regression --no-tune --model numbers")
     assert json.loads(run("predict classes new.csv --json").out)["accuracy"] is None
     assert json.loads(run("predict numbers train.csv --json").out).keys() == {"rows", "mae", "rmse", "r2"}

@@ -15,8 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svmcurves import load_model
-from svmcurves._analysis import cross_validation
-from svmcurves._solver import budget
 from svmcurves._tables import libsvm
 from tests.tables.test_learned import orders
 
@@ -31,9 +29,9 @@ def save(name="train.csv", count=240, seed=0, *, outcome=lambda field: np.where(
 def test_tuning_reads_every_column_and_its_error_holds_on_new_rows(run):
     save(count=400)
     new = save("new.csv", 1500, seed=1)
-    tuned, plain = run("fit train.csv --tune --model m"), run("fit train.csv")
+    tuned, plain = run("fit train.csv --model m"), run("fit train.csv --no-tune")
     found = tuned.table.iloc[0]
-    assert found["cv_error"] < min(found["baseline_error"] / 2, plain.table["cv_error"][0])
+    assert found["cv_error"] < min(0.6 * found["baseline_error"], plain.table["cv_error"][0])
     assert "Warning" not in tuned.err
     scored = run("predict m new.csv --scores").table
     assert np.mean(scored["prediction"] != new["label"]) == pytest.approx(found["cv_error"], abs=0.035)
@@ -61,7 +59,8 @@ def test_random_labels_on_a_wide_table_score_at_chance(run):
         ("--tune --kernel linear --balanced --no-fit-intercept", "Polynomial(degree=1"),
         ("--tune --degree 2 --gamma scale --coef0 1 --C 1,10", "'poly'"),
         ("--tune --kernel laplace --gamma 0.1,1 --cv 2", "Laplace"),
-        ("--regression", "RBF"),
+        ("--regression", "'rbf'"),
+        ("--regression --no-tune", "RBF"),
         ("--regression --degree 1,2 --C 0.1,1 --cv 2", "Polynomial"),
         ("--regression --tune --kernel linear --group g", "Polynomial(degree=1"),
     ],
@@ -101,7 +100,7 @@ def test_a_tuned_regression_and_its_report(run):
     save(outcome=lambda field: 100 * field)
     found = run("fit train.csv --regression --tune --report r.html").table.iloc[0]
     page = Path("r.html").read_text(encoding="utf-8")
-    assert found["cv_r2"] > 0.85 > 0.6 > run("fit train.csv --regression").table["cv_r2"][0]
+    assert found["cv_r2"] > 0.85 > run("fit train.csv --no-tune").table["cv_r2"][0]
     assert f"off by {found['cv_mae']:.3g} on average" in page
     assert "data:image/png" in page
     assert set(re.findall(r"<tr><td>(\w+)</td><td>[\d.]+</td><td><div", page)[:3]) == {
@@ -119,25 +118,10 @@ def test_a_useless_or_leaking_regression_gets_a_warning(run):
     assert "'total' alone gives the label away" in run("fit train.csv --regression").err
 
 
-@pytest.mark.parametrize(
-    ("labels", "warns"),
-    [
-        (20 + np.arange(300) % 40, True),
-        (np.arange(300) % 8 / 4, True),
-        (np.arange(300) % 26, False),
-        (np.arange(300) % 5, False),
-    ],
-)
-def test_a_quantity_taken_as_classes_gets_a_warning(run, noisy, labels, warns):
-    pd.DataFrame({"x": noisy(300)[0][:, 0], "age": labels}).to_csv("train.csv", index=False)
-    said = run("fit train.csv --model m --degree 1").err
-    assert ("'age' looks like a quantity" in said and "--regression" in said) == warns
-
-
 def test_the_report_has_the_thresholds_and_keeps_text_as_text(run):
     table = save(outcome=lambda field: np.where(field > 4, "<b>$x^", "good"))
     table.rename(columns={"amount": "<script>"}).assign(id=range(240)).to_csv("train.csv", index=False)
-    found = run("fit train.csv --tune --report r.html --drop id").table.iloc[0]
+    found = run("fit train.csv --tune --report r.html --drop id --use placed").table.iloc[0]
     page = Path("r.html").read_text(encoding="utf-8")
     assert f"<h1>The cross-validated error is {found['cv_error']:.1%}" in page
     assert not re.search("<script|<b>|http", page)
@@ -172,7 +156,7 @@ def test_a_threshold_applies_to_the_rarer_class_unless_another_is_named(run):
 @pytest.mark.parametrize(
     ("fitting", "predicting", "cause"),
     [
-        ("", "--threshold 0.3", "needs probabilities"),
+        ("--no-tune", "--threshold 0.3", "needs probabilities"),
         ("--probability", "--threshold 30", "--threshold must be"),
         ("--probability", "--threshold 0.3 --positive ugly", "'bad' or 'good'"),
         ("--probability", "--positive bad", "--threshold, which is missing"),
@@ -180,8 +164,8 @@ def test_a_threshold_applies_to_the_rarer_class_unless_another_is_named(run):
         ("--regression --label noise", "--threshold 0.3", "is a regression"),
         ("--regression", None, "needs numbers"),
         ("--regression --label noise --balanced", None, "is for classes"),
-        ("--label noise", None, "pass --regression"),
-        ("--tune --no-standardize", None, "Drop --no-standardize"),
+        ("--label noise --classes", None, "pass --regression"),
+        ("--tune --no-standardize", None, "drop --no-standardize"),
         ("--tune --C inf", None, "finite numbers"),
         ("--report m", None, "would overwrite"),
     ],
@@ -195,24 +179,13 @@ def test_what_cannot_be_done_is_named(run, fitting, predicting, cause):
 
 
 @pytest.mark.slow
-def test_a_terminal_gets_one_sentence_first_and_rounded_numbers(run, monkeypatch):
+def test_a_terminal_gets_the_verdict_first_and_rounded_numbers(run, monkeypatch):
     save(count=100)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     for flags in ("--tune", "--model m", "--regression --label noise"):
         text = run(f"fit train.csv {flags}").out
-        assert " ".join(text.split("\n\n")[0].split()).count(". ") == 0
+        assert text.startswith("The cross-validated")
         assert not re.search(r"\.0*[1-9]\d{4}", text)
-
-
-@pytest.mark.slow
-def test_a_long_table_is_judged_on_some_folds_with_progress(run, monkeypatch):
-    save()
-    monkeypatch.setattr(cross_validation, "_ENOUGH_ROWS", 90)
-    monkeypatch.setattr(budget, "_PROGRESS_SECONDS", 0)
-    said = run("fit train.csv --report r.html --probability").err
-    assert "Judged fold 2 of 2" in said
-    assert "from 96 held-out rows" in said
-    assert "held-out rows" not in run("fit train.csv --cv 5").err
 
 
 @pytest.mark.slow

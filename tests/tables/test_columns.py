@@ -443,7 +443,7 @@ def test_a_known_level_is_no_total_and_ignored_columns_may_be_absent(run, tmp_pa
         {"credit": ["Poor", "Average", "Good"] * 20, "debt": AMOUNTS, "land": "NL", "rate": 1}
     )
     table.assign(name=[f"k{k}" for k in range(60)], label=AMOUNTS > 900).to_csv("t.csv", index=False)
-    assert run("fit t.csv --kernel linear --model m").status == 0
+    assert run("fit t.csv --kernel linear --model m --use debt").status == 0
     for last, count in (("Average", 4), ("Total", 3)):
         (tmp_path / "new.csv").write_text(f"credit,debt\nGood,2.5\nPoor,7.1\nGood,4\n{last},5.5\n")
         assert len(run("predict m new.csv").table) == count
@@ -453,7 +453,7 @@ def test_a_header_in_words_above_a_row_of_units(run, tmp_path):
     pd.DataFrame({"net_pay": AMOUNTS, "a": SIGNED, "b": AMOUNTS[::-1], "label": AMOUNTS > 900}).to_csv(
         "t.csv", index=False
     )
-    assert run("fit t.csv --kernel linear --model m").status == 0
+    assert run("fit t.csv --kernel linear --model m --use net_pay").status == 0
     (tmp_path / "new.csv").write_text("Net Pay,A,B\n$,,\n10,1,2\n90000,3,4\n20,5,6\n")
     assert run("predict m new.csv").table["prediction"].tolist() == [False, True, False]
 

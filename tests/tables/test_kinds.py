@@ -151,7 +151,7 @@ def test_python_and_the_command_prepare_alike(run, clean):
     )
     messy.loc[::9, "dose"], messy.loc[::8, "ward"], messy.loc[::11, "ward"] = "?", "North ", "NA"
     messy.to_csv("messy.csv")
-    run("fit messy.csv --model m --text zip")
+    run("fit messy.csv --model m --text zip --no-tune")
     model = load_model("m")
     for table, text in ((pd.read_csv("messy.csv"), "zip"), (read_table("messy.csv", text=["zip"]), ())):
         X, y = table.drop(columns="outcome"), table["outcome"]
@@ -172,7 +172,7 @@ def test_the_decimal_mark_stays_with_the_model(run, clean):
     german(clean, "train.csv"), german(new, "new.csv"), new.assign(dose=1.0).to_csv("plain.csv", index=False)
     table = read_table("train.csv")
     save_model(make_pipeline(TablePreparer(), PolynomialSVC()).fit(table.iloc[:, :3], table["outcome"]), "p")
-    run("fit train.csv --model m")
+    run("fit train.csv --model m --no-tune")
     expected = load_model("m").decision_function(new)
     for line in ("m new.csv", "p new.csv", "m plain.csv"):
         assert run(f"predict {line} --scores").table["score"].tolist() == pytest.approx(expected)
@@ -199,9 +199,9 @@ def test_a_wide_libsvm_file_stays_sparse(run):
         [sparse.csr_array(y[:, None] * 5.0), sparse.random(3000, 46_999, 3e-4, random_state=rng)]
     )
     dump_svmlight_file(X, y, "wide.svm", zero_based=False)
-    outcome = run("fit wide.svm --model m --degree 1 --cv 2")
+    outcome = run("fit wide.svm --model m --degree 1 --cv 2 --use x1")
     assert outcome.table["cv_error"][0] < 0.01
-    assert "'x1' alone gives the label away" in outcome.err
+    assert "'x1' alone gives the label away" in run("fit wide.svm").err
     assert sparse.issparse(load_model("m")[-1].support_vectors_)
     assert run("predict m wide.svm").table["prediction"].tolist() == y.tolist()
     assert run("terms m --top 1").table["term"].tolist() == ["x1"]

@@ -153,7 +153,7 @@ def test_parquet_with_bytes_lists_and_long_identifiers(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", ["", "--tune"])
+@pytest.mark.parametrize("flags", ["", "--no-tune"])
 @pytest.mark.parametrize(
     ("known", "new"), [("False True", "0 1"), ("0 1", "FALSE TRUE"), ("no yes", "false true")]
 )
@@ -162,7 +162,7 @@ def test_truth_values_match_however_they_are_written(run, known, new, flags):
         pd.DataFrame(
             {"member": [words[a > 5] for a in SIZES], "b": np.arange(30) % 7, "label": LABELS}
         ).to_csv(name, index=False)
-    run(f"fit known --model m {flags}")
+    run(f"fit known --model m --use member {flags}")
     assert run("predict m new").table["prediction"].tolist() == LABELS
 
 

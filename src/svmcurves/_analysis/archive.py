@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from svmcurves._core.errors import DataError
@@ -78,7 +79,7 @@ def pack(value: Any, arrays: dict[str, Any]) -> Any:
         if all(isinstance(name, str) and not name.startswith("$") for name in value):
             return {name: pack(entry, arrays) for name, entry in value.items()}
         return {"$pairs": pack(list(value.items()), arrays)}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set | range | pd.Index):
         return [pack(entry, arrays) for entry in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": str(value)}

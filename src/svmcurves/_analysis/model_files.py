@@ -9,6 +9,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from svmcurves._analysis.archive import damaged, pack, read_archive, unpack, write_archive
+from svmcurves._analysis.findings import Findings
+from svmcurves._analysis.model import TableModel
+from svmcurves._analysis.predictor import Predictor
+from svmcurves._analysis.training.calibration import Calibration
+from svmcurves._analysis.training.continuation import Continuation
+from svmcurves._analysis.training.learner import Learner
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
@@ -55,8 +61,8 @@ def save_model(model: Any, path: StrPath) -> None:
     """Write a fitted model to a file, atomically and without pickle.
 
     Args:
-        model: One of this package's estimators, alone or in a `Pipeline` after a `StandardScaler` or a
-            `TablePreparer`. Its kernel must not be a function of your own.
+        model: A `TableModel`. Or one of this package's estimators, alone or in a `Pipeline` after a
+            `StandardScaler` or a `TablePreparer`. Its kernel must not be a function of your own.
         path: Where to write. The name is used as given.
 
     Example:
@@ -79,13 +85,16 @@ def save_model(model: Any, path: StrPath) -> None:
     if not last.__sklearn_is_fitted__():
         raise DataError("model is not fitted. Call fit first.")
     arrays: dict[str, Any] = {}
-    write_archive(path, {"steps": [pack(_describe(name, step), arrays) for name, step in steps]}, arrays)
+    header = {"steps": [pack(_describe(name, step), arrays) for name, step in steps]}
+    if isinstance(model, TableModel):
+        header["table"] = pack(_table_record(model), arrays)
+    write_archive(path, header, arrays)
 
 
 def load_model(path: StrPath) -> Any:
     """Read a model that predicts exactly as it did when it was saved.
 
-    One from `svmcurves fit` is a `Pipeline` that takes a DataFrame with the training table's columns.
+    One from `fit` or `svmcurves fit` is a `TableModel`.
     """
     header, arrays = read_archive(path)
     try:
@@ -98,9 +107,54 @@ def load_model(path: StrPath) -> Any:
         for name, step in steps[:-1]:
             _require(isinstance(name, str) and isinstance(steps[-1][0], str), "its steps have no names")
             _check_preparation(step, steps[-1][1].n_features_in_)
+        if "table" in header:
+            return _table_model(unpack(header["table"], arrays), *(step for _, step in steps))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         raise damaged(path, error) from None
     return steps[0][1] if len(steps) == 1 and steps[0][0] is None else Pipeline(steps)
+
+
+def _table_record(model: TableModel) -> dict[str, Any]:
+    """What a table's model has beyond its two steps."""
+    predictor = model._predictor
+    learners = [_learner_record(predictor.new)]
+    if (known := predictor.known) is not None:
+        own_steps = {"preparation": known.preparation.record(), "machine": _describe(None, known.machine)}
+        learners.append(_learner_record(known) | own_steps)
+    record = {"options": _parameters(model), "findings": vars(model._findings), "learners": learners}
+    return record | {"subject": predictor.subject}
+
+
+def _learner_record(learner: Learner) -> dict[str, Any]:
+    record = {name: value for name, value in vars(learner).items() if name not in ("preparation", "machine")}
+    return record | {"calibration": learner.calibration and vars(learner.calibration)}
+
+
+def _table_model(record: Mapping[str, Any], preparer: TablePreparer, machine: Any) -> TableModel:
+    new, *known = record["learners"]
+    learners = [_learner(new, preparer._preparation, machine)]
+    learners += [
+        _learner(one, Preparation.from_record(one["preparation"]), _rebuild(one["machine"])) for one in known
+    ]
+    model = TableModel(**_arguments(record["options"]))
+    model._findings = Findings(**record["findings"])
+    model._preparer = preparer
+    model._predictor = Predictor(*learners, subject=record["subject"])  # type: ignore[misc]
+    return model
+
+
+def _learner(record: Mapping[str, Any], preparation: Preparation, machine: Any) -> Learner:
+    calibration = record["calibration"] and Calibration(**record["calibration"])
+    continuations = tuple(Continuation(*one) for one in record["continuations"])
+    parts = {
+        "preparation": preparation,
+        "machine": machine,
+        "calibration": calibration,
+        "continuations": continuations,
+    }
+    learner = Learner(**{**record, **parts})
+    learner.on_features(np.zeros((1, len(preparation.names))))  # a damaged record fails here
+    return learner
 
 
 def _describe(name: str | None, step: Any) -> dict[str, Any]:
@@ -134,11 +188,15 @@ def _parameters(step: Any) -> dict[str, Any]:
     return parameters
 
 
-def _rebuild(record: Mapping[str, Any]) -> Any:
-    parameters = dict(record["parameters"])
+def _arguments(stored: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = dict(stored)
     if isinstance(parameters.get("kernel"), Mapping):
         parameters["kernel"] = kernel_from_record(parameters["kernel"])
-    step = _CLASSES[record["kind"]](**parameters)
+    return parameters
+
+
+def _rebuild(record: Mapping[str, Any]) -> Any:
+    step = _CLASSES[record["kind"]](**_arguments(record["parameters"]))
     for attribute in _ATTRIBUTES[record["kind"]]:
         if attribute in record["fitted"]:
             setattr(step, attribute, record["fitted"][attribute])

@@ -2,19 +2,18 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from svmcurves._analysis.cross_validation import Study
-from svmcurves._analysis.fitting import FitResult
+from svmcurves._analysis.findings import Findings
 from svmcurves._core.display import render
+from svmcurves._core.types import Floats, Mask
 from svmcurves._svm.predictions import Predictions
 from svmcurves._tables.messages import amount
-from svmcurves._tables.preparer import TablePreparer
 
 _THRESHOLDS = 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9
 _SHARES = 0.5, 0.8, 0.95, 1.0  # of the rows, for the sizes of the residuals
@@ -25,36 +24,40 @@ _MOST_DOTS = 2000
 _LEAST_SHOWN = 0.02  # of the largest importance; shuffling a few hundred rows cannot resolve less
 
 
-def report_page(
-    subject: str,
-    result: FitResult,
-    warnings: Sequence[str],
-    notes: Sequence[str],
-    reword: Callable[[str], str],
-) -> str:
+def report_page(found: Findings, reword: Callable[[str], str] = str) -> str:
     """Return the page. `reword` lets a command name its flags where the messages name options."""
-    study = result.study
-    svm = result.model[-1]
-    assert study is not None
+    held_out = found.held_out
+    has_classes = len(found.classes) > 0
     parts: dict[str, Any] = dict.fromkeys(["classes", "thresholds", "residuals"])
-    if result.has_classes:
-        parts["classes"] = result.by_class()
+    if has_classes:
+        parts["classes"] = found.by_class()
     else:
-        parts["residuals"] = _residuals(study.predictions)
-        parts["plot"] = picture(lambda ax: _draw_residuals(study.predictions, ax))
-    if study.chances is not None:
-        parts["positive"] = svm.classes_[svm._rarer_class]
-        parts["thresholds"] = _threshold_table(study, svm._rarer_class)
+        misses = Predictions.of_one_model(held_out["truth"], held_out["predicted"])
+        parts["residuals"] = _residuals(misses)
+        parts["plot"] = picture(lambda ax: _draw_residuals(misses, ax))
+    if held_out["chances"].shape[1] == 2:
+        rarer = int(2 * held_out["truth"].sum() <= len(held_out["truth"]))
+        parts["positive"] = found.classes[rarer]
+        parts["thresholds"] = _threshold_table(held_out["chances"][:, rarer], held_out["truth"] == rarer)
+    columns = pd.DataFrame(found.columns)
+    importances = (
+        columns.set_index("column")["importance"].dropna().sort_values(ascending=False, kind="stable")
+    )
     return render(
         Path(__file__).with_name("fit.html"),
-        title=f"A model of {result.label}, from {subject}",
-        verdict=result.verdict(),
-        scores=" ".join(result.more_scores()),
-        warnings=[reword(warning) for warning in warnings],
-        importances=_importances(study.importances, result.has_classes),
-        model=f"{result.description()} {result.anatomy()}",
-        columns=_columns(result.model[0], result.label),
-        notes=[reword(note) for note in dict.fromkeys(notes)],
+        title=f"A model of {found.label}, from {found.source}",
+        verdict=found.verdict,
+        reading=list(map(reword, found.reading)),
+        warnings=list(map(reword, found.warnings)),
+        importances=_importances(importances, has_classes),
+        loss="the rise in the mean absolute error"
+        if not has_classes
+        else "the rise in the log loss"
+        if held_out["chances"].size
+        else "the fall in the AUC",
+        model=" ".join(found.details),
+        columns=_columns(columns),
+        notes=list(map(reword, found.notes)),
         **parts,
     )
 
@@ -71,10 +74,8 @@ def picture(draw: Callable[[Any], object]) -> str:
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def _threshold_table(study: Study, positive: int) -> pd.DataFrame:
-    assert study.chances is not None
-    is_positive = study.predictions.truth == positive
-    flagged = (study.chances if positive else 1 - study.chances) >= np.array(_THRESHOLDS)[:, None]
+def _threshold_table(chances: Floats, is_positive: Mask) -> pd.DataFrame:
+    flagged = chances >= np.array(_THRESHOLDS)[:, None]
     caught = flagged[:, is_positive].sum(axis=1)
     alarms = flagged[:, ~is_positive].sum(axis=1)
     return pd.DataFrame(
@@ -112,10 +113,8 @@ def _importances(means: pd.Series, has_classes: bool) -> list[tuple[str, str, in
     ]
 
 
-def _columns(preparer: TablePreparer, label: str) -> pd.DataFrame:
-    roles = dict.fromkeys(preparer._layout, "left out") | {label: "what is predicted"}
-    roles |= {kind.name: kind.describe() for kind in preparer._preparation.kinds if kind.is_used}
-    rows = list(roles.items())
+def _columns(columns: pd.DataFrame) -> pd.DataFrame:
+    rows = columns[["column", "read_as", "role"]].to_numpy().tolist()
     if len(rows) > _MOST_LISTED:
-        rows[_MOST_LISTED:] = [(f"and {len(rows) - _MOST_LISTED:,} more", "")]
-    return pd.DataFrame(rows, columns=["column", "read as"])
+        rows[_MOST_LISTED:] = [(f"and {len(rows) - _MOST_LISTED:,} more", "", "")]
+    return pd.DataFrame(rows, columns=["column", "read as", "role"])

@@ -86,6 +86,10 @@ class Metric(StrEnum):
             parts.append(2 * balancing_weights(side) * (ahead - _class_means(ahead, side)))
         return np.asarray(np.mean(parts, axis=0))
 
+    def standard_error(self, found: Predictions, groups: Indices) -> float:
+        """Return the metric's scatter over draws of the rows. A group's rows are drawn together."""
+        return float(np.linalg.norm(np.bincount(groups, self.influence(found))) / len(groups))
+
     def weights(self, classes: Indices) -> Floats:
         is_balanced = self in (Metric.BALANCED_ERROR, Metric.AUC)
         return balancing_weights(classes) if is_balanced else np.ones(len(classes))

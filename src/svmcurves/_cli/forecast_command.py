@@ -5,19 +5,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from svmcurves._cli.options import ColumnFlags, FileFlags, Group, flag, number_or_word, whole_numbers
+from svmcurves._cli.options import ColumnFlags, FileFlags, flag, number_or_word, whole_numbers
 from svmcurves._cli.output import Output, check_output, note, notes_last, print_table, say, warn, with_flags
 from svmcurves._core.errors import DataError
 from svmcurves._core.files import to_records, write_text
-from svmcurves._core.options import UntypedNumber, UntypedWord
 
 if TYPE_CHECKING:
     from svmcurves._analysis.forecast.result import Forecast
 
 _EXAMPLE_PILOT = 200
-_KERNEL: Any = UntypedWord("polynomial")
-_METRIC: Any = UntypedWord("error")
-_DEGREE = UntypedNumber(2)
 
 
 def forecast(
@@ -25,21 +21,21 @@ def forecast(
     /,
     *,
     sizes: str | None = None,
-    metric: str = _METRIC,
+    metric: str | None = None,
     regression: bool = False,
     target_error: float | None = None,
     tune: bool = False,
     balanced: bool = False,
     positive: str | None = None,
-    kernel: Literal["polynomial", "linear", "rbf"] = _KERNEL,
-    degree: int = _DEGREE,
+    kernel: Literal["polynomial", "linear", "rbf"] | None = None,
+    degree: int | None = None,
     C: Annotated[str, flag("The SVM's C: a number, or `auto`.", "--C")] = "auto",
     compare_kernels: bool = False,
     report: Path | None = None,
     example: Literal["digits"] | None = None,
     seed: int = 0,
     columns: ColumnFlags = ColumnFlags(),
-    group: Group = None,
+    group: str | None = None,
     file: FileFlags = FileFlags(),
     output: Output = Output(),
 ) -> None:
@@ -60,6 +56,7 @@ def forecast(
         report: Write a self-contained HTML page.
         example: In place of a table: 200 of scikit-learn's digits, 0-4 against 5-9.
         seed: For the random splits.
+        group: A column, such as a patient's number, whose rows stay in one fold. It is no feature.
     """
     if (table is None) == (example is None):
         raise DataError("Give either a table or --example digits.")
@@ -71,21 +68,19 @@ def forecast(
 
     from svmcurves._analysis.forecast import forecast as forecasting
     from svmcurves._analysis.forecast import kernels as comparing
-    from svmcurves._analysis.forecast.model import DEGREE
-    from svmcurves._analysis.forecast.pilot import FOR_QUANTITIES
     from svmcurves._analysis.forecast.result import of_table, report_page
     from svmcurves._analysis.scoring import Metric
+    from svmcurves._tables.kinds import Level
     from svmcurves._tables.labelled import read_labelled
 
-    if metric is _METRIC:
+    if metric is None:
         metric = "mae" if regression else "error"
     is_quantity = not Metric.of(metric).has_classes
     if regression and not is_quantity:
         raise DataError(f"--metric {metric} is for classes. With --regression, use mae or rmse.")
     if table is None and is_quantity:
         raise DataError(f"--metric {metric} is for a quantity, and the example has classes.")
-    model: dict[str, Any] = {"tune": tune, "kernel": None if kernel is _KERNEL else kernel}
-    model["degree"] = DEGREE if degree is _DEGREE else degree
+    model: dict[str, Any] = {"tune": tune, "kernel": kernel, "degree": degree}
     shared: dict[str, Any] = {"C": number_or_word(C), "metric": metric, "positive": positive, "seed": seed}
     shared["class_weight"] = "balanced" if balanced else None
     with notes_last() as remarks:
@@ -93,17 +88,17 @@ def forecast(
             subject = "digits 0-4 against 5-9"
             X, y = _digits()
         else:
-            labels: dict[str, Any] = {"is_quantity": is_quantity, "for_quantities": FOR_QUANTITIES}
-            data = read_labelled(
-                table, file.reading(), remarks.append, **asdict(columns), group=group, **labels
-            )
-            X = data.features[data.has_label]
+            named = replace(columns, drop=(*columns.drop, *filter(None, [group])))
+            kind = "regression" if is_quantity else "classes"
+            data = read_labelled(table, file.reading(), remarks.append, **asdict(named), kind=kind)
+            X = data.frame
             y = data.labels
-            unlabelled = int((~data.has_label).sum())
             subject = f"{data.label}{'' if positive is None else f' = {positive}'} in {table.name}"
-            shared["groups"] = data.groups
-            if unlabelled:
-                remarks.append(f"{unlabelled:,} rows have no label, so they are not part of the pilot.")
+            if group is not None:
+                place = data.table.column(group, "group")
+                shared["groups"] = (
+                    Level.of(data.table, place, None).read(data.table, place).codes[data.has_label]
+                )
         result = forecasting.forecast(X, y, asked, target_error=target_error, **model, **shared)
         if table is not None:
             reading_flags = _flags(asdict(columns) | {"group": group} | asdict(file))

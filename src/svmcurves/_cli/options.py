@@ -7,13 +7,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from svmcurves._core.errors import DataError
 
 if TYPE_CHECKING:
     from svmcurves._tables.reading import Reading
     from svmcurves._tasks.task import Task
+
+_COLUMNS = Group("Columns", sort_key=1)
 
 
 def flag(text: str, name: str | None = None, **more: Any) -> Parameter:
@@ -218,7 +220,7 @@ class FileFlags:
         return Reading(**asdict(self) | dict[str, Any](skip_lines=lines))
 
 
-@Parameter(name="*", group="Columns")
+@Parameter(name="*", group=_COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class ColumnFlags:
     label: Annotated[
@@ -232,10 +234,20 @@ class ColumnFlags:
     text: Annotated[tuple[str, ...], flag("Columns of categories that look like numbers.")] = ()
 
 
-Group = Annotated[
-    str | None,
-    flag(
-        "A column, such as a patient's number, whose rows stay in one fold. It is no feature.",
-        group="Columns",
-    ),
-]
+@Parameter(name="*", group=_COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class RoleFlags:
+    group: Annotated[
+        str | None,
+        flag("The column that names subjects, such as patients, whose rows are held out together."),
+    ] = None
+    time: Annotated[str | None, flag("The column that gives the time. Later rows are then held out.")] = None
+    use: Annotated[tuple[str, ...], flag("Columns to take as plain features, whatever they look like.")] = ()
+    regression: Annotated[bool, flag("The label is a quantity. By default that is found out.")] = False
+    classes: Annotated[bool, flag("The label is a class.")] = False
+
+    def keywords(self) -> dict[str, Any]:
+        if self.regression and self.classes:
+            raise DataError("Give either --regression or --classes.")
+        kind = "regression" if self.regression else "classes" if self.classes else None
+        return {"group": self.group, "time": self.time, "use": self.use, "kind": kind}

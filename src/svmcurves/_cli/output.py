@@ -129,6 +129,8 @@ def with_flags(message: str) -> str:
 def _as_flag(name: str, value: str) -> str:
     if name in _FLAGS:
         return _FLAGS[name]
+    if name == "kind":
+        return "--" + value.strip("'")
     word = name.replace("_", "-")
     if value == "False":
         return f"--no-{word}"

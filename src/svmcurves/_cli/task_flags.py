@@ -214,12 +214,11 @@ class TaskFlags:
             label=self.label,
             drop=self.drop,
             text=self.text,
-            is_quantity=is_real,
+            kind="regression" if is_real else "classes",
         )
-        data.note_unlabelled()
-        preparer = TablePreparer(text=data.text)
+        preparer = TablePreparer()
         with warnings.catch_warnings(action="ignore", category=TableWarning):
-            rows = preparer.fit_transform(data.features[data.has_label])
+            rows = preparer.fit_transform(data.frame)
         for remark in ["The columns were standardized.", *preparer.notes_]:
             note(remark)
         return Task.from_data(rows, data.labels, regression=is_real)

@@ -3,19 +3,12 @@
 import re
 
 _NAMES = (
-    "class_weight", "date_order", "decimal", "drop", "encoding", "exact_text", "groups", "header", "keep",
-    "kernel", "label", "metric", "missing", "positive", "regression", "separator", "sheet",
-    "skip_lines", "standardize", "text", "tune",
+    "C", "catch", "class_weight", "coef0", "cv", "date_order", "decimal", "degree", "drop", "encoding",
+    "exact", "exact_text", "explain", "gamma", "group", "groups", "header", "keep", "kernel", "kind", "label",
+    "mapping", "metric", "missing", "positive", "probability", "separator", "sheet", "skip_lines",
+    "standardize", "text", "threshold", "time", "tune", "use",
 )  # fmt: skip
 _MENTION = re.compile(rf"`({'|'.join(_NAMES)})=([^`]*)`")
-
-
-class UntypedWord(str):
-    """A default, which can be told from the same value typed."""
-
-
-class UntypedNumber(int):
-    """Likewise."""
 
 
 def option(name: str, value: object = ...) -> str:

@@ -53,11 +53,6 @@ class Predictions:
             expected = self._misses(self._largest_class, balanced)
         return _is_beyond_luck(expected - self._misses(self.predicted, balanced), groups)
 
-    def standard_error(self, groups: Indices, *, has_classes: bool) -> float:
-        """Of the error or the MAE, over draws of the rows. A group's rows are drawn together."""
-        losses = self.predicted != self.truth if has_classes else np.abs(self.predicted - self.truth)
-        return _scatter_of_sum(self._shares(balanced=False) * losses, groups) / len(losses)
-
     def mae(self) -> float:
         return self._mean(np.abs(self.predicted - self.truth))
 

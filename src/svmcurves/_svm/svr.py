@@ -89,6 +89,10 @@ class SVR(RegressorMixin, Estimator):
         """The fitted function's value on each row."""
         return self._collect(X, lambda values: values[0])
 
+    def _outputs(self, X: Any) -> Floats:
+        """As `predict`, for rows that need no checks."""
+        return np.concatenate([values[0] for _, values in self._machines.decide(X, self._budget().memory)])
+
     def _checked_epsilon(self) -> float:
         return checks.number("epsilon", self.epsilon, 0)
 

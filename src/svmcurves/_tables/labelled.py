@@ -1,28 +1,30 @@
-"""A user's labelled table, as the commands read it."""
+"""A user's labelled table: which column is the label, and whether that is a class or a quantity."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from svmcurves._core.options import option
-from svmcurves._core.types import Floats, Indices, Mask
-from svmcurves._tables.cells import is_number
+from svmcurves._core.rows import Matrix
+from svmcurves._core.types import Floats, Mask
+from svmcurves._tables.cells import is_missing_number, is_number
 from svmcurves._tables.column import as_classes
 from svmcurves._tables.libsvm import SparseRows
 from svmcurves._tables.messages import excerpt, lines_named
-from svmcurves._tables.numerals import typed_frame, typed_values
-from svmcurves._tables.reader import as_table, read_file
+from svmcurves._tables.numerals import Content, content_of, typed_frame, typed_values
+from svmcurves._tables.reader import as_table, read_source
 from svmcurves._tables.reading import Hints, Reading
-from svmcurves._tables.table import Table
+from svmcurves._tables.table import Table, as_frame
 
-# So many different numbers can still be classes, such as half stars or digits.
-_MOST_FRACTIONS = 5
-_MOST_WHOLE_NUMBERS = 10
-_REGRESSION = option("regression", True)
+KINDS_OF_OUTCOME = "classes", "regression"
+_MOST_WHOLE_CLASSES = 10  # such as digits or grades
+_MOST_CODES = 100
+_UNBROKEN = 0.9  # the share of the whole numbers in their range that codes use
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,42 +32,38 @@ class Labelled:
     table: Table
     label: str
     layout: tuple[str, ...]  # the file's columns, in order
-    features: Any  # of all rows: a DataFrame, or a sparse matrix
+    places: list[int]  # of the columns that are neither the label nor dropped
+    text: list[int]  # of those that were named as categories
+    sparse_rows: Matrix | None  # in place of those columns
+    has_classes: bool
     has_label: Mask
     labels: Any  # of the rows that have one
-    groups: Indices | None  # likewise
-    text: tuple[str, ...]  # the features that were named as categories
 
-    def refuse_missing(self) -> None:
-        if isinstance(self.features, pd.DataFrame):
-            refuse_missing(
-                self.table, self.features.assign(**{self.label: np.where(self.has_label, 0, np.nan)})
-            )
-
-    def note_unlabelled(self) -> None:
-        if len(lines := self.table.lines[~self.has_label]):
-            self.table.note(f"{len(lines):,} rows have no label and are left out: {lines_named(lines)}.")
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The columns at `places`, in the rows that have a label."""
+        return typed_frame(self.table, self.places, self.text)[self.has_label]
 
 
 def read_labelled(
-    path: Path,
+    source: Any,
     reading: Reading,
     note: Callable[[str], None],
     *,
     label: str | None = None,
     drop: Sequence[str] = (),
     text: Sequence[str] = (),
-    group: str | None = None,
+    kind: str | None = None,
+    other_names: Sequence[str] = (),  # of columns that the caller has a use for
     keep_sparse: bool = False,
-    is_quantity: bool = False,
-    for_quantities: str = _REGRESSION,
 ) -> Labelled:
-    """`for_quantities` is the option that a message names when the labels are too many for classes."""
-    found = read_file(path, reading, note, Hints([name for name in (label, group, *drop, *text) if name]))
-    is_whole = label in (None, "label") and not (drop or text or group)
-    rows = (
-        found if isinstance(found, SparseRows) and found.stays_sparse and keep_sparse and is_whole else None
-    )
+    """Read a file or a frame. The `kind` is one of `KINDS_OF_OUTCOME`, or None to find it out."""
+    is_frame = not isinstance(source, str | os.PathLike)
+    source = as_frame("The table", source) if is_frame else source
+    names = [*drop, *text, *other_names]
+    found = read_source(source, reading, note, Hints([*filter(None, [label]), *names]))
+    stays_sparse = keep_sparse and label in (None, "label") and not (drop or text)
+    rows = found if isinstance(found, SparseRows) and found.stays_sparse and stays_sparse else None
     table = as_table(found, note, labels_only=rows is not None)
     place = table.label_column(label)
     name = excerpt(table.names[place])
@@ -76,61 +74,67 @@ def read_labelled(
         )
     if label is None and not isinstance(found, SparseRows):
         note(f"The labels are taken from {name}. Choose another column with {option('label')}.")
-    grouping = [] if group is None else [table.column(group, "groups")]
-    if place in grouping:
-        raise table.fault(None, f"{option('groups')} names the labels' column, {name}. Choose another.")
-    dropped = {place, *grouping, *table.places(drop, "drop")}
+    dropped = {place, *table.places(drop, "drop")}
     categories = table.places(text, "text")
-    for j in sorted(set(table.index_columns) - dropped - set(categories)):
+    wanted = {*categories, *map(table.find, other_names)}
+    for j in sorted(set(table.index_columns) - dropped - wanted):
         note(f"Column {j + 1} has no name and holds an index of the rows, so it is no feature.")
         dropped.add(j)
     kept = [j for j in range(len(table.names)) if j not in dropped]
     if not kept and rows is None:
-        raise table.fault(
-            None,
-            f"there is no column besides the labels, {name}. Name the separator with {option('separator')}.",
-        )
+        cause = f"there is no column besides the labels, {name}."
+        raise table.fault(None, f"{cause} Name the separator with {option('separator')}.")
 
-    labels = _quantities(table, place) if is_quantity else table.labels(place)
+    has_classes = kind == "classes" or (
+        kind is None and (place in categories or _holds_classes(table, place))
+    )
+    labels = table.labels(place) if has_classes else _quantities(table, place)
     has_label = pd.notna(labels)
     labels = labels[has_label]
-    if not is_quantity:
-        _check_classes(table, name, labels, for_quantities)
-        labels = as_classes(labels)
+    if has_classes:
+        _check_classes(table, name, labels)
+        labels = _as_given(labels, source.iloc[has_label, place]) if is_frame else as_classes(labels)
+    if len(lines := table.lines[~has_label]):
+        note(f"{len(lines):,} rows have no label and are left out: {lines_named(lines)}.")
     return Labelled(
-        table,
-        table.names[place],
-        tuple(table.names + ([] if rows is None else rows.names)),
-        typed_frame(table, kept, categories) if rows is None else rows.values,
-        has_label,
-        labels,
-        _groups(table, grouping[0], has_label) if grouping else None,
-        tuple(table.names[j] for j in categories if j in kept),
+        table=table,
+        label=table.names[place],
+        layout=tuple(table.names + ([] if rows is None else rows.names)),
+        places=kept,
+        text=categories,
+        sparse_rows=None if rows is None else rows.values,
+        has_classes=has_classes,
+        has_label=has_label,
+        labels=labels,
     )
 
 
-def quantity_warnings(subject: str, classes: Any, counts: Indices, remedy: str = _REGRESSION) -> list[str]:
-    """For classes that are many numbers. Codes are consecutive, and about equally common."""
-    if len(classes) <= _MOST_FRACTIONS or not all(is_number(str(one)) for one in classes):
-        return []
-    if classes.dtype.kind == "i":
-        are_codes = (
-            classes.min() in (0, 1) and np.ptp(classes) < len(classes) and counts.min() > counts.max() / 4
+def _holds_classes(table: Table, place: int) -> bool:
+    """Fractions, or many whole numbers, are a quantity. It stops where they may as well be codes."""
+    column = table.columns[place]
+    if column.is_categorical:
+        return True
+    if not column.is_parsed:
+        texts = [text for text in column.words[1] if not is_missing_number(text)]
+        if len(texts) <= _MOST_WHOLE_CLASSES and not all(map(is_number, texts)):
+            return True
+        if content_of(column) not in (Content.NUMBERS, Content.AMOUNTS):
+            return True
+    values = pd.unique(typed_values(table, place))
+    values = values[~np.isnan(values)]
+    if len(values) <= 2 or np.any(values % 1):
+        return len(values) <= 2
+    if len(values) <= _MOST_WHOLE_CLASSES:
+        return True
+    is_unbroken = values.min() in (0, 1) and len(values) >= _UNBROKEN * (np.ptp(values) + 1)
+    if is_unbroken and len(values) <= min(_MOST_CODES, _most_classes(len(table.lines))):
+        raise table.fault(
+            None,
+            f"column {excerpt(table.names[place])} holds the whole numbers from {values.min():.0f} to "
+            f"{values.max():.0f}, which may be a quantity or the codes of classes. Say which with "
+            f"{option('kind', 'regression')} or {option('kind', 'classes')}.",
         )
-        if are_codes or len(classes) <= _MOST_WHOLE_NUMBERS:
-            return []
-    return [
-        f"{subject} looks like a quantity, but its {len(classes)} values were taken as "
-        f"unordered classes. To predict it as a number, pass {remedy}."
-    ]
-
-
-def refuse_missing(table: Table, frame: pd.DataFrame) -> None:
-    rows, columns = np.nonzero(frame.isna().to_numpy())
-    if len(rows):
-        name = excerpt(frame.columns[columns[0]])
-        cause = f"column {name} has a missing cell, one of {len(rows)} in the table."
-        raise table.fault(rows[0], f"{cause} Complete them, or fit with {option('missing', 'fill')}.")
+    return False
 
 
 def _quantities(table: Table, place: int) -> Floats:
@@ -144,23 +148,25 @@ def _quantities(table: Table, place: int) -> Floats:
     return values.astype(float)
 
 
-def _check_classes(table: Table, name: str, labels: Any, for_quantities: str) -> None:
+def _most_classes(rows: int) -> int:
+    return max(20, rows // 3)
+
+
+def _check_classes(table: Table, name: str, labels: Any) -> None:
     classes = set(labels)
     remedy = f"Choose the column with {option('label')}."
     if len(classes) < 2:
         found = f"only the label {excerpt(classes.pop())}" if classes else "no labels"
         raise table.fault(None, f"column {name} holds {found}, and two classes are needed. {remedy}")
-    if len(classes) > max(20, len(labels) // 3):
+    if len(classes) > _most_classes(len(labels)):
         raise table.fault(
             None,
             f"column {name} holds {len(classes):,} different values, so it is not a class label. {remedy} "
-            f"For a quantity, pass {for_quantities}.",
+            f"For a quantity, pass {option('kind', 'regression')}.",
         )
 
 
-def _groups(table: Table, place: int, has_label: Mask) -> Indices:
-    """Identifiers are compared as typed: 007 and 7 may be two patients."""
-    names = table.words(place)
-    if len(empty := np.flatnonzero(pd.isna(names) & has_label)):
-        raise table.fault(empty[0], f"column {excerpt(table.names[place])} gives this row no group.")
-    return np.asarray(pd.factorize(names[has_label], sort=True)[0])
+def _as_given(labels: Any, column: pd.Series) -> Any:
+    """Return a frame's labels in their own type, such as truth values. Text has its spellings merged."""
+    given = pd.Series(column.to_numpy(object)).infer_objects().to_numpy()
+    return given if given.dtype.kind in "biuf" else labels

@@ -11,7 +11,6 @@ from sklearn.pipeline import Pipeline
 
 from svmcurves._core.options import option
 from svmcurves._tables.kinds import Level
-from svmcurves._tables.labelled import refuse_missing
 from svmcurves._tables.libsvm import SparseRows
 from svmcurves._tables.messages import excerpt, fault, some
 from svmcurves._tables.preparation import Cells, Preparation
@@ -66,23 +65,23 @@ class Expected:
     def inputs(self, cells: Cells | Any) -> Iterator[Any]:
         """What the `head` takes, a chunk of rows at a time."""
         preparation = self.preparation
-        if sparse.issparse(cells):
-            yield (
-                cells
-                if preparation.only_fills
-                else cells @ sparse.diags_array(preparation.scaling.inverse_spreads)
-            )
-            return
         has_names = hasattr(self.head, "feature_names_in_")
         for chunk in preparation.chunks(cells):
             X = preparation.features(chunk)
-            yield pd.DataFrame(X, columns=preparation.names, copy=False) if has_names else X
+            yield (
+                pd.DataFrame(X, columns=preparation.names, copy=False)
+                if has_names and isinstance(cells, Cells)
+                else X
+            )
 
 
 def match_columns(
     table: Table, expected: Expected, label: str | None, extras: Collection[int]
-) -> tuple[Cells, int | None]:
-    """The table's values, and the place of the labels if it has them. `extras` may be no features."""
+) -> tuple[Table, Cells, int | None]:
+    """The table under the model's names, its values, and the place of any labels.
+
+    `extras` may be no features.
+    """
     needed = expected.preparation.needed
     label_place = table.find(expected.label) if label is None else table.column(label, "label")
     numbered = all(name.removeprefix("column ").isdecimal() for name in needed)
@@ -95,9 +94,7 @@ def match_columns(
     cells = expected.preparation.read(table)
     gaps = expected.preparation.gaps(cells)
     if not expected.fills_missing:
-        words = {name: table.words(table.column(name, "text")) for name in needed if name not in gaps}
-        numbers = {name: cells.columns[name].reshape(len(cells), -1).sum(axis=1) for name in gaps}
-        refuse_missing(table, pd.DataFrame(words | numbers))
+        Cells({name: cells.columns[name] for name in needed}, len(cells)).refuse_missing(table)
     elif gaps:
         listed = some(
             f"{'all' if count == len(cells) > 1 else f'{count:,}'} in {excerpt(name)}"
@@ -106,7 +103,7 @@ def match_columns(
         table.note(
             f"Missing numbers ({sum(gaps.values()):,}) were filled with the training table's means: {listed}."
         )
-    return cells, label_place
+    return table, cells, label_place
 
 
 def _by_position(

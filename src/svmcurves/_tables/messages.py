@@ -1,5 +1,6 @@
 """How messages about a table point into it."""
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +9,11 @@ from svmcurves._core.errors import DataError
 
 class TableWarning(UserWarning):
     """Rows were skipped, or cells taken in a way that their owner may not expect."""
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, TableWarning, stacklevel=3)
 
 
 def fault(path: Path | str, line: int | None, cause: str) -> DataError:
@@ -21,8 +27,8 @@ def excerpt(text: object) -> str:
 
 
 def some(items: Iterable[object], most: int = 8) -> str:
-    listed = [str(item) for item in items]
-    shown = ", ".join(listed[:most])
+    listed = list(items)
+    shown = ", ".join(map(str, listed[:most]))
     return f"{shown} and {len(listed) - most:,} more" if len(listed) > most else shown
 
 

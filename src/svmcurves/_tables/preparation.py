@@ -1,6 +1,6 @@
 """From a table's columns to the numbers that a model is fitted on, and from new rows to the same numbers."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from svmcurves._core.errors import DataError
+from svmcurves._core.options import option
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
 from svmcurves._tables import relevance
@@ -21,6 +23,7 @@ from svmcurves._tables.reading import check_encoded_size
 from svmcurves._tables.table import Table
 
 _CHUNK_CELLS = 1 << 21  # of features at once: 16 MB, of which preparing makes a few copies
+NO_FEATURES = "No column can serve as a feature: there are none, or only text that never repeats."
 _TRIAL_CELLS = "", "1", "2.5", "2024-03-31", "1:30"
 
 
@@ -65,22 +68,45 @@ class Cells:
         return self.count
 
     def __getitem__(self, rows: Any) -> "Cells":
-        count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(np.arange(self.count)[rows])
+        count = np.broadcast_to(False, self.count)[rows].size
         return Cells({name: values[rows] for name, values in self.columns.items()}, count)
 
+    def refuse_missing(self, table: Table) -> None:
+        """Raise an error at the first missing cell of these columns, which were read from the whole table."""
+        names = list(self.columns)
+        gaps = [
+            np.isnan(values).reshape(self.count, -1).any(axis=1)
+            if isinstance(values, np.ndarray)
+            else pd.isna(table.words(table.column(name, "text")))
+            for name, values in self.columns.items()
+        ]
+        rows, columns = np.nonzero(np.transpose(gaps))
+        if len(rows):
+            cause = (
+                f"column {excerpt(names[columns[0]])} has a missing cell, one of {len(rows)} in the table."
+            )
+            raise table.fault(rows[0], f"{cause} Complete them, or fit with {option('missing', 'fill')}.")
 
-def read_training(table: Table, text: Collection[int] = ()) -> tuple[list[ColumnKind], Cells]:
-    """Find each column's kind and format, and read it. The columns in `text` are levels."""
+
+def read_training(
+    table: Table, places: Iterable[int], text: Collection[int] = (), plain: Collection[int] = ()
+) -> tuple[list[ColumnKind], Cells]:
+    """Find the kind and the format of each of these columns, and read it.
+
+    The columns in `text` are levels. The numbers in `plain` are taken as they stand, and not as dates or
+    codes.
+    """
     kinds = []
     values = {}
-    for place, name in enumerate(table.names):
-        if place in table.index_columns and place not in text:
-            table.note(f"Column {excerpt(name)} holds an index of the rows, so it is no feature.")
-            continue
+    for place in places:
         typed = typed_values(table, place, is_text=place in text)
-        offers = (kind.of(table, place, typed) for kind in ([Level] if place in text else KINDS))
-        kinds.append(kind := next(filter(None, offers)))
-        values[name] = kind.read(table, place)
+        if place in plain and (number := Number.of(table, place, typed)):
+            kind: ColumnKind = replace(number, codes=())
+        else:
+            offers = (one.of(table, place, typed) for one in ([Level] if place in text else KINDS))
+            kind = next(filter(None, offers))
+        kinds.append(kind)
+        values[kind.name] = kind.read(table, place)
     return sorted(kinds, key=lambda kind: kind.rank), Cells(values, len(table.lines))
 
 
@@ -94,38 +120,30 @@ class Preparation:
     is_sparse: bool = False
 
     @classmethod
-    def unscaled(
-        cls,
-        kinds: Sequence[ColumnKind],
-        cells: Cells,
-        targets: Floats | None = None,
-        *,
-        rescales: bool = False,
-    ) -> "Preparation":
-        """Fit the kinds. Without `targets`, nothing in it comes from the labels."""
-        fitted = tuple(kind.fitted(cells.columns[kind.name], targets, rescales=rescales) for kind in kinds)
-        width = sum(len(block) for kind in fitted for block in kind.feature_names())
-        if not width:
-            raise DataError(
-                "No column can serve as a feature: there are none, or only text that never repeats."
-            )
-        return cls(fitted, Standardizer(np.zeros(width), np.ones(width)))
-
-    @classmethod
     def fit(
-        cls, kinds: Sequence[ColumnKind], cells: Cells, y: Any, method: str
-    ) -> tuple["Preparation", Floats]:
-        """Also the training rows' features.
+        cls, kinds: Sequence[ColumnKind], rows: Cells | Matrix, targets: Floats | None, method: str
+    ) -> tuple["Preparation", Matrix]:
+        """Return the preparation and the training rows' features. A matrix holds a number for each kind.
 
-        The `method` is "standard", "learned", or "filled" for no scaling.
+        The `method` is "standard", "learned", or "filled" for no scaling. `targets_of` gives the `targets`.
         """
-        targets = None if y is None else relevance.targets_of(y)
-        plain = cls.unscaled(kinds, cells, targets, rescales=method == "learned")
-        X = plain.raw_features(cells, targets)
+        if not isinstance(rows, Cells):
+            is_sparse = sparse.issparse(rows)
+            scaling = Standardizer.of_sparse(rows) if is_sparse else Standardizer.of(rows)
+            fitted = cls(tuple(kinds), scaling, method == "filled", is_sparse)
+            return fitted, fitted.features(rows)
+        rescales = method == "learned"
+        fitted_kinds = tuple(
+            kind.fitted(rows.columns[kind.name], targets, rescales=rescales) for kind in kinds
+        )
+        plain = cls(fitted_kinds, Standardizer(np.zeros(0), np.zeros(0)))
+        X = plain.raw_features(rows, targets)
+        if not plain.names:
+            return plain, X
         if method == "learned":
             assert targets is not None
-            rows = np.sort(np.random.default_rng(0).permutation(len(X))[: relevance.MOST_ROWS])
-            weights = relevance.relevance(np.nan_to_num(X[rows]), targets[rows], plain.blocks)
+            sample = np.sort(np.random.default_rng(0).permutation(len(X))[: relevance.MOST_ROWS])
+            weights = relevance.relevance(np.nan_to_num(X[sample]), targets[sample], plain.blocks)
             scaling = Standardizer(np.zeros(X.shape[1]), weights[plain.blocks])
         else:
             scaling = Standardizer.of(X)
@@ -195,13 +213,17 @@ class Preparation:
         table.note(f"These rows have the decimal mark {mark!r}, unlike the training table, and are read so.")
         return [replace(kind, decimal=mark) if isinstance(kind, Number) else kind for kind in self.kinds]
 
-    def features(self, cells: Cells) -> Floats:
-        return self._scaled(self.raw_features(cells))
+    def features(self, rows: Cells | Matrix) -> Matrix:
+        if sparse.issparse(rows):
+            return rows if self.only_fills else rows @ sparse.diags_array(self.scaling.inverse_spreads)
+        return self._scaled(self.raw_features(rows) if isinstance(rows, Cells) else rows)
 
-    def chunks(self, cells: Cells) -> Iterator[Cells]:
+    def chunks(self, rows: Cells | Matrix) -> Iterator[Cells | Matrix]:
         """Runs of rows whose features take little memory."""
-        step = _CHUNK_CELLS // len(self.names) + 1
-        return (cells[at : at + step] for at in range(0, len(cells), step))
+        if not isinstance(rows, Cells):
+            return iter([rows])
+        step = _CHUNK_CELLS // (len(self.scaling.means) or 1) + 1
+        return (rows[at : at + step] for at in range(0, len(rows), step))
 
     def raw_features(self, cells: Cells, targets: Floats | None = None) -> Floats:
         """Before the scaling, with NaN for a gap. Give the `targets` only with the training rows."""
@@ -228,8 +250,19 @@ class Preparation:
         }
         return {name: count for name, count in counts.items() if count}
 
-    def routine(self, cells: Cells) -> Iterator[str]:
+    def surprises(self, table: Table, cells: Cells) -> Iterator[str]:
+        """Notes on what was merged or left out in the training table."""
+        for kind in self.kinds:
+            yield from kind.surprises(table, table.column(kind.name, "text"), cells.columns[kind.name])
+
+    def routine(self, cells: Cells | Matrix) -> Iterator[str]:
         """Notes on the steps that anyone who prepares a table expects."""
+        if not isinstance(cells, Cells):
+            if not self.only_fills:
+                yield (
+                    "The rows are sparse, so each column was scaled to a largest size of 1, and not centred."
+                )
+            return
         for treatment in dict.fromkeys(kind.treatment for kind in self.kinds if kind.treatment):
             if listed := [
                 kind.listed() for kind in self.kinds if kind.treatment == treatment and kind.is_used

@@ -1,8 +1,6 @@
 """`TablePreparer`: the preparation as one of scikit-learn's transformers."""
 
-import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +13,11 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.rows import Matrix
-from svmcurves._tables.messages import TableWarning
-from svmcurves._tables.preparation import Cells, Preparation, Standardizer, read_training
+from svmcurves._tables import relevance
+from svmcurves._tables.kinds.number import Number, numbers_the_rows
+from svmcurves._tables.messages import excerpt, warn_of
+from svmcurves._tables.preparation import NO_FEATURES, Cells, Preparation, read_training
+from svmcurves._tables.reading import Reading
 from svmcurves._tables.table import Table, as_frame
 
 
@@ -97,12 +98,10 @@ class TablePreparer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """A DataFrame of numbers, or for sparse rows a sparse matrix."""
         check_is_fitted(self)
-        if self._preparation.is_sparse:
-            return self._transform_sparse(X)
         notes: list[str] = []
-        cells = self._read(X, notes.append)
-        _warn(notes)
-        return self._framed(self._preparation.features(cells), X)
+        features = self._preparation.features(self._read(X, notes.append))
+        warn_of(notes)
+        return features if self._preparation.is_sparse else self._framed(features, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the prepared columns, such as "dose" and "ward=south"."""
@@ -117,52 +116,74 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         tags.target_tags.required = self.method == "learned"
         return tags
 
-    @property
-    def _method(self) -> str:
-        """As `Preparation.fit` takes it."""
-        method = checks.choice("method", self.method, ("standard", "learned"))
-        if method == "learned" and not self.standardize:
-            raise DataError(
-                f"The learned preparation scales the columns, so drop {option('standardize', False)}."
-            )
-        return method if self.standardize else "filled"
-
     def _fit(self, X: Any, y: Any) -> Any:
-        method = self._method
-        self._label = self.label or str(getattr(y, "name", None) or "")
-        if (rows := _sparse_rows(X)) is not None:
-            self._fit_sparse(rows, getattr(X, "columns", None))
-            return self._transform_sparse(rows)
+        method = scaling_method(self.method, standardize=self.standardize)
+        label = self.label or str(getattr(y, "name", None) or "")
+        if (rows := sparse_rows(X)) is not None:
+            names = list(map(str, getattr(X, "columns", [name for name in self.columns if name != label])))
+            names = names or [f"x{j + 1}" for j in range(rows.shape[1])]
+            preparation, features = Preparation.fit(list(map(Number, names)), rows, None, method)
+            self._adopt(preparation, label, names, preparation.routine(rows), is_exact=False)
+            return features
         surprises: list[str] = []
         table = self._table(X, surprises.append)
-        text = [self.text] if isinstance(self.text, str) else map(str, self.text)
-        kinds, cells = read_training(table, table.places(text, "text"))
+        text = table.places([self.text] if isinstance(self.text, str) else map(str, self.text), "text")
+        indexes = sorted(set(table.index_columns) - set(text))
+        for place in indexes:
+            table.note(
+                f"Column {excerpt(table.names[place])} holds an index of the rows, so it is no feature."
+            )
+        kinds, cells = read_training(table, (j for j in range(len(table.names)) if j not in indexes), text)
         outcomes = _checked_outcomes(y, len(cells), is_required=method == "learned")
-        self._preparation, features = Preparation.fit(kinds, cells, outcomes, method)
+        targets = None if outcomes is None else relevance.targets_of(outcomes)
+        preparation, features = Preparation.fit(kinds, cells, targets, method)
+        if not preparation.names:
+            raise DataError(NO_FEATURES)
+        surprises += preparation.surprises(table, cells)
+        for kind in kinds:
+            if isinstance(kind, Number) and numbers_the_rows(kind.name, cells.columns[kind.name]):
+                table.note(
+                    f"Column {excerpt(kind.name)} looks like a row identifier, and is used as a feature. "
+                    "Drop it if it is one."
+                )
+        notes = [*surprises, *preparation.routine(cells)]
+        self._adopt(preparation, label, table.names, notes, is_exact=table.reading.exact_text)
         self._check_gaps(cells)
-        for kind in self._preparation.kinds:
-            surprises += kind.surprises(table, table.column(kind.name, "text"), cells.columns[kind.name])
-        self.notes_ = (*dict.fromkeys(surprises), *self._preparation.routine(cells))
-        self.n_features_in_ = len(table.names)
-        self._layout = tuple(self.columns or table.names)
-        self._is_exact = table.reading.exact_text
-        _warn(surprises)
+        warn_of(surprises)
         return self._framed(features, X)
+
+    def _adopt(
+        self,
+        preparation: Preparation,
+        label: str,
+        names: Sequence[str],
+        notes: Iterable[str],
+        *,
+        is_exact: bool,
+    ) -> Self:
+        """Become the transformer of a preparation that was fitted to a table with these columns."""
+        self._preparation = preparation
+        self._label = label
+        self._layout = tuple(self.columns or names)
+        self._is_exact = is_exact
+        self.notes_ = tuple(dict.fromkeys(notes))
+        self.n_features_in_ = len(names)
+        return self
 
     def _table(self, X: Any, note: Callable[[str], None]) -> Table:
         table = Table.of_frame("X", as_frame("X", X), note)
-        table.reading = replace(
-            table.reading,
-            decimal=self.decimal,
-            date_order=self.date_order or table.reading.date_order,
-            exact_text=self.exact_text or table.reading.exact_text,
-        )
+        given = Reading(decimal=self.decimal, date_order=self.date_order, exact_text=self.exact_text)
+        table.reading = table.reading.overridden_by(given)
         return table
 
-    def _read(self, X: Any, note: Callable[[str], None]) -> Cells:
+    def _read(self, X: Any, note: Callable[[str], None]) -> Cells | Matrix:
+        if self._preparation.is_sparse:
+            return self._read_sparse(X)
         table = self._table(X, note)
         has_names = hasattr(X, "columns")
-        if not has_names and self._layout != tuple(map(str, range(self.n_features_in_))):
+        if not has_names and [name for name in self._layout if name != self._label] != list(
+            map(str, range(self.n_features_in_))
+        ):
             raise DataError(
                 "This model was fitted on a table, and needs a DataFrame with that table's columns."
             )
@@ -187,34 +208,31 @@ class TablePreparer(TransformerMixin, BaseEstimator):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(features, index, self._preparation.names, copy=False)
 
-    def _fit_sparse(self, rows: Matrix, names: Any) -> None:
-        if names is None:
-            names = [name for name in self.columns if name != self._label]
-        names = tuple(map(str, names)) or tuple(f"x{j + 1}" for j in range(rows.shape[1]))
-        plain = Preparation.of_numbers(names)
-        scaling = Standardizer.of_sparse(rows)
-        self._preparation = replace(plain, scaling=scaling, only_fills=not self.standardize, is_sparse=True)
-        self._layout = tuple(self.columns or names)
-        self.n_features_in_ = rows.shape[1]
-        scaled = "The rows are sparse, so each column was scaled to a largest size of 1, and not centred."
-        self.notes_ = (scaled,) if self.standardize else ()
-
-    def _transform_sparse(self, X: Any) -> Matrix:
+    def _read_sparse(self, X: Any) -> Matrix:
         names = self._preparation.needed
         if isinstance(X, pd.DataFrame) and list(map(str, X.columns)) != names:
             # As in a LIBSVM file, a column that is absent is zero.
             places = pd.Index(names).get_indexer(X.columns.map(str))
             if places.max(initial=-1) < 0:
                 raise DataError("X has none of the columns that the model was fitted on.")
-            known = _sparse_rows(X.loc[:, places >= 0], convert=True)
+            known = sparse_rows(X.loc[:, places >= 0], convert=True)
             X = sparse.csr_array(
                 (known.data, places[places >= 0][known.indices], known.indptr), (len(X), len(names))
             )
-        rows = _sparse_rows(X, convert=True)
+        rows = sparse_rows(X, convert=True)
         self._check_width(rows.shape[1])
-        return (
-            rows @ sparse.diags_array(self._preparation.scaling.inverse_spreads) if self.standardize else rows
+        return rows
+
+
+def scaling_method(method: str, *, standardize: bool) -> str:
+    """Return the method as `Preparation.fit` takes it."""
+    checks.choice("method", method, ("standard", "learned"))
+    if method == "learned" and not standardize:
+        raise DataError(
+            "The learned preparation of a tuned model scales the columns, so drop "
+            f"{option('standardize', False)}."
         )
+    return method if standardize else "filled"
 
 
 def _checked_outcomes(y: Any, count: int, *, is_required: bool) -> pd.Series | None:
@@ -236,7 +254,7 @@ def _checked_outcomes(y: Any, count: int, *, is_required: bool) -> pd.Series | N
     return None
 
 
-def _sparse_rows(X: Any, *, convert: bool = False) -> Matrix:
+def sparse_rows(X: Any, *, convert: bool = False) -> Matrix:
     """None for dense rows, unless they are to be converted."""
     if isinstance(X, pd.DataFrame) and X.size and all(map(_omits_zeros, X.dtypes)):
         X = X.sparse.to_coo()
@@ -246,8 +264,3 @@ def _sparse_rows(X: Any, *, convert: bool = False) -> Matrix:
 def _omits_zeros(dtype: Any) -> bool:
     """A sparse column of pandas may instead omit its missing cells."""
     return isinstance(dtype, pd.SparseDtype) and pd.notna(dtype.fill_value) and dtype.fill_value == 0
-
-
-def _warn(messages: Sequence[str]) -> None:
-    for message in dict.fromkeys(messages):
-        warnings.warn(message, TableWarning, stacklevel=4)

@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,10 +28,10 @@ from svmcurves._tables.column import (
 from svmcurves._tables.delimited import delimited_grid, is_arff, read_arff
 from svmcurves._tables.grid import make_table
 from svmcurves._tables.libsvm import SparseRows, is_libsvm, parse_libsvm
-from svmcurves._tables.messages import TableWarning, excerpt, fault, some
+from svmcurves._tables.messages import excerpt, fault, some, warn_of
 from svmcurves._tables.numerals import Content, content_of, typed_values
 from svmcurves._tables.reading import NO_HINTS, Hints, Reading, check_bytes, check_size
-from svmcurves._tables.table import Table
+from svmcurves._tables.table import Table, as_frame
 from svmcurves._tables.workbook import workbook_grid
 
 _MOST_MERGED = 5000  # distinct texts; a column with more holds names, and is left as typed
@@ -98,8 +97,7 @@ def read_table(
         frame = pd.concat([pd.Series(labels, name="label"), frame], axis=1)
     else:
         frame = _frame(as_table(found, notes.append), label, text)
-    for note in notes:
-        warnings.warn(note, TableWarning, stacklevel=2)
+    warn_of(notes)
     return frame
 
 
@@ -181,6 +179,17 @@ def read_file(
     grid = delimited_grid(path, text, reading.separator, reading.decimal, note, hints.only_column)
     del text
     return make_table(path, grid, reading, note, hints)
+
+
+def read_source(
+    source: Any, reading: Reading, note: Callable[[str], None], hints: Hints = NO_HINTS
+) -> Table | SparseRows:
+    """Read a file by its path, or take a pandas, polars or Arrow table."""
+    if isinstance(source, str | os.PathLike):
+        return read_file(Path(source), reading, note, hints)
+    table = Table.of_frame("The table", as_frame("The table", source), note)
+    table.reading = table.reading.overridden_by(reading)
+    return table
 
 
 def as_table(found: Table | SparseRows, note: Callable[[str], None], *, labels_only: bool = False) -> Table:

@@ -1,7 +1,7 @@
 """The options that settle how a file is read, and the limits on its size."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from svmcurves._core import checks
@@ -37,6 +37,15 @@ class Reading:
                 raise DataError(f"{option('separator')} must be one character such as ';', or 'tab'.")
         lines = [self.skip_lines] if isinstance(self.skip_lines, int | str) else self.skip_lines
         self.skip_lines = sorted({checks.integer(option("skip_lines"), line, 1) for line in lines})
+
+    def overridden_by(self, given: "Reading") -> "Reading":
+        """Return how to read the cells of a frame that remembers this reading of its file."""
+        return replace(
+            self,
+            decimal=given.decimal,
+            date_order=given.date_order or self.date_order,
+            exact_text=given.exact_text or self.exact_text,
+        )
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,14 @@ def targets_of(y: Any) -> Floats:
     """[row, target], centred: the classes' indicators, or a quantity's ranks, which outliers cannot sway."""
     codes, values = pd.factorize(y, sort=True)
     is_numeric = pd.api.types.is_numeric_dtype(y)
-    if (
-        is_numeric
-        and len(values) > 2
-        and (len(values) > _MOST_CLASSES or np.any(np.asarray(values, float) % 1))
-    ):
+    is_quantity = is_numeric and (len(values) > _MOST_CLASSES or np.any(np.asarray(values, float) % 1))
+    return coded_targets(codes, has_classes=not is_quantity)
+
+
+def coded_targets(outcomes: Any, *, has_classes: bool) -> Floats:
+    """Return the targets of outcomes whose kind is known."""
+    values, codes = np.unique(outcomes, return_inverse=True)
+    if not has_classes and len(values) > 2:
         targets = rankdata(codes)[:, None] / len(codes)
     elif len(values) > _MOST_TARGETS:
         targets = np.random.default_rng(0).standard_normal((len(values), _MOST_TARGETS))[codes]

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from svmcurves import SVCCV, DataError, TablePreparer, forecast, kernels, load_model
-from svmcurves._analysis.forecast.model import DEGREE, FittedSpec, ModelSpec
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
 
 
@@ -92,24 +92,24 @@ def test_a_tuned_forecast_follows_the_tuned_model_and_not_the_plain_one(noisy):
     ],
 )
 def test_the_printed_command_trains_the_model_that_was_forecast(run, noisy, flags, options):
-    setting = ModelSpec.of(**{"degree": DEGREE, "C": "auto", "kernel": None, "class_weight": None} | options)
+    setting = ModelSpec.of(**{"degree": None, "C": "auto", "kernel": None, "class_weight": None} | options)
     X, y = noisy(60)
     X, y = (
         pd.DataFrame(X.round(3), columns=list("abcd")),
         y if setting.has_classes else (y + X[:, 0]).round(3),
     )
     pilot = Pilot.of(X, y, setting)
-    if setting.is_tuned:  # a search's folds depend on the order of the rows
-        X, y = pilot.frame, y[pilot.frame.index]
     X.assign(y=y, id=range(60)).to_csv("my rows.csv", index=False)
     said = run("forecast", "my rows.csv", *f"--label y --drop id {flags}".split()).err
     command = next(line for line in said.splitlines() if line.startswith("  svmcurves fit"))
     assert run("", *shlex.split(command)[1:], "--model", "fitted.model").status == 0
-    ours = FittedSpec(setting, pilot.examples, has_groups=False)
-    method = "decision_function" if setting.has_classes else "predict"
-    expected = getattr(load_model("fitted.model"), method)(X)
-    found = getattr(ours, method)(X if setting.is_tuned else X.to_numpy())
-    assert np.ravel(found) == pytest.approx(expected, abs=0.03)
+    ours, fitted = setting.recipe(pilot.examples)(pilot.examples).machine, load_model("fitted.model")[-1]
+    assert (type(ours), ours.get_params()["class_weight"] if setting.has_classes else 0) == (
+        type(fitted),
+        getattr(fitted, "class_weight", 0),
+    )
+    if not setting.is_tuned:  # a search depends on its folds
+        assert ours.objective_ == pytest.approx(fitted.objective_, rel=1e-3)
 
 
 @pytest.mark.slow

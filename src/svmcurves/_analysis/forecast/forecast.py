@@ -13,7 +13,7 @@ from svmcurves._analysis.forecast import wording
 from svmcurves._analysis.forecast.evidence import Evidence, gather
 from svmcurves._analysis.forecast.extrapolation import extrapolate
 from svmcurves._analysis.forecast.measuring import Advance
-from svmcurves._analysis.forecast.model import DEGREE, ModelSpec
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.forecast.result import Forecast, Sentences
 from svmcurves._analysis.forecast.wording import caveats
@@ -36,7 +36,7 @@ def forecast(
     y: ArrayLike,
     sizes: ArrayLike | None = None,
     *,
-    degree: int = DEGREE,
+    degree: int | None = None,
     C: float | str = "auto",
     kernel: Any = None,
     tune: bool = False,
@@ -54,7 +54,7 @@ def forecast(
         X: The pilot's rows: an array, or a DataFrame that may have text columns and missing cells.
         y: Their labels, of any number of classes, or for "mae" and "rmse" their numbers.
         sizes: Numbers of labelled rows to forecast for. The default is 2, 4, 8 and 16 times the pilot.
-        degree: The degree of the default classifier, `PolynomialSVC`.
+        degree: The degree of the default classifier, `PolynomialSVC`. The default is 2.
         C: Its C, which must be finite. With another kernel "auto" is 1.
         kernel: "rbf", "linear", "polynomial", or one of `svmcurves.kernels`. The default is the
             polynomial, but RBF for a regression or a tuned model.

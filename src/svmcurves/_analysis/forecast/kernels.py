@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svmcurves._analysis.forecast.measuring import draw_partitions, validate
-from svmcurves._analysis.forecast.model import DEGREE, ModelSpec
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.scoring import Metric
 from svmcurves._core import checks
@@ -47,9 +47,7 @@ def compare_kernels(
     seed = checks.integer("seed", seed, 0)
     measure = Metric.of(metric)
     kernels = *(Polynomial(*one) for one in _POLYNOMIALS), RBF()
-    settings = [
-        ModelSpec.of(DEGREE, C, one, class_weight, has_classes=measure.has_classes) for one in kernels
-    ]
+    settings = [ModelSpec.of(None, C, one, class_weight, has_classes=measure.has_classes) for one in kernels]
     pilot = Pilot.of(X, y, settings[0], positive, groups)
     partitions = draw_partitions(pilot, settings[0], seed)
     with progress_bar("Comparing kernels", len(settings), progress) as advance:

@@ -5,22 +5,20 @@ another SVM could get from the pilot.
 """
 
 import math
-import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
-from svmcurves._analysis.cross_validation import Judge, cross_validate, train
-from svmcurves._analysis.forecast.model import FittedSpec, ModelSpec
+from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.scoring import Metric
+from svmcurves._analysis.training.dataset import Dataset
+from svmcurves._analysis.training.learner import Learner
+from svmcurves._analysis.training.recipe import tested
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._svm.predictions import Predictions, balancing_weights
-from svmcurves._tables.messages import TableWarning
 from svmcurves._tables.preparation import Standardizer
 
 Partition = Sequence[Mask]  # the held-out rows of each fold
@@ -56,6 +54,7 @@ def validate(
     pilot: Pilot, setting: ModelSpec, partitions: Sequence[Partition], advance: Advance = lambda _: None
 ) -> Validation:
     examples = pilot.examples
+    recipe = setting.recipe(examples)
     size = len(pilot.X)
     is_sampled = np.arange(size) % (size // _TRAINING_ROWS + 1) == 0
     held_out: list[Predictions] = []
@@ -63,25 +62,29 @@ def validate(
     margins = np.zeros((len(partitions), size))
     training_margins = [np.zeros(0)]
     support_shares = []
-
-    def after_fold(judge: Judge, trained: Mask) -> None:
-        has_margins = setting.has_classes and judge.model is not None
-        if has_margins:
-            margins[len(held_out), ~trained] = judge.model.margins(examples[~trained])
-        if len(training) < _TRAINING_FOLDS:
-            own = examples[trained & is_sampled]
-            training.append(judge(own))
-            training_margins.append(judge.model.margins(own) if has_margins else np.zeros(len(own.outcomes)))
-            support_shares.append(0 if judge.model is None else len(judge.model.svm.support_) / trained.sum())
-        advance(1 / len(partitions[0]) / len(partitions))
-
-    with _quietly():
-        for partition in partitions:
-            fit = partial(FittedSpec, setting, has_groups=pilot.is_grouped)
-            held_out.append(cross_validate(fit, examples, partition, after_fold))
+    for repeat, partition in enumerate(partitions):
+        parts = []
+        for is_asked in partition:
+            learner = recipe(examples[~is_asked])
+            parts.append(tested(learner, examples[is_asked]))
+            margins[repeat, is_asked] = _margins(learner, examples[is_asked])
+            if len(training) < _TRAINING_FOLDS:
+                own = examples[~is_asked & is_sampled]
+                training.append(tested(learner, own))
+                training_margins.append(_margins(learner, own))
+                support_shares.append(len(getattr(learner.machine, "support_", ())) / np.sum(~is_asked))
+            advance(1 / len(partition) / len(partitions))
+        rows = np.concatenate([np.flatnonzero(is_asked) for is_asked in partition])
+        held_out.append(Predictions.joined(parts, np.argsort(rows)))
     return Validation(
         held_out, margins, training, np.concatenate(training_margins), float(np.mean(support_shares))
     )
+
+
+def _margins(learner: Learner, asked: Dataset) -> Floats:
+    if not hasattr(learner.machine, "_margins"):
+        return np.zeros(len(asked))
+    return np.asarray(learner.machine._margins(learner.preparation.features(asked.rows), asked.outcomes))
 
 
 def curve_sizes(pilot: Pilot, smallest: float) -> Indices:
@@ -96,24 +99,16 @@ def curve_sizes(pilot: Pilot, smallest: float) -> Indices:
 def held_out_at(pilot: Pilot, setting: ModelSpec, size: int, seed: int) -> list[Predictions]:
     """Train models on this many groups or distinct rows, and predict all the others."""
     random = np.random.default_rng([seed, 1, size])
-    fit = partial(FittedSpec, setting, has_groups=pilot.is_grouped)
+    examples = pilot.examples
+    recipe = setting.recipe(examples)
     samples = [pilot.folds.sample(size, random) for _ in range(2 * _repeats(pilot, setting))]
-    with _quietly():
-        return [train(fit, pilot.examples[rows])(pilot.examples[~rows]) for rows in samples]
+    return [tested(recipe(examples[rows]), examples[~rows]) for rows in samples]
 
 
 def _repeats(pilot: Pilot, setting: ModelSpec) -> int:
     """Return how often to repeat a measurement. A tuned model costs fifty plain fits, so it gets one."""
     most = 1 if setting.is_tuned else pilot.most_repeats
     return int(np.clip(round(_HELD_OUT_ROWS / pilot.distinct), 1, most))
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """What a part of the table would say of its columns or its folds, the whole has said."""
-    with warnings.catch_warnings(action="ignore", category=TableWarning):
-        warnings.filterwarnings("ignore", "There are only .* distinct rows")
-        yield
 
 
 _MOST_ROWS = 800  # sixteen inversions of this size take a third of a second

@@ -4,21 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from svmcurves._analysis.recipe import Dataset, SvmBuilder, fit_preparer, fit_svm
+from svmcurves._analysis.training.dataset import Dataset
+from svmcurves._analysis.training.options import SvmOptions
+from svmcurves._analysis.training.recipe import Recipe
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._core.options import UntypedNumber, option
+from svmcurves._core.options import option
 from svmcurves._core.types import Floats
 from svmcurves._tables.preparation import Standardizer
-from svmcurves._tables.preparer import TablePreparer
 from svmcurves.kernels import RBF, Laplace, Polynomial
 from svmcurves.kernels._kernel import Kernel
 
-DEGREE = UntypedNumber(2)  # the default, which can be told from a 2 that was typed
+_DEGREE = 2
 MAX_DEGREE = 6
-_GAP = 1e-4  # it changes hardly any prediction, and is quicker than the default
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class ModelSpec:
     @classmethod
     def of(
         cls,
-        degree: int,
+        degree: int | None,
         C: float | str,
         kernel: Any,
         class_weight: Any,
@@ -50,7 +49,7 @@ class ModelSpec:
             raise DataError(f"{option('class_weight')} is for classes, and this metric is for a quantity.")
         is_tuned = checks.flag("tune", tune)
         if kernel is None:
-            kernel = "rbf" if (is_tuned or not has_classes) and degree is DEGREE else "polynomial"
+            kernel = "rbf" if (is_tuned or not has_classes) and degree is None else "polynomial"
         cost = None if C == "auto" else checks.positive("C", C)
         return cls(_kernel(kernel, degree), cost, class_weight is not None, is_tuned, has_classes)
 
@@ -71,17 +70,16 @@ class ModelSpec:
         """The kernel if it is the paper's, which has a classifier, a default C and flags of its own."""
         return self.kernel if isinstance(self.kernel, Polynomial) else None
 
-    def estimator(self) -> Any:
-        """Return the SVM as `svmcurves fit` makes it, but without probabilities."""
-        builder = SvmBuilder(has_classes=self.has_classes, balanced=self.is_balanced)
-        if self.is_tuned:
-            return builder.tuned(None if self.C is None else [self.C], kernel=self.kernel)
-        C = self.C or "auto"
-        if self.has_classes and self.polynomial is not None:
-            return builder.polynomial(
-                C, degree=self.polynomial.degree, mapping=self.polynomial.mapping, tol=_GAP
-            )
-        return builder.fixed(C, kernel=self.kernel)
+    def recipe(self, whole: Dataset) -> Recipe:
+        """Return the way in which `fit` makes this model."""
+        options = SvmOptions(
+            tune=self.is_tuned, C=self.C, class_weight="balanced" if self.is_balanced else None
+        )
+        if self.polynomial is not None:
+            options = replace(options, degree=self.polynomial.degree, mapping=self.polynomial.mapping)
+        else:
+            options = replace(options, kernel=self.kernel)
+        return Recipe.of(options, whole)
 
     def fit_flags(self) -> tuple[str, ...] | None:
         """Return the flags with which `svmcurves fit` trains this model, or None if it has none for it."""
@@ -115,40 +113,13 @@ class ModelSpec:
         return replace(self, C=factor * (self.C or self.default_C(X)))
 
 
-class FittedSpec:
-    """The model, fitted to some rows. A `Pipeline` would double the time of a small fit."""
-
-    def __init__(self, setting: ModelSpec, known: Dataset, *, has_groups: bool) -> None:
-        self.prepare: Any
-        if isinstance(known.features, pd.DataFrame):
-            preparer = TablePreparer(method="learned" if setting.is_tuned else "standard")
-            rows = fit_preparer(
-                preparer, known.features, known.outcomes, has_classes=setting.has_classes
-            ).to_numpy()
-            self.prepare = lambda frame: preparer.transform(frame).to_numpy()
-        else:
-            self.prepare = Standardizer.of(known.features)
-            rows = self.prepare(known.features)
-        prepared = replace(known, features=rows)
-        self.svm = fit_svm(setting.estimator(), prepared, has_groups)
-
-    def decision_function(self, X: Any) -> Any:
-        return self.svm.decision_function(self.prepare(X))
-
-    def predict(self, X: Any) -> Any:
-        return self.svm.predict(self.prepare(X))
-
-    def margins(self, asked: Dataset) -> Floats:
-        return np.asarray(self.svm._margins(self.prepare(asked.features), asked.outcomes))
-
-
-def _kernel(given: Any, degree: int) -> Kernel:
-    polynomial = Polynomial(checks.integer("degree", degree, 1, MAX_DEGREE))
+def _kernel(given: Any, degree: int | None) -> Kernel:
+    polynomial = Polynomial(checks.integer("degree", _DEGREE if degree is None else degree, 1, MAX_DEGREE))
     kernel = given
     if not isinstance(given, Kernel):
         named = {"polynomial": polynomial, "poly": polynomial, "linear": Polynomial(1), "rbf": RBF()}
         kernel = named[checks.choice("kernel, unless one of svmcurves.kernels,", given, list(named))]
-    if kernel is not polynomial and degree != DEGREE:
+    if kernel is not polynomial and degree not in (None, _DEGREE):
         raise DataError("degree is for the default polynomial. Give either it or kernel.")
     if isinstance(kernel, Polynomial):
         checks.integer("degree", kernel.degree, 1, MAX_DEGREE)

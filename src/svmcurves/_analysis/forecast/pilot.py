@@ -1,7 +1,6 @@
 """The user's rows, checked and encoded, with warnings about them."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,31 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
-from threadpoolctl import threadpool_limits
 
 from svmcurves._analysis.forecast.model import ModelSpec
-from svmcurves._analysis.leaks import column_values, group_warnings, leak_warnings
-from svmcurves._analysis.recipe import Dataset, fit_preparer
+from svmcurves._analysis.roles import leaks, relatives
+from svmcurves._analysis.roles.columns import Values, subject_column
+from svmcurves._analysis.training.dataset import Dataset
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._svm.splits import Folds, equal_rows, fifths
 from svmcurves._tables.cells import label_key
-from svmcurves._tables.column import as_classes, lookalikes
-from svmcurves._tables.kinds import Level, Text
-from svmcurves._tables.labelled import quantity_warnings
-from svmcurves._tables.messages import TableWarning, excerpt, some
-from svmcurves._tables.preparation import Standardizer
-from svmcurves._tables.preparer import TablePreparer
-from svmcurves._tables.table import as_frame
+from svmcurves._tables.column import lookalikes
+from svmcurves._tables.kinds import Level, Number, Text
+from svmcurves._tables.kinds.level import MAX_LEVELS
+from svmcurves._tables.messages import excerpt, some
+from svmcurves._tables.preparation import NO_FEATURES, Preparation, read_training
+from svmcurves._tables.table import Table, as_frame
 
 _MIN_ROWS = 20
 MAX_ROWS = 200_000
 _MIN_GROUPS = 10
 FOR_QUANTITIES = option("metric", "mae")
 _REST = "the rest"  # the name of all classes but the positive one
-_NO_EFFECTS: dict[str, Any] = {"scored": (), "effects": np.zeros((0, 0))}
 _LARGEST_QUANTITY = 1e100  # so that no square overflows
 
 
@@ -43,14 +39,12 @@ class Pilot:
 
     Filling and standardizing are fitted inside each split. A level that a split's training rows lack is a
     constant column there, which the standardizer silences, so encoding all rows at once leaks nothing. A
-    preparation that uses the labels or learns words starts from the `frame` in each split.
+    preparation that uses the labels or learns words starts from the cells in each split.
     """
 
     X: Floats  # encoded, with NaN where missing
-    frame: pd.DataFrame | None
-    outcomes: Any  # class numbers, or quantities
+    examples: Dataset
     names: tuple[str, ...]  # of the classes; a quantity has none
-    groups: Indices  # the user's, or else of equal rows
     is_grouped: bool
     sources: Sequence[str]  # the table's column for each of X
     notes: tuple[str, ...] = ()
@@ -81,46 +75,52 @@ class Pilot:
         groups: Indices | None,
         is_tuned: bool,
     ) -> "Pilot":
-        preparer = TablePreparer(method="learned" if is_tuned else "standard")
-        with warnings.catch_warnings(action="ignore", category=TableWarning):  # they are among the notes
-            fit_preparer(preparer, frame, outcomes, has_classes=bool(names))
-        fitted = preparer._preparation
-        cells = preparer._read(frame, lambda _: None)
-        blind = [replace(kind, **_NO_EFFECTS) if isinstance(kind, Level) else kind for kind in fitted.kinds]
-        without_labels = replace(fitted, kinds=tuple(blind))
-        X = without_labels.raw_features(cells)
-        if is_tuned:
-            X = np.nan_to_num(X)
-        needs_frame = (
-            is_tuned or X.shape[1] < len(fitted.names) or any(isinstance(one, Text) for one in blind)
+        notes: list[str] = []
+        table = Table.of_frame("X", frame, notes.append)
+        kinds, cells = read_training(
+            table, (j for j in range(len(table.names)) if j not in table.index_columns)
         )
-        columns = column_values(preparer, frame)
-        content = equal_rows(X)
-        doubts = leak_warnings(columns, outcomes if names else fifths(outcomes))
-        if names:
-            doubts += [*lookalikes(names), *_quantity_warnings(names, outcomes)]
-        if groups is None:
-            named = group_warnings(columns, outcomes) if names else []
-            doubts += named or _related_warnings(X, content)
+        columns = {kind.name: Values(kind, cells.columns[kind.name]) for kind in kinds}
+        content = equal_rows(np.column_stack([1.0 * one.ranks for one in columns.values()]))
         members = content if groups is None else groups
         order = np.lexsort((members, outcomes, content))
+        blind, _ = Preparation.fit(kinds, cells[order], None, "standard")
+        if not blind.names:
+            raise DataError(NO_FEATURES)
+        notes += [*blind.surprises(table, cells), *blind.routine(cells)]
+        if is_tuned:
+            blind = replace(
+                blind,
+                kinds=tuple(one.fitted(cells.columns[one.name][order], None, rescales=True) for one in kinds),
+            )
+        X = blind.raw_features(cells[order])
+        if is_tuned:
+            X = np.nan_to_num(X)
+        # Encoding all rows at once leaks nothing, unless it learns from the labels or from the words.
+        many_levels = (
+            isinstance(one.kind, Level) and len(one.counts) > MAX_LEVELS for one in columns.values()
+        )
+        needs_cells = is_tuned or any(many_levels) or any(isinstance(kind, Text) for kind in kinds)
+        ranks = np.arange(len(names))
+        examples = Dataset(kinds, cells[order], outcomes[order], ranks, members[order])
+        if not needs_cells:
+            examples = replace(examples, kinds=tuple(map(Number, blind.names)), rows=X)
+        doubts = [
+            *_column_warnings(columns, examples, order, is_grouped=groups is not None),
+            *lookalikes(names),
+        ]
         return cls(
-            X=X[order],
-            frame=frame.iloc[order] if needs_frame else None,
-            outcomes=outcomes[order],
-            names=names,
-            groups=members[order],
-            is_grouped=groups is not None,
-            sources=without_labels.sources,
-            notes=preparer.notes_,
-            warnings=tuple(doubts),
+            X, examples, names, groups is not None, blind.sources, tuple(dict.fromkeys(notes)), tuple(doubts)
         )
 
-    @cached_property
-    def examples(self) -> Dataset:
-        return Dataset(
-            self.X if self.frame is None else self.frame, self.outcomes, len(self.names), self.groups
-        )
+    @property
+    def outcomes(self) -> Any:
+        return self.examples.outcomes
+
+    @property
+    def groups(self) -> Indices:
+        """The user's, or else of equal rows."""
+        return self.examples.groups
 
     @cached_property
     def folds(self) -> Folds:
@@ -154,8 +154,7 @@ class Pilot:
 
     def part(self, rows: Mask) -> "Pilot":
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        frame = None if self.frame is None else self.frame[rows]
-        return replace(self, X=self.X[rows], frame=frame, outcomes=self.outcomes[rows], groups=groups)
+        return replace(self, X=self.X[rows], examples=replace(self.examples[rows], groups=groups))
 
     def _check_size(self) -> None:
         unit, fewest = ("group", _MIN_GROUPS) if self.is_grouped else ("distinct row", _MIN_ROWS)
@@ -176,10 +175,25 @@ class Pilot:
             )
 
 
-def _quantity_warnings(names: Sequence[str], classes: Indices) -> list[str]:
-    return quantity_warnings(
-        "The label", as_classes(np.array(names, object)), np.bincount(classes), FOR_QUANTITIES
-    )
+def _column_warnings(
+    columns: dict[str, Values], examples: Dataset, order: Indices, *, is_grouped: bool
+) -> Iterator[str]:
+    first = slice(leaks.LEAK_ROWS)
+    ranks = {name: one.ranks[order[first]] for name, one in columns.items()}
+    classes = examples.outcomes if examples.class_count else fifths(examples.outcomes)
+    if found := leaks.leaks(ranks, classes[first], examples.groups[first], None):
+        yield (
+            f"Column {some(map(excerpt, found), 4)} alone gives the label away. If it is not known before "
+            "the label is, the errors here are too good to be true: drop it."
+        )
+    count = examples.class_count
+    if not is_grouped and (
+        subject_column(columns, columns, count) or relatives.near_copies(columns, count) is not None
+    ):
+        yield (
+            "Many rows seem related to others, as replicates or one patient's visits are. If they are, the "
+            f"errors here are too hopeful: name the groups with {option('groups')}."
+        )
 
 
 def _quantities(labels: Any, positive: object) -> tuple[Floats, tuple[str, ...]]:
@@ -235,31 +249,3 @@ def _classes(labels: Any, positive: object) -> tuple[Indices, tuple[str, ...]]:
         raise DataError(f"{option('positive', positive)} does not single out one of the labels: {listed}.")
     rest = names[chosen.argmin()] if len(names) == 2 else _REST
     return chosen[codes].astype(np.intp), (rest, names[chosen.argmax()])
-
-
-_JUDGED_ROWS = 500
-_NEIGHBOURS = 20
-_GAP = 3  # from one neighbour's distance to the next's. Independent rows have it at most half the time
-_NEARBY = 5  # places in the file
-_FEWEST_COLUMNS = 4  # that are not 0/1; with fewer, levels or sorting by one column look like relatives
-
-
-def _related_warnings(X: Floats, content: Indices) -> list[str]:
-    """Warn of nearly equal rows. X is in the file's order, and equal rows share a number in `content`."""
-    rows = Standardizer.of(X)(X[np.sort(np.unique(content, return_index=True)[1])])
-    measured = sum(len(np.unique(column[:_JUDGED_ROWS])) > 2 for column in rows.T)
-    if len(rows) < 2 * _NEIGHBOURS or measured < 2:
-        return []
-    asked = np.arange(0, len(rows), len(rows) // _JUDGED_ROWS + 1)
-    with threadpool_limits(1, "openmp"):  # once GNU OpenMP has used threads, it hangs in a forked process
-        distances, places = NearestNeighbors(n_neighbors=_NEIGHBOURS + 1).fit(rows).kneighbors(rows[asked])
-    share = np.mean((distances[:, 2:] > _GAP * distances[:, 1:-1]).any(axis=1))
-    if measured >= _FEWEST_COLUMNS:
-        by_chance = 4 * _NEARBY / len(rows)  # for a file that is sorted by two classes
-        share = max(share, np.mean(np.abs(places[:, 1] - asked) <= _NEARBY) - by_chance)
-    if share <= 0.5:
-        return []
-    return [
-        "Many rows are nearly equal to others, as replicates or one patient's visits are. If they are "
-        f"related, the errors here are too hopeful: name the groups with {option('groups')}."
-    ]

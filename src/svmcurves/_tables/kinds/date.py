@@ -39,6 +39,7 @@ class Date(Quantity):
 
     treatment = "Dates were read as a trend and as cycles"
     is_linear = True
+    near = 1.0  # new rows are expected to be later
     rank = 1
 
     @classmethod

@@ -21,20 +21,8 @@ _FEWEST_FOR_NEW_CODES = 20  # values, whose range then says what a new one canno
 _IDENTIFIER_WORDS = {"id", "ids", "idx", "index", "key", "uuid", "row", "obs", "serial", "seqn", "record"}
 _PERSON_WORDS = {"subject", "subj", "patient", "participant", "respondent", "case", "pid", "idno", "idnum"}
 _NO_IDENTIFIER = re.compile(r"(aid|oid|acid|valid|brid|grid|mid|kid|uid|pid|olid|vid|bid|rid|did|lid)$")
-TIME_WORDS = {
-    "date",
-    "datum",
-    "fecha",
-    "year",
-    "yr",
-    "month",
-    "week",
-    "day",
-    "time",
-    "period",
-    "quarter",
-    "t",
-}
+YEAR_WORDS = {"date", "datum", "fecha", "year", "yr", "jahr", "time"}
+TIME_WORDS = {*YEAR_WORDS, "month", "week", "day", "period", "quarter", "t"}
 _FEWEST_NAMED_IDS, _FEWEST_IDS = 8, 50  # fewer whole numbers can all differ by chance
 _FAR_WIDTHS = 2  # of the training range. A fresh row of a skewed column is seldom that far out
 _FAR_FACTOR = 30  # below the least of a narrow positive column, as when 85 became 0.85
@@ -70,13 +58,6 @@ class Number(Quantity):
 
     def describe(self) -> str:
         return f"a number in {self.unit}" if self.unit else "a number"
-
-    def surprises(self, table: Table, place: int, values: Floats) -> Iterator[str]:
-        if numbers_the_rows(self.name, values):
-            yield (
-                f"Column {excerpt(self.name)} looks like a row identifier, and is used as a feature. Drop it "
-                "if it is one."
-            )
 
     def strangers(self, values: Floats) -> Iterator[str]:
         if self.span is None or self.span[0] == self.span[1]:

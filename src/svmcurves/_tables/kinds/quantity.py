@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import boxcox1p
 
-from svmcurves._core.types import Floats
+from svmcurves._core.types import Floats, Mask
 from svmcurves._tables.kinds.kind import ColumnKind
 
 _POWER_ROWS = 1000  # they fix one exponent well enough
@@ -71,6 +71,7 @@ class Quantity(ColumnKind):
     scale: PowerScale | None = None
 
     is_linear: ClassVar[bool] = False  # so that the transform must not bend it
+    near: ClassVar[float] = 0.25  # of the training range: so far past it, a new value is still ordinary
 
     def __post_init__(self) -> None:
         if self.scale is not None:  # a model file gives a plain tuple
@@ -104,6 +105,14 @@ class Quantity(ColumnKind):
     def standardized_blocks(self) -> list[bool]:
         """One stray gap must not weigh as much as a whole column."""
         return [part != "gap" for part in self.parts]
+
+    def outside(self, values: Floats) -> Mask:
+        """Mark the values that lie clearly beyond the training range."""
+        if self.span is None:
+            return np.zeros(len(values), bool)
+        low, high = self.span
+        reach = self.near * (high - low)
+        return (values < low - reach) | (values > high + reach)
 
     def _part(self, part: str, values: Floats) -> Floats:
         if part == "gap":

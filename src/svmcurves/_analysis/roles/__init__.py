@@ -1,0 +1,1 @@
+"""What each column is for, and which rows are related. docs/fitting.md gives the rules."""
