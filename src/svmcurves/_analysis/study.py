@@ -15,6 +15,7 @@ from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices
 from svmcurves._svm.splits import equal_rows, fifths
 from svmcurves._tables.kinds import ColumnKind, Level, Number, Text, Vector
+from svmcurves._tables.kinds.number import is_identifier_name
 from svmcurves._tables.labelled import Labelled
 from svmcurves._tables.messages import amount, excerpt, lines_named, some
 from svmcurves._tables.preparation import Cells, read_training
@@ -62,7 +63,10 @@ def study_of(
     plain = table.places(use, "use")
     named = {"subject": _named_column(data, group, "group"), "time": _named_column(data, time, "time")}
     places = sorted({*data.places, *(table.column(name, "group") for name in named.values() if name)})
-    kinds, cells = read_training(table, places, data.text, plain)
+    # An identifier such as 279a among numbers is no typing error.
+    codes = [j for j in places if is_identifier_name(table.names[j]) or table.names[j] == named["subject"]]
+    text = [*data.text, *(j for j in codes if not table.columns[j].is_parsed and j not in plain)]
+    kinds, cells = read_training(table, places, text, plain)
     if sorts:
         kinds.sort(key=lambda kind: (kind.rank, kind.name))
     labelled = cells if len(rows) == len(cells) else cells[rows]

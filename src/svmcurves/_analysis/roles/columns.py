@@ -19,8 +19,10 @@ _MOST_GAPS = 0.1  # the share of the rows that may lack a time or a subject
 _YEARS = 1800, 2100
 # A year of birth or of manufacture describes the row, and does not say when it was recorded.
 _TRAIT_WORDS = {"birth", "born", "dob", "birthday", "birthdate", "b", "built", "build", "model", "founded"}
-_TRAIT_WORDS |= {"remod", "remodeled", "renovated", "manufacture", "manufactured", "made", "blt", "vintage"}
+_TRAIT_WORDS |= {"remod", "remodeled", "renovated", "manufacture", "manufactured", "made", "blt", "veh"}
 _SUBJECT_WORDS = {"customer", "client", "user", "person", "student", "member", "animal", "donor", "speaker"}
+_PLACE_WORDS = {"row", "index", "idx", "obs"}  # where such a column repeats, it counts within something
+_WIDEST_CODES = 30  # times their number. Whole numbers that spread wider are amounts, such as incomes
 _FEWEST_SUBJECTS = 15  # a column with fewer values is a category
 _FEWEST_NAMED_SUBJECTS = 8
 _FEWEST_ROWS_A_SUBJECT = 1.5
@@ -109,9 +111,8 @@ def subject_column(
     found = []
     for name in names:
         column = columns[name]
-        is_named = is_identifier_name(name) or (
-            len(column.words) == 1 and bool(column.words & _SUBJECT_WORDS)
-        )
+        is_named = is_identifier_name(name) and not column.words & _PLACE_WORDS
+        is_named |= len(column.words) == 1 and bool(column.words & _SUBJECT_WORDS)
         # With about one value for each class, whole classes would be held out.
         fewest = max(_FEWEST_NAMED_SUBJECTS if is_named else _FEWEST_SUBJECTS, 2 * class_count)
         if not _may_name_subjects(column, fewest, is_named):
@@ -143,6 +144,8 @@ def _subject_reason(column: Values, others: Sequence[Values]) -> str | None:
         pairs = column.ranks * len(time.counts) + time.ranks
         if count * len(time.counts) <= _SPARSEST_PANEL * size and len(pd.unique(pairs)) == size:
             return f"it and {time.kind.name!r} identify each row"
+    if column.numbers is not None and np.ptp(column.numbers) > _WIDEST_CODES * count:
+        return None
     is_in_runs = np.count_nonzero(np.diff(column.ranks)) + 1 <= _MOST_RUNS * count
     if is_in_runs and column.numbers is None:
         return "the rows of each value stand together"

@@ -14,35 +14,35 @@ from svmcurves._core.types import Floats, Indices
 
 _MOST_CELLS = 200_000  # rows times classes; they fix two numbers well enough
 _LEAST = 1e-14  # a probability whose logarithm is still finite
-_POWER_RANGE = -4.0, 2.5  # of its logarithm
-_PRIOR_SPREADS = np.array([1.0, 0.5])  # of that logarithm and of the tilt; they matter for a few dozen rows
+_MOST_DOUBT = 0.98  # the rest keeps the rows' ranking
+_POWER_RANGE = -1.5, 2.5  # of its logarithm, which is taken to scatter by 1 about 0
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """p ∝ share^(1 + tilt) × (chance / share)^power, so a power of 0 gives each class its share."""
+    """The chances are raised to a `power`, and then mixed with the classes' `shares` by the `doubt`."""
 
     shares: Floats
     power: float
-    tilt: float
-    doubt: float  # the weight of the shares in the result: so many rows cannot prove a smaller risk
+    doubt: float
 
     @classmethod
     def of(cls, chances: Floats, truth: Indices, shares: Floats) -> "Calibration":
-        doubt = 1 / (len(truth) + 2)
-        step = chances.size // _MOST_CELLS + 1
-        chances = chances[::step]
-        right = np.arange(len(chances)), truth[::step]
+        """A row whose class its fold had never seen says nothing about a model that has seen them all."""
+        rows = np.flatnonzero(chances[np.arange(len(truth)), truth] > 0)
+        least_doubt = 1 / (len(rows) + 2)  # so many rows cannot prove a smaller risk
+        rows = rows[:: chances.size // _MOST_CELLS + 1]
+        chances = chances[rows]
+        right = np.arange(len(rows)), truth[rows]
 
         def loss(values: Floats) -> float:
-            found = cls(shares, np.exp(values[0]), values[1], doubt)(chances)
-            return float(np.sum((values / _PRIOR_SPREADS) ** 2) / 2 - step * np.log(found[right]).sum())
+            found = cls(shares, np.exp(values[0]), values[1])(chances)
+            return float(values[0] ** 2 / 2 - np.log(found[right]).sum())
 
-        log_power, tilt = minimize(loss, np.zeros(2), bounds=[_POWER_RANGE, (None, None)]).x
+        log_power, doubt = minimize(loss, [0, 0.1], bounds=[_POWER_RANGE, (least_doubt, _MOST_DOUBT)]).x
         # Rounded, so that the last bits of the machine's sums change nothing.
-        return cls(shares, round(float(np.exp(log_power)), 3), round(float(tilt), 3), doubt)
+        return cls(shares, float(f"{np.exp(log_power):.3g}"), float(f"{doubt:.2g}"))
 
     def __call__(self, chances: Floats) -> Floats:
-        evidence = np.log(np.maximum(chances, _LEAST) / self.shares)
-        found = softmax(self.power * evidence + (1 + self.tilt) * np.log(self.shares), axis=1)
-        return np.asarray((1 - self.doubt) * found + self.doubt * self.shares)
+        sharpened = softmax(self.power * np.log(np.maximum(chances, _LEAST)), axis=1)
+        return np.asarray((1 - self.doubt) * sharpened + self.doubt * self.shares)

@@ -48,17 +48,21 @@ class Dataset:
         return self.class_ranks[self.outcomes] if self.class_count else self.outcomes
 
     def splits(self, count: int | None = None) -> list[Split]:
-        """Return forward folds from the latest on, or else stratified folds of whole groups."""
-        return self.forward_splits(count) or self.group_splits(count)
+        """Return the folds that choose a model's settings.
+
+        Forward folds rule out those that fail on later rows. Alone they are too few and too small to choose.
+        """
+        return self.forward_splits(count) + self.group_splits(count)
 
     def group_splits(self, count: int | None = None) -> list[Split]:
+        """Return stratified folds of whole groups."""
         groups = self.groups if np.ptp(self.groups) else np.arange(len(self))  # a lone group must be split
         folds = Folds.of(groups, self.ranked)
         partition = folds.partition(count or FOLDS, np.random.default_rng(0))
         return [Split(np.flatnonzero(~held_out), np.flatnonzero(held_out)) for held_out in partition]
 
     def forward_splits(self, count: int | None = None) -> list[Split]:
-        """Return none if there are no times, or if later rows cannot tell one model from another."""
+        """Return folds of later rows, from the latest on, if there are times and they can tell models apart."""
         if self.times is None:
             return []
         shares = np.linspace(_FIRST_TRAINING, 1, count or _FORWARD_FOLDS, endpoint=False)
