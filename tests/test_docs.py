@@ -39,6 +39,7 @@ MAIN_NAMES = [
     "best_mapping",
     "simulate",
     "compare",
+    "fit",
     "SVC",
     "SVR",
     "SVCCV",
@@ -96,7 +97,7 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for language, code, shown in examples(page):
         printed = printed_by(language, code, namespace)
-        if re.search(r"--tune|CV\(|predictions.csv", code) and not rounds_as_the_pages_did():
+        if re.search(r"--tune|CV\(|svmcurves.fit|columns_|apply", code) and not rounds_as_the_pages_did():
             shown, printed = NUMBER.sub("#", shown), NUMBER.sub("#", printed)
         assert is_part_of(shown, printed), f"The page shows:\n{shown}\nThe example prints:\n{printed}"
     plt.close("all")

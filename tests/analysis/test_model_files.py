@@ -76,7 +76,7 @@ def test_digits_are_stored_once(tmp_path, form):
 
 @pytest.mark.filterwarnings("ignore::svmcurves.TableWarning")
 def test_files_of_every_format_version_still_open(data, tmp_path):
-    for version in [*range(1, archive.FORMAT_VERSION + 1), "3_readings"]:
+    for version in [*range(1, archive.FORMAT_VERSION + 1), "3_readings", "4_tables"]:
         folder = data / "formats" / f"model_v{version}"
         expected = json.loads((folder / "expected.json").read_text())
         assert set(expected) == {path.name for path in folder.glob("*.model")}

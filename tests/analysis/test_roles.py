@@ -52,7 +52,7 @@ SHUFFLED = np.random.default_rng(0).permutation(240)
         ("population", 1000 * SHUFFLED, "feature"),
         ("t", ROWS, "feature"),
         ("CustomerID", SHUFFLED // 4, "subject"),
-        ("subject", [f"{k}{'a' * (k == 7)}" for k in SHUFFLED // 4], "subject"),
+        ("subject", [f"{k}{'a' * int(k == 7)}" for k in SHUFFLED // 4], "subject"),
         ("litter", [f"L{k}" for k in ROWS // 8], "subject"),
         ("colour", [f"c{k}" for k in SHUFFLED // 8], "feature"),
         ("size", ROWS // 8, "feature"),

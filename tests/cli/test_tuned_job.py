@@ -29,7 +29,7 @@ def save(name="train.csv", count=240, seed=0, *, outcome=lambda field: np.where(
 def test_tuning_reads_every_column_and_its_error_holds_on_new_rows(run):
     save(count=400)
     new = save("new.csv", 1500, seed=1)
-    tuned, plain = run("fit train.csv --model m"), run("fit train.csv --no-tune")
+    tuned, plain = run("fit train.csv --model m --use placed"), run("fit train.csv --no-tune")
     found = tuned.table.iloc[0]
     assert found["cv_error"] < min(0.6 * found["baseline_error"], plain.table["cv_error"][0])
     assert "Warning" not in tuned.err
@@ -59,7 +59,7 @@ def test_random_labels_on_a_wide_table_score_at_chance(run):
         ("--tune --kernel linear --balanced --no-fit-intercept", "Polynomial(degree=1"),
         ("--tune --degree 2 --gamma scale --coef0 1 --C 1,10", "'poly'"),
         ("--tune --kernel laplace --gamma 0.1,1 --cv 2", "Laplace"),
-        ("--regression", "'rbf'"),
+        ("--regression --exact", "'rbf'"),
         ("--regression --no-tune", "RBF"),
         ("--regression --degree 1,2 --C 0.1,1 --cv 2", "Polynomial"),
         ("--regression --tune --kernel linear --group g", "Polynomial(degree=1"),

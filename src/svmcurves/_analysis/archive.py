@@ -65,6 +65,8 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
 
 def pack(value: Any, arrays: dict[str, Any]) -> Any:
     """JSON for `value`, whose arrays are added to `arrays`. An array that occurs twice is stored once."""
+    if type(value) is str:  # most of a wide table's values
+        return value
     if sparse.issparse(value):
         return {"$csr": pack((value.data, value.indices, value.indptr, value.shape), arrays)}
     if isinstance(value, np.ndarray):

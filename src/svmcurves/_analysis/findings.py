@@ -14,13 +14,14 @@ from svmcurves._analysis.training.judging import Judgement, log_loss
 from svmcurves._analysis.training.learner import Learner
 from svmcurves._analysis.training.recipe import RARE_SHARE, Recipe, outcome_unit, tested
 from svmcurves._core.options import option
+from svmcurves._svm.cells.machine import CellSVM
 from svmcurves._svm.polynomial_svc import PolynomialSVC
 from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.column import lookalikes
 from svmcurves._tables.messages import amount, excerpt, some
 from svmcurves._tables.preparation import Cells
 
-_TRAINING_ROWS = 5000  # on which the training error is measured
+_TRAINING_ROWS = 3000  # on which the training error is measured
 _TOP = 0.1  # the share of the rows that someone who works down a ranked list looks at
 _LUCK = 1.645  # standard errors: a useless model gets this far ahead of chance once in twenty times
 _LEADING = 3  # columns
@@ -105,7 +106,7 @@ class Reviewer:
             columns=self._columns(),
             held_out={name: values[np.argsort(rows)] for name, values in held_out.items()},
             verdict=self._verdict(),
-            reading=(self._holding_out(), *self._leading_columns(), *self._found_roles()),
+            reading=(self._holding_out(), *self._leading_columns(), *self._found_roles(), *self._method()),
             warnings=(*self._weaknesses(), *lookalikes(self.study.classes)),
             details=(*self._more_scores(), self._description(), self._anatomy()),
             notes=tuple(dict.fromkeys(notes)),
@@ -142,6 +143,8 @@ class Reviewer:
         return scores
 
     def _certificate(self) -> dict[str, Any]:
+        if isinstance(self.machine, CellSVM):
+            return dict.fromkeys(["support_vectors", *["margin"] * self.has_classes, "duality_gap"])
         found: dict[str, Any] = {"support_vectors": len(self.machine.support_)}
         if self.has_classes:
             found["margin"] = float(np.min(self.machine.margin_))
@@ -150,14 +153,16 @@ class Reviewer:
     def _settings(self) -> dict[str, Any]:
         """Return the settings as the options take them."""
         svm = self.machine
+        if isinstance(svm, CellSVM):
+            return {"C": 1 / svm._fits.ridge, "degree": None, "gamma": None, "method": "cells"}
         C = getattr(svm, "C_", getattr(svm, "C", math.nan))
         if not self.has_classes:
             C = float(f"{C / outcome_unit(self.study.new.outcomes):.12g}")
         has_own_degree = isinstance(svm, PolynomialSVC) or svm.kernel == "poly"
         settings = {"C": C, "degree": svm.degree if has_own_degree else getattr(svm.kernel, "degree", None)}
-        if isinstance(svm, Tuned):
+        if isinstance(self.recipe.candidates[0], Tuned):
             settings["gamma"] = svm.gamma_
-        return settings
+        return settings | {"method": "exact"}
 
     def _caught(self) -> float:
         rare = self.machine._rarer_class
@@ -248,6 +253,16 @@ class Reviewer:
                     f"{option('use', name)}."
                 )
 
+    def _method(self) -> Iterator[str]:
+        if isinstance(self.machine, CellSVM):
+            is_long = self.metric is not Metric.RMSE
+            choice = (
+                "The table is long, so it was fitted in cells"
+                if is_long
+                else "Most outcomes are the same, so the model aims at the mean"
+            )
+            yield f"{choice}, by least squares. For the exact SVM, pass {option('exact', True)}."
+
     def _weaknesses(self) -> Iterator[str]:
         found = self.cautious.predictions
         groups = self.cautious.groups
@@ -300,6 +315,14 @@ class Reviewer:
 
     def _description(self) -> str:
         svm = self.machine
+        if isinstance(svm, CellSVM):
+            count = len(svm._fits.starts) - 1
+            machines = (
+                f"Least-squares SVMs in {count:,} cells of the rows were"
+                if count > 1
+                else "A least-squares SVM was"
+            )
+            return f"{machines} fitted to {self._fitted_rows()}"
         if isinstance(svm, PolynomialSVC):
             kernel = f"of degree {svm.degree}"
             gamma = svm.gamma
@@ -331,6 +354,11 @@ class Reviewer:
     def _anatomy(self) -> str:
         scores = self.scores
         own = f"{scores['training_error']:.1%}" if self.has_classes else amount(scores["training_mae"])
+        if isinstance(self.machine, CellSVM):
+            return (
+                f"The model has {scores['features']:,} features, a training error of {own}, and no "
+                "certificate."
+            )
         return (
             f"It has {scores['support_vectors']:,} support vectors on {scores['features']:,} features, a "
             f"training error of {own}, and a duality gap of {scores['duality_gap']:.0e}."

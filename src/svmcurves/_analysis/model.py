@@ -102,6 +102,7 @@ class TableModel(SvmOptions, Pipeline):
         cv: The number of folds that judge the model. The default is five, or fewer for a long table.
         tune: Weight the columns, choose C and gamma, and fit probabilities. That is the default, unless the
             kernel or one of its settings is given.
+        exact: Fit the exact SVM, however long the table is.
         kernel: "rbf", "linear", "polynomial", "laplace", or one of `svmcurves.kernels`.
         degree: The polynomial's degree. It, `gamma` and `C` may be lists to choose from.
         gamma: For "rbf", "laplace", or LIBSVM's polynomial, which also takes `coef0`.

@@ -24,6 +24,10 @@ from svmcurves._solver.gram.precomputed import PrecomputedKernel
 from svmcurves._solver.gram.scaled import GeometricKernel, ScaledKernel, ScaledSeries
 from svmcurves._solver.monomials import count_up_to
 from svmcurves._solver.precise.features import PreciseFunction
+from svmcurves._svm.cells.embedding import Embedding
+from svmcurves._svm.cells.local_fits import LocalFits
+from svmcurves._svm.cells.machine import CellSVM
+from svmcurves._svm.cells.partition import Partition
 from svmcurves._svm.estimator import Estimator
 from svmcurves._svm.machines import Machines
 from svmcurves._svm.polynomial_svc import PolynomialSVC
@@ -49,11 +53,13 @@ _ATTRIBUTES = {
     "SVR": _ESTIMATOR,
     "SVCCV": (*_ESTIMATOR, *_CLASSIFIER, *_SEARCH),
     "SVRCV": (*_ESTIMATOR, *_SEARCH, "epsilon_"),
+    "CellSVM": (*_SHARED, "classes_", "_scale", "_shares", "_order", "_rarer_class"),
     "StandardScaler": (*_SHARED, "mean_", "var_", "scale_", "n_samples_seen_"),
     "TablePreparer": ("notes_", "n_features_in_"),
 }
 _CLASSES = {
-    cls.__name__: cls for cls in (PolynomialSVC, SVC, SVR, SVCCV, SVRCV, StandardScaler, TablePreparer)
+    cls.__name__: cls
+    for cls in (PolynomialSVC, SVC, SVR, SVCCV, SVRCV, CellSVM, StandardScaler, TablePreparer)
 }
 
 
@@ -72,12 +78,14 @@ def save_model(model: Any, path: StrPath) -> None:
     """
     steps = model.steps if isinstance(model, Pipeline) else [(None, model)]
     last = steps[-1][1]
-    if not isinstance(last, Estimator) or any(type(step) not in _CLASSES.values() for _, step in steps):
+    if not isinstance(last, Estimator | CellSVM) or any(
+        type(step) not in _CLASSES.values() for _, step in steps
+    ):
         raise DataError(
             "model must be an svmcurves estimator, such as SVC, alone or in a Pipeline after a "
             "StandardScaler or a TablePreparer."
         )
-    if last._is_callable:
+    if isinstance(last, Estimator) and last._is_callable:
         raise DataError(
             "A model with a callable kernel cannot be saved, because a model file holds no code. "
             "Use one of svmcurves.kernels, or kernel='precomputed'."
@@ -103,7 +111,7 @@ def load_model(path: StrPath) -> Any:
             for record in header["steps"]
         ]
         steps = [(record["name"], _rebuild(record)) for record in records]
-        _require(isinstance(steps[-1][1], Estimator), "it holds no estimator")
+        _require(isinstance(steps[-1][1], Estimator | CellSVM), "it holds no estimator")
         for name, step in steps[:-1]:
             _require(isinstance(name, str) and isinstance(steps[-1][0], str), "its steps have no names")
             _check_preparation(step, steps[-1][1].n_features_in_)
@@ -168,6 +176,11 @@ def _describe(name: str | None, step: Any) -> dict[str, Any]:
         record |= {"label": step._label, "layout": step._layout, "exact_text": step._is_exact}
     if isinstance(step, Estimator):
         record["machines"] = _machines_to_record(step._machines)
+    if isinstance(step, CellSVM):
+        record |= {
+            "embedding": vars(step._embedding),
+            "fits": vars(step._fits) | {"partition": vars(step._fits.partition)},
+        }
     if isinstance(step, SVC):
         record |= {"present": step._present, "sigmoids": step._sigmoids, "rarer": step._rarer_class}
     return record
@@ -207,6 +220,10 @@ def _rebuild(record: Mapping[str, Any]) -> Any:
         step._label = str(record["label"])
         step._layout = tuple(map(str, record["layout"]))
         step._is_exact = record["exact_text"] is True
+    if isinstance(step, CellSVM):
+        step._embedding = Embedding(**record["embedding"])
+        step._fits = LocalFits(**record["fits"] | {"partition": Partition(**record["fits"]["partition"])})
+        step._outputs(np.zeros((1, step.n_features_in_)))  # a damaged record fails here
     if isinstance(step, SVC):
         _restore_classifier(step, record)
     elif isinstance(step, Estimator):

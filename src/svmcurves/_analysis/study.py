@@ -14,6 +14,8 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices
 from svmcurves._svm.splits import equal_rows, fifths
+from svmcurves._tables.cells import is_missing_number, is_number
+from svmcurves._tables.column import Column
 from svmcurves._tables.kinds import ColumnKind, Level, Number, Text, Vector
 from svmcurves._tables.kinds.number import is_identifier_name
 from svmcurves._tables.labelled import Labelled
@@ -65,7 +67,7 @@ def study_of(
     places = sorted({*data.places, *(table.column(name, "group") for name in named.values() if name)})
     # An identifier such as 279a among numbers is no typing error.
     codes = [j for j in places if is_identifier_name(table.names[j]) or table.names[j] == named["subject"]]
-    text = [*data.text, *(j for j in codes if not table.columns[j].is_parsed and j not in plain)]
+    text = [*data.text, *(j for j in codes if _has_letters(table.columns[j]))]
     kinds, cells = read_training(table, places, text, plain)
     if sorts:
         kinds.sort(key=lambda kind: (kind.rank, kind.name))
@@ -147,6 +149,12 @@ def _usable_rows(data: Labelled) -> tuple[Indices, Any]:
         f"{lines_named(data.table.lines[rows[is_stray]])}."
     )
     return rows[~is_stray], data.labels[~is_stray]
+
+
+def _has_letters(column: Column) -> bool:
+    return not column.is_parsed and not all(
+        is_number(one) or is_missing_number(one) for one in column.words[1]
+    )
 
 
 def _numbered(labels: Any) -> tuple[Any, Indices]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from svmcurves._core.errors import DataError
 from svmcurves._tables.preparer import TablePreparer
 
 
@@ -17,7 +18,9 @@ def ranked_terms(model: Any) -> pd.DataFrame:
     """
     steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
     svm = steps[-1]
-    machines = steps[-1]._machines
+    if not hasattr(svm, "_machines"):
+        raise DataError("Only a model with a polynomial kernel has monomials.")
+    machines = svm._machines
     names = steps[0].get_feature_names_out() if len(steps) > 1 else getattr(svm, "feature_names_in_", None)
     if names is None:  # as `svmcurves predict` and LIBSVM files name them
         names = [f"x{j + 1}" for j in range(svm.n_features_in_)]

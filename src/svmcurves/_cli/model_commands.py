@@ -37,6 +37,7 @@ class ModelFlags:
             negative="--no-tune",
         ),
     ] = None
+    exact: Annotated[bool, flag("Fit the exact SVM, however long the table is.")] = False
     kernel: Annotated[
         Literal["polynomial", "linear", "rbf", "laplace", "power-series", "neural-tangent", "arc-cosine"]
         | None,

@@ -23,6 +23,7 @@ from svmcurves._tables.reading import check_encoded_size
 from svmcurves._tables.table import Table
 
 _CHUNK_CELLS = 1 << 21  # of features at once: 16 MB, of which preparing makes a few copies
+_NARROWEST = 100  # features; what a model makes of a row takes as much room
 NO_FEATURES = "No column can serve as a feature: there are none, or only text that never repeats."
 _TRIAL_CELLS = "", "1", "2.5", "2024-03-31", "1:30"
 
@@ -222,8 +223,11 @@ class Preparation:
         """Runs of rows whose features take little memory."""
         if not isinstance(rows, Cells):
             return iter([rows])
-        step = _CHUNK_CELLS // (len(self.scaling.means) or 1) + 1
-        return (rows[at : at + step] for at in range(0, len(rows), step))
+        return (rows[at : at + self.chunk_rows] for at in range(0, len(rows), self.chunk_rows))
+
+    @property
+    def chunk_rows(self) -> int:
+        return _CHUNK_CELLS // max(len(self.scaling.means), _NARROWEST) + 1
 
     def raw_features(self, cells: Cells, targets: Floats | None = None) -> Floats:
         """Before the scaling, with NaN for a gap. Give the `targets` only with the training rows."""
@@ -279,10 +283,11 @@ class Preparation:
 
     def record(self) -> dict[str, Any]:
         """For a model file."""
-        kinds = [
-            {"kind": type(kind).__name__} | {one.name: getattr(kind, one.name) for one in fields(kind)}
-            for kind in self.kinds
-        ]
+        kinds = [{"kind": type(kind).__name__, "name": kind.name} for kind in self.kinds]
+        for record, kind in (
+            () if self.is_sparse else zip(kinds, self.kinds, strict=True)
+        ):  # those have no more
+            record |= {one.name: getattr(kind, one.name) for one in fields(kind)}
         flags = {"only_fills": self.only_fills, "is_sparse": self.is_sparse}
         return {"columns": kinds, **vars(self.scaling), **flags}
 

@@ -21,7 +21,9 @@ _CHANCE_EQUAL = 0.5
 _CHANCE_NEARLY_EQUAL = 0.02
 _LEAST_SHARE = 0.1  # of the rows; fewer relatives hardly flatter a score
 _MOST_LEFT_OUT = 8  # columns, each tried as the one in which copies differ
-_MEASURED_VALUES = 20  # a column with fewer is too coarse to say that two rows are close
+_LARGEST_TIE = (
+    0.15  # of the rows; a column with a commoner value is too coarse to say that two rows are close
+)
 _FEWEST_MEASURED = 3  # columns; among fewer, many rows have a close neighbour by chance
 _NEIGHBOURS = 12
 _GAP = 4  # from one neighbour's distance to the next's
@@ -95,27 +97,31 @@ def _groups_of(keys: Any, chance_keys: Any, by_chance: float, least: float) -> I
 def _noisy_copies(columns: Mapping[str, Values]) -> Indices | None:
     """Link each row to those of its neighbours that are far closer than the next."""
     measured = [
-        column.ranks / len(column.counts)
+        column
         for _, column in sorted(columns.items())
-        if column.numbers is not None and len(column.counts) >= _MEASURED_VALUES
+        if column.numbers is not None and column.counts.max() <= _LARGEST_TIE * len(column.ranks)
     ]
-    if len(measured) < _FEWEST_MEASURED or len(measured[0]) ** 2 * len(measured) > _MOST_WORK:
+    if len(measured) < _FEWEST_MEASURED or (size := len(measured[0].ranks)) ** 2 * len(measured) > _MOST_WORK:
         return None
+    # Rows that agree in a coarse column are no closer than its step.
+    resolution = np.linalg.norm([np.mean(column.counts[column.ranks] - 1) for column in measured]) / size / 2
     keys = sum(row_hashes(columns).values())
     _, firsts, distinct = np.unique(keys, return_index=True, return_inverse=True)
-    X = np.column_stack(measured)[firsts]
+    X = np.column_stack(
+        [(one.counts.cumsum() - one.counts / 2)[one.ranks[firsts]] / size for one in measured]
+    )
     if len(X) < 3 * _NEIGHBOURS:
         return None
     with threadpool_limits(1, "openmp"):  # once GNU OpenMP has used threads, it hangs in a forked process
         search = NearestNeighbors(n_neighbors=_NEIGHBOURS + 1, algorithm="brute").fit(X)
-        if np.mean(_close_counts(search.kneighbors(X[:_PROBES])[0]) > 0) < 2 * _LEAST_SHARE:
+        if np.mean(_close_counts(search.kneighbors(X[:_PROBES])[0], resolution) > 0) < 2 * _LEAST_SHARE:
             return None
         distances, places = search.kneighbors(X)
-    rows, turns = np.nonzero(np.arange(_NEIGHBOURS + 1) <= _close_counts(distances)[:, None])
+    rows, turns = np.nonzero(np.arange(_NEIGHBOURS + 1) <= _close_counts(distances, resolution)[:, None])
     return _components(rows, places[rows, turns], len(X))[distinct]
 
 
-def _close_counts(distances: Floats) -> Indices:
+def _close_counts(distances: Floats, resolution: float) -> Indices:
     """Count each row's neighbours before the last gap. The first distance is to the row itself."""
-    is_gap = distances[:, 2:] > _GAP * distances[:, 1:-1] + 1e-6
+    is_gap = distances[:, 2:] > _GAP * np.maximum(distances[:, 1:-1], resolution + 1e-6)
     return np.asarray((is_gap * np.arange(1, _NEIGHBOURS)).max(axis=1))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -54,15 +55,17 @@ class Dataset:
         """
         return self.forward_splits(count) + self.group_splits(count)
 
-    def group_splits(self, count: int | None = None) -> list[Split]:
-        """Return stratified folds of whole groups."""
+    def group_splits(self, count: int | None = None, most: int | None = None) -> list[Split]:
+        """Return stratified folds of whole groups, or only the `most` first."""
         groups = self.groups if np.ptp(self.groups) else np.arange(len(self))  # a lone group must be split
         folds = Folds.of(groups, self.ranked)
         partition = folds.partition(count or FOLDS, np.random.default_rng(0))
-        return [Split(np.flatnonzero(~held_out), np.flatnonzero(held_out)) for held_out in partition]
+        return [
+            Split(np.flatnonzero(~held_out), np.flatnonzero(held_out)) for held_out in islice(partition, most)
+        ]
 
     def forward_splits(self, count: int | None = None) -> list[Split]:
-        """Return folds of later rows, from the latest on, if there are times and they can tell models apart."""
+        """Return folds of later rows, the latest first, if there are times and they tell models apart."""
         if self.times is None:
             return []
         shares = np.linspace(_FIRST_TRAINING, 1, count or _FORWARD_FOLDS, endpoint=False)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from svmcurves._analysis.training.calibration import Calibration
-from svmcurves._analysis.training.dataset import Dataset
+from svmcurves._analysis.training.dataset import FOLDS, Dataset
 from svmcurves._analysis.training.learner import Constant, Learner, Outputs
 from svmcurves._analysis.training.recipe import Recipe, ignore_edges, predictions
 from svmcurves._core.errors import DataError
@@ -25,6 +25,7 @@ from svmcurves._tables.preparation import NO_FEATURES
 _ENOUGH_ROWS = 2000
 _ENOUGH_GROUPS = 200
 _ENOUGH_OF_A_CLASS = 150
+_MOST_ROWS = 10_000  # that a fold of a long table is meant to hold out
 # For the importances, over all folds: each column costs a prediction of all those rows.
 _SHUFFLED_ROWS = 500
 _SHUFFLED_COLUMNS = 24
@@ -53,20 +54,29 @@ def train(
 ) -> tuple[Learner, Judgement]:
     """Return the model of all rows, and its judgement. `advance` takes shares of the work, which sum to 1."""
     forward = whole.forward_splits(folds)
-    splits = forward or whole.group_splits(folds)
+    splits = forward or whole.group_splits(folds or max(FOLDS, len(whole) // _MOST_ROWS), folds or FOLDS)
     if folds is None:
         splits = _enough(splits, whole)
+    is_one_pass = recipe.uses_cells and len(splits) == 1 and not forward
     parts = []
     importances = []
+
+    def advance_one(share: float) -> None:
+        advance(share if is_one_pass else share / (len(splits) + 1))
+
     with warnings.catch_warnings():
         ignore_edges()
-        for split in splits:
-            learner = recipe(whole[split.trained])
-            parts.append(_asked(learner, whole[split.asked], recipe))
-            importances.append(_importances(learner, whole[split.asked], _SHUFFLED_ROWS // len(splits) + 1))
-            advance(1 / (len(splits) + 1))
-    learner = recipe(whole)
-    advance(1 / (len(splits) + 1))
+        for number, split in enumerate(splits):
+            if is_one_pass:
+                learner, judge = recipe.in_one_pass(whole, split.asked, advance_one)
+            else:
+                judge = recipe(whole[split.trained], advance_one)
+            splits[number] = split._replace(asked=split.asked[: 2 * _MOST_ROWS])
+            asked = whole[splits[number].asked]
+            parts.append(_asked(judge, asked, recipe))
+            importances.append(_importances(judge, asked, _SHUFFLED_ROWS // len(splits) + 1))
+    if not is_one_pass:
+        learner = recipe(whole, advance_one)
     if isinstance(learner.machine, Constant):
         raise DataError(
             NO_FEATURES

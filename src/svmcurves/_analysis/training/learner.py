@@ -52,6 +52,7 @@ class Learner:
     present: Any = ()  # the numbers of the machine's classes
     calibration: Calibration | None = None
     predicts_likeliest: bool = False  # or else by the machine's votes
+    favours: Any = 0.0  # added to the logarithm of each class's probability, to find the likeliest
     # For a quantity.
     continuations: tuple[Continuation, ...] = ()
     floor: float = -math.inf
@@ -82,7 +83,7 @@ class Learner:
         chances = raw.chances if self.calibration is None else self.calibration(raw.chances)
         if not self.predicts_likeliest:
             return raw._replace(chances=chances)
-        scores = np.log(np.maximum(chances, np.finfo(float).tiny))
+        scores = np.log(np.maximum(chances, np.finfo(float).tiny)) + self.favours
         if self.class_count == 2:
             scores -= scores[:, ::-1]  # log odds
         return Outputs(scores.argmax(axis=1), scores, chances)

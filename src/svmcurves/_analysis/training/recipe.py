@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,14 +13,22 @@ from svmcurves._analysis.scoring import Metric
 from svmcurves._analysis.training.continuation import Continuation, continuations
 from svmcurves._analysis.training.dataset import FOLDS, Dataset
 from svmcurves._analysis.training.learner import Constant, Learner, Outputs
+from svmcurves._analysis.training.long_tables import fit_long
 from svmcurves._analysis.training.options import SvmOptions
+from svmcurves._core import checks
 from svmcurves._core.rows import dense
+from svmcurves._core.types import Indices
 from svmcurves._svm.predictions import Predictions
 from svmcurves._svm.tuned import Tuned
 from svmcurves._tables.preparation import Cells, Preparation
 from svmcurves._tables.relevance import coded_targets
 
 RARE_SHARE = 0.2  # of two classes. Below it, accuracy cannot tell one setting from another
+# About here the cells become both quicker and more accurate. An SVR is slower, since most rows support it.
+_MOST_EXACT_LABELS = 8000
+_MOST_EXACT_QUANTITIES = 3000
+_SEARCH_ROWS = 1500
+_FEWEST_FOR_CELLS = 10
 
 
 @dataclass(frozen=True)
@@ -34,34 +43,67 @@ class Recipe:
     metric: Metric  # that leads the choice and the report
     predicts_likeliest: bool = False
     folds: int | None = None  # for the choice
+    uses_cells: bool = False  # in place of the exact SVM
 
     @classmethod
     def of(cls, options: SvmOptions, whole: Dataset, folds: int | None = None) -> "Recipe":
         """Decide once, on the whole table, what every fold then does."""
         has_classes = bool(whole.class_count)
-        is_ours = options.is_tuned and not options.is_balanced
+        is_free = options.is_tuned and not options.is_typed and not checks.flag("exact", options.exact)
+        is_free &= isinstance(whole.rows, Cells) and options.fit_intercept
+        # An SVR aims at the median, which is useless where most outcomes are the same, as claims of 0 are.
+        needs_mean = (
+            is_free and not has_classes and np.mean(whole.outcomes == np.median(whole.outcomes)) > 0.5
+        )
+        most_exact = _MOST_EXACT_LABELS if has_classes else _MOST_EXACT_QUANTITIES
+        uses_cells = is_free and (needs_mean or len(whole) > most_exact)
         is_rare = whole.class_count == 2 and min(np.bincount(whole.outcomes)) < RARE_SHARE * len(whole)
         if not has_classes:
-            metric = Metric.MAE
+            metric = Metric.RMSE if needs_mean else Metric.MAE
         elif options.is_balanced:
             metric = Metric.BALANCED_ERROR
         else:
-            metric = Metric.AUC if is_rare and is_ours else Metric.ERROR
+            metric = Metric.AUC if is_rare and options.is_tuned else Metric.ERROR
         candidates = options.candidates(has_classes=has_classes, ranks=metric is Metric.AUC)
-        return cls(options.scaling, tuple(candidates), metric, is_ours, folds)
+        predicts_likeliest = uses_cells or (options.is_tuned and not options.is_balanced)
+        return cls(options.scaling, tuple(candidates), metric, predicts_likeliest, folds, bool(uses_cells))
 
-    def __call__(self, known: Dataset) -> Learner:
+    def __call__(self, known: Dataset, advance: Callable[[float], None] = lambda _: None) -> Learner:
+        """`advance` takes shares of the work, which sum to 1."""
+        if self.uses_cells and np.ptp(known.outcomes) and len(known) >= _FEWEST_FOR_CELLS:
+            return self.in_one_pass(known, np.zeros(0, np.intp), advance)[0]
         svm = self._chosen(known)
         targets = coded_targets(known.ranked, has_classes=bool(known.class_count))
         preparation, X = Preparation.fit(known.kinds, known.rows, targets, self.scaling)
         has_variety = X.shape[1] and np.any(dense(X.max(axis=0)) > dense(X.min(axis=0)))
         machine = _fitted(svm, X, known) if has_variety and np.ptp(known.outcomes) else _constant(known)
+        advance(1)
+        return self._learner(preparation, machine, known, known, X)
+
+    def in_one_pass(
+        self, known: Dataset, judging: Indices, advance: Callable[[float], None]
+    ) -> tuple[Learner, Learner]:
+        """Return the cells' model of all rows, and one that has not seen the rows that judge."""
+        found = fit_long(known, judging, advance)
+        whole = self._learner(found.preparation, found.whole, known, found.sample, found.X)
+        if not len(judging):
+            return whole, whole
+        return whole, self._learner(found.preparation, found.partial, known, found.sample, found.X)
+
+    def _learner(
+        self, preparation: Preparation, machine: Any, known: Dataset, sample: Dataset, X: Any
+    ) -> Learner:
+        """`X` holds the features of the `sample` of the rows."""
         if known.class_count:
-            present = np.unique(known.outcomes)
-            return Learner(preparation, machine, known.class_count, present, None, self.predicts_likeliest)
+            counts = np.bincount(known.outcomes, minlength=known.class_count)
+            favours = -np.log(np.maximum(counts, 1)) if self.metric is Metric.BALANCED_ERROR else 0.0
+            present = np.flatnonzero(counts)
+            return Learner(
+                preparation, machine, known.class_count, present, None, self.predicts_likeliest, favours
+            )
         lines: tuple[Continuation, ...] = ()
-        if isinstance(known.rows, Cells):
-            lines = continuations(preparation, known.rows, X, known.outcomes, machine._outputs)
+        if isinstance(sample.rows, Cells):
+            lines = continuations(preparation, sample.rows, X, sample.outcomes, machine._outputs)
         floor = 0.0 if known.outcomes.min() >= 0 else -math.inf
         return Learner(preparation, machine, continuations=lines, floor=floor)
 
@@ -116,11 +158,23 @@ def _fitted(candidate: Any, X: Any, known: Dataset) -> Any:
             else svm.fit(X, known.outcomes)
         )
     # The search's loose folds depend on the order of the classes, so it takes them by rank.
-    svm.set_params(cv=known.splits()).fit(X, known.ranked, groups=known.groups)
-    svm.set_params(cv=FOLDS)
+    if len(known) <= _SEARCH_ROWS:
+        svm.set_params(cv=known.splits()).fit(X, known.ranked, groups=known.groups).set_params(cv=FOLDS)
+    else:
+        svm = _carried_over(svm, X, known)
     if known.class_count:
         svm._rename(np.argsort(known.class_ranks)[svm.classes_])
     return svm
+
+
+def _carried_over(tuned: Tuned, X: Any, known: Dataset) -> Any:
+    """Search on a sample, and fit all rows with its settings. A search's cost grows as the rows squared."""
+    rows = known.sample(_SEARCH_ROWS, balanced=getattr(tuned, "class_weight", None) is not None)
+    sample = known[rows]
+    later = {"probability": True} if known.class_count else {}
+    tuned.set_params(cv=sample.splits(), **dict.fromkeys(later, False)).fit(X[rows], sample.ranked)
+    svm = clone(tuned.best_estimator_).set_params(n_jobs=-1, **later)
+    return svm.fit(X, known.ranked, groups=known.groups) if known.class_count else svm.fit(X, known.ranked)
 
 
 def _scale_settings(svr: Any, unit: float) -> None:
