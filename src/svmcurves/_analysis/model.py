@@ -282,7 +282,7 @@ class TableModel(SvmOptions, Pipeline):
 
     def _fit_source(self, source: Any, reading: Reading, notes: list[str], **changes: Any) -> Self:
         """Fit to a file or a frame. The `notes` on it are there even if that fails."""
-        vars(self).pop("_predictor", None)
+        self.__dict__.pop("_predictor", None)
         folds = None if self.cv is None else checks.integer(option("cv"), self.cv, 2)
         study = self._study(source, reading, notes.append, **changes)
         check_folds(folds or 2, study.new.groups, "distinct rows" if study.known is None else "groups")

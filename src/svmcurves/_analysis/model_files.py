@@ -147,7 +147,7 @@ def _table_model(record: Mapping[str, Any], preparer: TablePreparer, machine: An
     model = TableModel(**_arguments(record["options"]))
     model._findings = Findings(**record["findings"])
     model._preparer = preparer
-    model._predictor = Predictor(*learners, subject=record["subject"])  # type: ignore[misc]
+    model._predictor = Predictor(*learners, subject=record["subject"])
     return model
 
 

@@ -1,6 +1,6 @@
 """One way to predict a table's cells with any model that can be saved."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,20 +20,16 @@ class Predictor:
 
     new: Learner
     known: Learner | None = None
-    subject: str | None = None
+    subject: str | None = field(default=None, kw_only=True)
 
     def __call__(self, cells: Any) -> Outputs:
-        return self.routed(cells, Learner.__call__)
-
-    def routed(self, cells: Any, work: Any) -> Any:
-        """Return the arrays that `work(learner, cells)` gives, with each row from its own learner."""
         if self.known is None or self.subject not in cells.columns:
-            return work(self.new, cells)
+            return self.new(cells)
         is_known = cells.columns[self.subject].isin(self._subject_kind.known - {""})
         routes = [(self.known, np.flatnonzero(is_known)), (self.new, np.flatnonzero(~is_known))]
-        parts = [work(learner, cells[rows]) for learner, rows in routes if len(rows)]
+        parts = [learner(cells[rows]) for learner, rows in routes if len(rows)]
         order = np.argsort(np.concatenate([rows for _, rows in routes]))
-        return type(parts[0])(*(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True)))
+        return Outputs(*(values[order] for values in Outputs.joined(parts)))
 
     def with_subjects(self, cells: Any, table: Table) -> Any:
         """Add the subjects to the cells, if the table has their column."""

@@ -203,7 +203,7 @@ def _roles(
 
 def _repeats_a_little(ranks: Indices) -> bool:
     """Whether some rows share an identifier. Many that share one just lack it."""
-    return 1 < np.bincount(ranks).max() <= 3
+    return 1 < int(np.bincount(ranks).max()) <= 3
 
 
 def _times(column: Values) -> Floats:

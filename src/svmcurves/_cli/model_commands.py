@@ -125,7 +125,11 @@ def fit(
     check_output("--report", report, train, model)
     output.check(train, model, report)
     reading = file.reading()
-    cells = {"decimal": reading.decimal, "date_order": reading.date_order, "exact_text": reading.exact_text}
+    cells: dict[str, Any] = {
+        "decimal": reading.decimal,
+        "date_order": reading.date_order,
+        "exact_text": reading.exact_text,
+    }
     fitted = TableModel(
         cv=cv, missing=missing, **asdict(columns), **roles.keywords(), **svm.keywords(), **cells
     )

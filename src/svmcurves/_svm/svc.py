@@ -76,6 +76,11 @@ class SVC(ClassifierMixin, Estimator):
         (0.97, True)
     """
 
+    class_weight_: Floats
+    intercept_: Floats
+    _sigmoids: Floats | None
+    _rarer_class: int | None
+
     def __init__(
         self,
         *,
@@ -235,7 +240,7 @@ class SVC(ClassifierMixin, Estimator):
         loss_weights = weights * self.class_weight_[codes]
         self._present = self._present_classes(codes[loss_weights > 0])
         totals = np.bincount(codes, weights)
-        self._rarer_class: int | None = len(totals) - 1 - int(totals[::-1].argmin())  # of equals, the later
+        self._rarer_class = len(totals) - 1 - int(totals[::-1].argmin())  # of equals, the later
         codes = self._present.searchsorted(codes)
         return Classification(X, codes, weights, loss_weights, len(self._present), **settings)
 

@@ -44,10 +44,10 @@ class Values:
     def ranks(self) -> Indices:
         """Each row's place among the sorted distinct values. A gap comes last."""
         if isinstance(self.cells, pd.Categorical):
-            return pd.factorize(self.cells.codes, sort=True)[0]
+            return np.asarray(pd.factorize(self.cells.codes, sort=True)[0])
         if np.ndim(self.cells) == 2:
             return np.unique(np.nan_to_num(self.cells), axis=0, return_inverse=True)[1].ravel()
-        return pd.factorize(self.cells, sort=True, use_na_sentinel=False)[0]
+        return np.asarray(pd.factorize(self.cells, sort=True, use_na_sentinel=False)[0])
 
     @cached_property
     def counts(self) -> Indices:
@@ -170,4 +170,4 @@ def _is_trait(trait: Values, subject: Values) -> bool:
     ):
         return False
     steps = np.sign(np.diff(by_subject))
-    return subject.numbers is None or np.count_nonzero(np.diff(steps[steps != 0])) >= _FEWEST_TURNS
+    return subject.numbers is None or int(np.count_nonzero(np.diff(steps[steps != 0]))) >= _FEWEST_TURNS

@@ -53,7 +53,7 @@ def near_copies(columns: Mapping[str, Values], class_count: int) -> Indices | No
     """Return groups of rows that differ only in their dates, in one column, or by a little noise."""
     hashes = row_hashes(columns)
     chance_hashes = row_hashes(columns, shuffled=True)
-    keys = sum(hashes.values())
+    keys: Any = sum(hashes.values())
     chance_keys = sum(chance_hashes.values())
     finest = sorted(columns, key=lambda name: (-len(columns[name].counts), name))[:_MOST_LEFT_OUT]
     dates = [name for name, column in columns.items() if isinstance(column.kind, Date)]

@@ -129,7 +129,7 @@ class SvmOptions:
                 "gamma": gamma,
                 "coef0": self.coef0,
             }
-            return PolynomialSVC(C=C, memory_mb=self.memory_mb, **kernel, **shared)  # type: ignore[arg-type]
+            return PolynomialSVC(C=C, memory_mb=self.memory_mb, **kernel, **shared)
         fixed = SVC if has_classes else SVR
         kernel = self._kernel(name, degree, gamma or "scale")
         return fixed(C=1.0 if C == "auto" else C, cache_size=self.memory_mb, **kernel, **shared)

@@ -198,7 +198,7 @@ def _chosen_settings(cells: Iterable[_Cell], each: Each) -> tuple[float, float]:
         if not (0 <= point[0] < len(_SCALES) and 0 <= point[1] < len(_RIDGES)):
             return np.inf
         pairs = zip(pilots, kernels(_SCALES[point[0]]), strict=True)
-        return sum(each(lambda pair: cell_loss(*pair, _RIDGES[point[1]]), pairs))
+        return sum(each(lambda pair: cell_loss(pair[0], pair[1], _RIDGES[point[1]]), pairs))
 
     best = _START
     while True:
