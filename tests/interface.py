@@ -24,7 +24,7 @@ COMMAND_LINES = {
     "simulate": "--n-inputs 5 --alpha 2 --trials 2 --theory",
     "sweeps": "trials.db",
     "scaling": "4,6 --alpha 4 --trials 5",
-    "fit": "table.csv --model table.model --cv 2",
+    "fit": "table.csv --model table.model --no-tune --cv 2",
     "fit --tune": "table.csv",
     "fit --regression": "table.csv --label a --model numbers.model",
     "predict": "table.model table.csv",
