@@ -1,4 +1,5 @@
 import gc
+import hashlib
 import io
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,20 +11,23 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+import svmcurves
 from svmcurves._cli import main
 
 matplotlib.use("Agg")
-gc.set_threshold(50_000)  # with numba and pandas loaded, frequent collections slow every test
+gc.set_threshold(50_000)  # with scikit-learn and pandas loaded, frequent collections slow every test
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # Unless told, pandas 2 can parse a number's last digit wrongly.
 EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith("2.") else {}
-WITHOUT_THE_SOLVER = ("test_asymptotics", "test_learners", "test_paper_equations", "test_questions")
 
 
-def pytest_collection_modifyitems(items):
-    """One worker starts with these, while the other, which starts halfway, compiles the solver."""
-    items.sort(key=lambda item: item.path.stem not in WITHOUT_THE_SOLVER)
+def pytest_sessionstart():
+    solver = Path(svmcurves.__file__).parent / "_solver"
+    sources = b"".join(path.read_bytes() for path in sorted(solver.glob("native/*.*")))
+    stamp = solver / "built.sha256"  # a wheel has none
+    if stamp.exists() and hashlib.sha256(sources).hexdigest() not in stamp.read_text():
+        pytest.exit("The compiled core is older than its sources. Run `python hatch_build.py`.")
 
 
 @pytest.fixture(scope="session", autouse=True)

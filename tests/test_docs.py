@@ -14,11 +14,11 @@ from unittest.mock import Mock
 
 import matplotlib.pyplot as plt
 import pytest
-from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_info
 
 import svmcurves
 from svmcurves._cli import main
+from svmcurves._solver.builds import BUILD
 
 ROOT = Path(__file__).parent.parent
 QUICK_PAGES = ("from-svc", "own-kernel", "tuning")
@@ -28,8 +28,9 @@ BLOCK = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 NUMBER = re.compile(r"-?\d[\d,.]*(e[-+]\d+)?")
-# The processor and the BLAS routines that printed the pages. Tuning magnifies the rounding of any others.
-PRINTED_ON = "znver1", {"Haswell"}
+# The build of the core and the BLAS routines that printed the pages. Tuning magnifies the rounding of any
+# others.
+PRINTED_ON = "avx512", {"SkylakeX"}
 MAIN_NAMES = [
     "Task",
     "learning_curve",
@@ -84,7 +85,7 @@ def is_part_of(shown, printed):
 
 def rounds_as_the_pages_did():
     routines = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
-    return (get_host_cpu_name(), routines) == PRINTED_ON
+    return (BUILD, routines) == PRINTED_ON
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ def python(code, **options):
 @pytest.mark.parametrize(
     ("line", "absent"),
     [
-        ("--help", {"numba", "sklearn", "matplotlib", "scipy"}),
-        ("theory --alpha 1,2", {"numba", "sklearn", "matplotlib", "pandas"}),
+        ("--help", {"svmcurves._solver.builds", "sklearn", "matplotlib", "scipy"}),
+        ("theory --alpha 1,2", {"svmcurves._solver.builds", "sklearn", "matplotlib", "pandas"}),
         pytest.param(
             "simulate --n-inputs 4 --alpha 1 --trials 2",
             {"dask", "distributed", "sklearn", "matplotlib"},

@@ -1,4 +1,4 @@
-"""What differs between machines: streams, code pages, cgroups, threads and numba's cache."""
+"""What differs between machines: streams, code pages, cgroups and threads."""
 
 import os
 import subprocess

@@ -37,7 +37,6 @@ def test_a_loose_tolerance_still_bounds_the_excess(noisy):
 def test_a_small_memory_budget_is_kept(noisy, size, width, degree):
     X, y = noisy(size, width)
     expected = PolynomialSVC(degree=degree).fit(X, y).objective_
-    PolynomialSVC(degree=degree, memory_mb=8).fit(X, y).predict(X)  # compiles what this path needs
     tracemalloc.start()
     model = PolynomialSVC(degree=degree, memory_mb=8).fit(X, y)
     model.predict(X)

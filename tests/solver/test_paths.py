@@ -6,7 +6,6 @@ import itertools
 import math
 import tracemalloc
 
-import numba
 import numpy as np
 import pytest
 from scipy import sparse
@@ -17,7 +16,7 @@ from sklearn.model_selection import KFold, cross_val_score
 
 from svmcurves import SVC, SVCCV, NotSeparableError, PolynomialSVC, kernels
 from svmcurves._solver import budget, strategy
-from svmcurves._solver.gram.tiles import decay, rough_decay
+from svmcurves._solver.builds import core
 
 KERNELS = [
     kernels.RBF(0.1),
@@ -115,8 +114,7 @@ def test_rows_whose_monomials_do_not_fit(noisy):
 def test_the_exponentials():
     exponents = np.r_[0, np.geomspace(1e-12, 49, 4000)]
     exact, rough = exponents.copy(), exponents.astype(np.float32)
-    numba.njit(lambda values: decay(values))(exact)
-    numba.njit(lambda values: rough_decay(values, 1.0))(rough)
+    core.exponentials(exact, rough)
     np.testing.assert_allclose(exact, np.exp(-exponents), rtol=5e-16)
     np.testing.assert_allclose(rough, np.exp(-exponents), rtol=1e-5)
 

@@ -2,7 +2,6 @@
 
 import inspect
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,16 +17,11 @@ from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from svmcurves import SVC, DataError, PolynomialSVC, kernels
-from svmcurves._svm import probabilities
+from svmcurves._solver.builds import core
 from svmcurves._svm.probabilities import couple
 
 X, Y = load_iris(return_X_y=True)
 X = X + 0.01 * np.random.default_rng(0).standard_normal(X.shape)  # twins share a dual value only here
-
-
-@numba.njit
-def fit_sigmoid(values, targets, weights):
-    return probabilities.fit_sigmoid(values, targets, weights)
 
 
 def test_the_arguments_and_defaults_are_scikit_learns():
@@ -165,7 +159,7 @@ def test_the_sigmoid_and_the_coupling():
     values, weights = rng.standard_normal(200) + 5, rng.random(200)
     labels = rng.random(200) < expit(values - 5)
     peer = LogisticRegression(C=1e12, tol=1e-12).fit(values[:, None], labels, weights)
-    assert fit_sigmoid(values, 1.0 * labels, weights) == pytest.approx(
+    assert core.fit_sigmoid(values, 1.0 * labels, weights) == pytest.approx(
         [peer.coef_[0, 0], peer.intercept_[0]], 1e-5
     )
     shares, (first, second) = np.array([0.1, 0.2, 0.3, 0.4]), np.triu_indices(4, 1)
@@ -230,7 +224,7 @@ def test_platts_targets_keep_separable_rows_from_certainty():
 def test_the_sigmoid_has_no_offset_unless_the_rows_demand_one():
     rng = np.random.default_rng(0)
     values = rng.standard_normal(200)
-    slope, offset = fit_sigmoid(values, 1.0 * (rng.random(200) < expit(2 * values)), np.ones(200))
+    slope, offset = core.fit_sigmoid(values, 1.0 * (rng.random(200) < expit(2 * values)), np.ones(200))
     assert (slope, offset) == (pytest.approx(2, abs=0.6), 0)
 
 

@@ -12,7 +12,7 @@ from functools import cache
 from cyclopts import App, CycloptsError, Parameter
 
 from svmcurves import __version__
-from svmcurves._cli import compile_command, curve_commands, forecast_command, model_commands
+from svmcurves._cli import curve_commands, forecast_command, model_commands
 from svmcurves._cli.output import note, warn
 from svmcurves._core.errors import ConvergenceError, SVMCurvesError
 
@@ -36,7 +36,6 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     model_commands.predict,
     model_commands.terms,
     forecast_command.forecast,
-    compile_command.compile,
 )
 for _place, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_place)

@@ -10,12 +10,11 @@ import numpy as np
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget, Status
-from svmcurves._solver.dual.folds import FoldLedger
-from svmcurves._solver.dual.workspace import optimize_folds, workspace_bytes
 from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.solve import Solution, solve
 from svmcurves._solver.starts.choice import choose_start
+from svmcurves._solver.workspace import FoldLedger, optimize_folds, workspace_bytes
 
 _GROUPS_A_THREAD = 12  # enough to share work and time evenly
 _LEAST_GROUP = 1e7  # squared variables: tens of milliseconds, beside which Python's share of a group is small
@@ -170,8 +169,6 @@ def solve_folds(
         duals=np.empty((len(shares), whole.size)),
         values=np.empty((len(shares), whole.size)),
         intercepts=np.empty((len(shares), len(sizes))),
-        low=np.empty(sizes.max()),
-        high=np.empty(sizes.max()),
     )
     status = optimize_folds(gram, whole, dual, ledger, budget, cache)
     if status is Status.UNSOLVED or not math.isfinite(ledger.values.sum()):

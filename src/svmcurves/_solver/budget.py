@@ -13,17 +13,19 @@ from enum import IntEnum
 
 import numpy as np
 
+from svmcurves._solver.native import statuses
+
 
 class Status(IntEnum):
-    CERTIFIED = 0
-    SETTLED = 1  # as accurate as was promised, and further digits would cost too much
-    ROUNDING = 2
-    MARGIN_UNRESOLVED = 3
-    INDEFINITE = 4
-    TIME_LIMIT = 5
-    ITERATION_LIMIT = 6
-    MEMORY_LIMIT = 7
-    UNSOLVED = 8  # not begun, or handed from SMO to another start; no fit ends so
+    CERTIFIED = statuses.CERTIFIED
+    SETTLED = statuses.SETTLED
+    ROUNDING = statuses.ROUNDING
+    MARGIN_UNRESOLVED = statuses.MARGIN_UNRESOLVED
+    INDEFINITE = statuses.INDEFINITE
+    TIME_LIMIT = statuses.TIME_LIMIT
+    ITERATION_LIMIT = statuses.ITERATION_LIMIT
+    MEMORY_LIMIT = statuses.MEMORY_LIMIT
+    UNSOLVED = statuses.UNSOLVED
 
     @property
     def is_limit(self) -> bool:

@@ -39,7 +39,7 @@ class Monomials:
         return values
 
     def by_monomial(self, tile: Floats) -> Floats:
-        """The same as [monomial, row], which is quicker. Predicting must compile nothing, so it is NumPy."""
+        """The same as [monomial, row], which is quicker."""
         values, columns = np.empty((len(self), len(tile)), tile.dtype), np.ascontiguousarray(tile.T)
         values[0] = 1
         if len(self) > 1:

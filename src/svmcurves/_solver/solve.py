@@ -11,17 +11,16 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.certificate import Certificate
-from svmcurves._solver.dual.driver import Ledger
-from svmcurves._solver.dual.job import Aims
-from svmcurves._solver.dual.workspace import optimize
 from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.gram.scaled import ScaledKernel
 from svmcurves._solver.monomials import count_up_to
+from svmcurves._solver.native.variables import AT_BOUND
 from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._solver.precise.path import NO_SURFACE, InseparableError, proves_inseparable, solve_precisely
-from svmcurves._solver.problem import AT_BOUND, DualProblem
+from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.starts.choice import choose_start, run_start
 from svmcurves._solver.strategy import Finish, Start
+from svmcurves._solver.workspace import Aims, Ledger, optimize
 
 _UNSOLVED = Status.UNSOLVED.value  # NumPy is slow to compare an array with an enum
 _UNUSED_BOUND = 1e-20  # of a capped cost; an objective below this proves that no variable reaches the cap

@@ -1,7 +1,7 @@
 """The choices between paths, with their reasons. The methods themselves only say what they require.
 
-Within the compiled solver, `dual/costs.py` chooses between the two finishes. Work is in the unit of
-`meter.py`. The thresholds were set on the workloads of `benchmarks/`, and on its random problems.
+Within the compiled solver, `native/costs.py` chooses between the two finishes. Work is in the unit of
+`native/meter.py`. The thresholds were set on the workloads of `benchmarks/`, and on its random problems.
 """
 
 import math
@@ -15,9 +15,8 @@ from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.monomials import count_up_to
+from svmcurves._solver.native.statuses import SMALL, SMALL_GAP
 
-SMALL = 300  # up to this many rows, full precision costs next to nothing
-SMALL_GAP = 1e-10  # so they are held to this, since a small gap does not pin down every decision value
 WARM_PATIENCE = 5.0  # SMO's work from a warm start, over the squared rows: that of computing all their values
 _PYTHON_WORK = 2e6  # of a start that is written in Python, whatever the problem's size
 _LARGEST_TABLE = 1 << 23  # cells of a polynomial's table: 64 MB

@@ -21,7 +21,7 @@ from svmcurves._solver.distinct import distinct_rows, row_keys
 from svmcurves._solver.gram.operator import Gram
 from svmcurves._solver.gram.precomputed import PrecomputedKernel, places
 from svmcurves._solver.gram.scaled import ScaledKernel, scale_kernel
-from svmcurves._solver.gram.tiles import DENSE, PYTHON
+from svmcurves._solver.native.tiles import DENSE, PYTHON
 from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.solve import Solution

@@ -17,7 +17,7 @@ from svmcurves._solver import strategy
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.gram.scaled import ScaledKernel, Tiler
 from svmcurves._solver.monomials import TILE_CELLS, MonomialSum, count_up_to, monomials
-from svmcurves._solver.precise.features import PreciseFunction, predict_precisely
+from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._solver.training import Fits, TrainingSet
 
 _BLOCK_BYTES = 1 << 24  # larger blocks of rows are no faster
@@ -222,7 +222,7 @@ class Machines:
             self._add_sums(kernel, X, values)
         values += self.intercepts[:, None]
         for pair, function in self.precise.items():
-            values[pair] = predict_precisely(function, X)
+            values[pair] = function(X)
         return values
 
     def _add_sums(self, kernel: ScaledKernel, X: Matrix, values: Floats) -> None:

@@ -13,9 +13,9 @@ import numpy as np
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.batch import LooseFold, solve_folds
 from svmcurves._solver.budget import Budget, LimitReachedError, Status
-from svmcurves._solver.dual.workspace import cache_cells
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.training import TrainingSet
+from svmcurves._solver.workspace import cache_cells
 from svmcurves._svm.inputs import class_weights
 from svmcurves._svm.machines import Machines, least_margins, pairs_of
 from svmcurves._svm.splits import Split

@@ -12,8 +12,8 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves._solver.batch import Warm
 from svmcurves._solver.budget import Budget
-from svmcurves._solver.dual.workspace import cache_cells
 from svmcurves._solver.training import TrainingSet
+from svmcurves._solver.workspace import cache_cells
 from svmcurves._svm.predictions import Predictions, class_scores
 from svmcurves._svm.scoring import Scoring
 from svmcurves._svm.search import Axis, Evaluation, Point, Search

@@ -364,7 +364,7 @@ def _kernel_matrix(X: Floats, kernel: Kernel) -> Floats:
 
 
 def _monomials(X: Floats, series: list[float]) -> Floats:
-    """The theory does not load the solver, whose compiled loops list monomials for the simulations."""
+    """The theory does not load the solver, which lists monomials for the simulations."""
     blocks = []
     for degree in np.flatnonzero(series).tolist():
         inputs = np.array(list(combinations_with_replacement(range(X.shape[1]), degree)), int)

@@ -15,9 +15,9 @@ from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget
 from svmcurves._solver.certificate import Certificate, certify
 from svmcurves._solver.gram.scaled import ScaledKernel, ScaledSeries
-from svmcurves._solver.gram.tiles import DENSE, MATRIX, PYTHON, SPARSE, RoughSource, Source
-from svmcurves._solver.jit import read_only
+from svmcurves._solver.gram.sources import RoughSource, Source
 from svmcurves._solver.monomials import MonomialSum
+from svmcurves._solver.native.tiles import DENSE, MATRIX, PYTHON, SPARSE
 from svmcurves._solver.problem import DualProblem
 from svmcurves.kernels._pairs import Columns, RowPairs
 
@@ -120,9 +120,12 @@ class Gram:
         elif is_rbf or kernel.series:
             if sparse.issparse(X):
                 own = {"form": SPARSE, "cost": 3 + 1.5 * is_rbf + 0.15 * cells, "entries": X.data}
-                own |= {"columns": X.indices.astype(np.uint32), "starts": X.indptr.astype(np.int64)}
+                own |= {
+                    "columns": X.indices.astype(np.int32, copy=False),
+                    "starts": X.indptr.astype(np.int64),
+                }
             else:
-                own = {"form": DENSE, "cost": 1.5 + 1.5 * is_rbf + 0.07 * cells, "X": X}
+                own = {"form": DENSE, "cost": 1.5 + 1.5 * is_rbf + 0.07 * cells, "X": np.ascontiguousarray(X)}
                 own["centre"] = centre_of(X) if is_rbf else np.zeros(width)
         if kernel.series:
             own |= {
@@ -155,8 +158,7 @@ class Gram:
         errors = _SINGLE * (growth + 5) * lengths + _UNDERFLOW / lengths.min(where=lengths > 0, initial=1)
         if len(source.coefficients) == 2:  # a linear kernel's exact sums are cheaper than rough ones
             errors = _NO_FLOATS
-        coefficients = source.coefficients.astype(np.float32)
-        return RoughSource(centre, coefficients, diagonal, errors, _NO_FLOATS, _NO_ROUGH_MATRIX, _BATCH)
+        return RoughSource(centre, diagonal, errors, _NO_FLOATS, _NO_ROUGH_MATRIX, _BATCH)
 
     def rough_for(self, fit_intercept: bool) -> RoughSource:
         """An intercept makes a linear kernel ignore an offset, which would swamp single precision."""
@@ -191,4 +193,10 @@ def _mirrored(X: Matrix, dtype: Any, block: Callable[[Matrix, Matrix], Floats], 
 
 
 def _matrix_fields(matrix: Floats, places: Indices, unit: float) -> dict[str, Any]:
-    return {"form": MATRIX, "cost": 1.5, "matrix": read_only(matrix), "places": places, "unit": unit}
+    return {
+        "form": MATRIX,
+        "cost": 1.5,
+        "matrix": np.ascontiguousarray(matrix),
+        "places": places,
+        "unit": unit,
+    }

@@ -169,7 +169,7 @@ class ScaledSeries(ScaledKernel):
         return super().weighted_sum(targets, sources, weights)
 
     def of_products(self, products: Floats) -> Floats:
-        """By Horner's rule, and in NumPy, since predicting must compile nothing."""
+        """By Horner's rule."""
         *lower, highest = self.coefficients.tolist()
         values = products * highest
         for power in reversed(range(self.degree)):

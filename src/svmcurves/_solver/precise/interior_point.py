@@ -13,8 +13,8 @@ from scipy.linalg import cho_solve, lapack, qr, solve_triangular
 
 from svmcurves._core.types import Floats
 from svmcurves._solver.budget import Budget
-from svmcurves._solver.certificate import objective_of, relative_gap
-from svmcurves._solver.precise.double_double import accumulate, add_combination, widen
+from svmcurves._solver.builds import core
+from svmcurves._solver.precise.features import add_multiple, widen
 from svmcurves._solver.problem import DualProblem
 
 _ITERATIONS = 400  # thin margins take up to half of these, and others under fifty
@@ -55,7 +55,7 @@ class InteriorPoint:
             budget.count_iteration()
             surplus, slack, dual, room = point
             excess = widen(-self.levels)
-            add_combination(weights, self.columns, excess)
+            core.add_combination(weights, self.columns, excess)
             squared_norm = float(np.sum((self.roots * weights[0]) ** 2))
             lowest = 1 + float(excess[0].min())
             if lowest > 0 and np.all(self.levels == 1) and 0 < squared_norm / lowest**2 < 1e-8 * costs.max():
@@ -65,10 +65,12 @@ class InteriorPoint:
                 continue
 
             gradient = widen(self.roots * (self.roots * weights[0]))
-            add_combination(np.where(room < dual, [-costs, room], [-dual, 0 * dual]), self.rows, gradient)
+            core.add_combination(
+                np.where(room < dual, [-costs, room], [-dual, 0 * dual]), self.rows, gradient
+            )
             solve = self._factorize(1 / (surplus / dual + slack / room))
             rounded = np.where(room > 1e-9 * dual, 0, self.costs)
-            objective = objective_of(self.problem, rounded, self.levels + excess[0], squared_norm)
+            objective = core.objective_of(self.problem, rounded, self.levels + excess[0], squared_norm)
             complementarity = float(surplus @ dual + slack @ room)
             stalls += not self._record(weights, point, objective, solve(gradient[0], 0 * dual))
             # Where the loss dwarfs the penalty, the penalty still decides between equal losses.
@@ -79,7 +81,7 @@ class InteriorPoint:
             length = min(1.0, 0.995 * _longest_step(point, change))
             if not length > 1e-12 or not np.isfinite(step).all():
                 return
-            accumulate(length, 0.0, step, 0 * step, weights[0], weights[1])
+            add_multiple((length, 0.0), widen(step), weights)
             point = point + length * change
 
     def _start(self, costs: Floats, first_slack: float) -> tuple[Floats, Floats]:
@@ -97,7 +99,7 @@ class InteriorPoint:
         bound = float(
             np.sum(self.levels * (dual + dual_step)) - np.sum((self.roots * (weights[0] + step)) ** 2) / 2
         )
-        gap = relative_gap(objective, bound)
+        gap = core.relative_gap(objective, bound)
         if not gap <= max(self.best.gap, 1e-13):
             return self.best.gap > 1e-10
         settled = np.where((surplus > 1e-7) & (dual < 1e-7 * dual.max()), 0, dual)

@@ -9,11 +9,10 @@ from svmcurves._core.errors import NotSeparableError
 from svmcurves._core.rows import Matrix, dense
 from svmcurves._core.types import Floats, Indices
 from svmcurves._solver.budget import Budget
-from svmcurves._solver.certificate import objective_of, relative_gap
+from svmcurves._solver.builds import core
 from svmcurves._solver.gram.scaled import ScaledKernel
 from svmcurves._solver.monomials import count_up_to, monomials
 from svmcurves._solver.precise.basis import from_kernel, from_monomials
-from svmcurves._solver.precise.double_double import add
 from svmcurves._solver.precise.features import PreciseFunction
 from svmcurves._solver.precise.interior_point import InteriorPoint
 from svmcurves._solver.problem import DualProblem
@@ -86,14 +85,14 @@ def solve_precisely(
     function = basis.function(np.ldexp(best.weights[:, : len(exponents)], -exponents))
     if problem.fit_intercept:
         origin = function.in_double_double(X[order[:1]])[:, 0]
-        intercept = add(best.weights[0, -1], best.weights[1, -1], -origin[0], -origin[1])
+        intercept = core.precise_sum(best.weights[0, -1], best.weights[1, -1], -origin[0], -origin[1])
         function = replace(function, intercept=np.array(intercept))
     norm = float(np.hypot.reduce(roots * best.weights[0]))
     if not problem.is_hard:
         problem = problem._replace(low=np.sign(problem.low) * costs, high=np.sign(problem.high) * costs)
-    objective = objective_of(problem, dual, function(X), norm**2)
+    objective = core.objective_of(problem, dual, function(X), norm**2)
     hidden = float(np.ldexp(np.abs(dual) @ basis.lost[places], unit) ** 2 / 2)
-    gap = relative_gap(objective, best.bound) + hidden / (objective or 1)
+    gap = core.relative_gap(objective, best.bound) + hidden / (objective or 1)
     bits = 2 * unit + (true_bits - cost_bits if loss_dominates else 0.0)
     return Candidate(function, dual, objective, bits, float(np.ldexp(norm, unit)), gap)
 

@@ -13,14 +13,12 @@ from scipy.linalg import lapack
 
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver.budget import Budget
-from svmcurves._solver.dual.factor import back_substitute, forward_substitute
+from svmcurves._solver.builds import core
 from svmcurves._solver.gram.operator import Gram
-from svmcurves._solver.jit import compiled
 from svmcurves._solver.monomials import MonomialSum, count_up_to, monomials
 from svmcurves._solver.problem import DualProblem
 
 _FIRST_STIFFNESS = 0.3  # ρ, in units of C
-_RELAXATION = 1.8  # the top of the usual range for ADMM
 _ITERATIONS = 35  # in a stage: enough to tell which rows lie far from the margin
 _SHRINK = 0.35  # the share of a stage's rows that the next one keeps
 _FEWEST_ROWS = 200  # in the last stage; fewer would save less than Python's overhead
@@ -81,8 +79,8 @@ def start(gram: Gram, problem: DualProblem, dual: Floats, budget: Budget) -> boo
         at_once = max(200 * _BLOCK_CELLS // (block.size + upper.size), 1)
         for done in range(0, _ITERATIONS, at_once):
             budget.check()
-            weights = _iterate(
-                block, upper, frozen, *own, np.float32(stiffness), min(at_once, _ITERATIONS - done)
+            weights = core.admm_iterations(
+                block, upper, frozen, own, stiffness, min(at_once, _ITERATIONS - done)
             )
         if not np.isfinite(weights).all():
             return False
@@ -168,46 +166,3 @@ def _factorize(block: Floats, stiffness: float, penalty: Floats, budget: Budget)
         if lapack.dpotrf(upper.T, lower=True, overwrite_a=True)[1] == 0:
             return upper
     return None
-
-
-@compiled
-def _iterate(
-    features: Floats,
-    upper: Floats,
-    frozen: Floats,
-    targets: Floats,
-    tubes: Floats,
-    low: Floats,
-    high: Floats,
-    dual: Floats,
-    fit: Floats,
-    stiffness: np.float32,
-    iterations: int,
-) -> Floats:
-    """Each iteration is one solve, and one pass that reads every row once. Returns the weights."""
-    size, width = features.shape
-    pushed, weights, solved = np.zeros(width, np.float32), np.zeros(width, np.float32), np.zeros(width)
-    relaxation = np.float32(_RELAXATION)
-    for iteration in range(iterations + 1):
-        if iteration:
-            for j in range(width):
-                solved[j], pushed[j] = pushed[j] + frozen[j], 0
-            forward_substitute(upper, solved)
-            back_substitute(upper, solved, 0)
-            for j in range(width):
-                weights[j] = solved[j]
-        for i in range(size):
-            row = features[i]
-            if iteration:
-                field = np.float32(0)
-                for j in range(width):
-                    field += row[j] * weights[j]
-                loose = fit[i] + relaxation * (field - fit[i]) - dual[i] / stiffness
-                residual = targets[i] - loose
-                beyond = residual - min(max(residual, -tubes[i]), tubes[i])
-                dual[i] = min(max(stiffness * beyond, low[i]), high[i])
-                fit[i] = loose + dual[i] / stiffness
-            push = stiffness * fit[i] + dual[i]
-            for j in range(width):
-                pushed[j] += push * row[j]
-    return weights

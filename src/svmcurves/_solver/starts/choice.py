@@ -10,12 +10,13 @@ from svmcurves._core.types import Floats, Indices
 from svmcurves._solver import strategy
 from svmcurves._solver.budget import Budget, LimitReachedError, Status
 from svmcurves._solver.certificate import Certificate
-from svmcurves._solver.dual.driver import Ledger
 from svmcurves._solver.gram.operator import Gram
-from svmcurves._solver.gram.tiles import SPARSE
+from svmcurves._solver.native.statuses import SMALL
+from svmcurves._solver.native.tiles import SPARSE
 from svmcurves._solver.problem import DualProblem
 from svmcurves._solver.starts import admm, sparse_descent, working_sets
 from svmcurves._solver.strategy import Start
+from svmcurves._solver.workspace import Ledger
 
 
 def choose_start(
@@ -25,14 +26,14 @@ def choose_start(
     endless = np.full(len(sizes), math.inf)
     if named is not None:
         return named, endless if named is Start.SMO else np.zeros(len(sizes))
-    if not gram.kernel.series or sizes.max() <= strategy.SMALL:
+    if not gram.kernel.series or sizes.max() <= SMALL:
         return Start.SMO, endless
     if gram.source.form == SPARSE:
         patience = strategy.patience_before_sparse_descent(sizes, sparse_descent.monomials_a_row(gram))
         applies = sparse_descent.applies_to(gram, sizes, budget.memory)
         return Start.SPARSE_DESCENT, np.where(applies, patience, endless)
     if not problems.fit_intercept and problems.is_one_signed:
-        return Start.WORKING_SETS, np.where(sizes > strategy.SMALL, 0.0, endless)
+        return Start.WORKING_SETS, np.where(sizes > SMALL, 0.0, endless)
     applies = admm.applies_to(gram, sizes, budget.memory)
     if problems.is_hard or not applies.any():
         return Start.SMO, endless

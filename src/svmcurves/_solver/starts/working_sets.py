@@ -9,11 +9,10 @@ import numpy as np
 
 from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._solver import strategy
-from svmcurves._solver.blas import add_multiple
 from svmcurves._solver.budget import Budget
+from svmcurves._solver.builds import core
 from svmcurves._solver.certificate import Certificate
 from svmcurves._solver.gram.operator import Gram, symmetric_matrix
-from svmcurves._solver.jit import compiled
 from svmcurves._solver.problem import DualProblem
 
 _ENTRANTS = 400  # bound variables that join a working set; more would mostly leave it again
@@ -128,11 +127,13 @@ class WorkingSets:
         """Descend on the working set, and return its change."""
         chosen = self.chosen
         part, own_gradient = self.dual[chosen], gradient[chosen].astype(np.float32)
-        bounds = self.problem.low[chosen], self.problem.high[chosen]
+        problem = self.problem.part(chosen)
         at_once = max(int(_WORK_PER_CALL / len(chosen) ** 2), 1)
         for done in range(0, sweeps, at_once):
             self.budget.check()
-            sweep(self.square, own_gradient, part, *bounds, min(at_once, sweeps - done), float(tolerance))
+            core.dense_sweeps(
+                problem, part, self.square, own_gradient, min(at_once, sweeps - done), tolerance
+            )
         if not np.abs(own_gradient).max() < _DIVERGED:
             return np.zeros(len(chosen))
         change = part - self.dual[chosen]
@@ -144,61 +145,3 @@ def _largest(candidates: Indices, scores: Floats, count: int) -> Indices:
     if len(candidates) <= count:
         return candidates
     return np.asarray(candidates[np.argpartition(-scores[candidates], count)[:count]])
-
-
-_SWEEP_RELAXATION = 0.6  # short steps keep a sweep near a gradient step, which suits the acceleration
-
-
-@compiled
-def sweep(
-    gram: Floats, gradient: Floats, dual: Floats, low: Floats, high: Floats, sweeps: int, tolerance: float
-) -> None:
-    """Projected coordinate descent, for problems without an intercept.
-
-    After each sweep it minimizes over the plane of that sweep's step and the one before, as conjugate
-    gradients would. That needs no further product with the matrix, and gains a factor of about five.
-    """
-    size = len(dual)
-    step, turn = np.zeros(size), np.zeros(size)  # the sweep's change of the variables and of the gradient
-    last_step, last_turn = np.zeros(size), np.zeros(size)
-    for _ in range(sweeps):
-        violators = 0
-        for k in range(size):
-            step[k], turn[k] = dual[k], gradient[k]
-            violators += (gradient[k] > tolerance) & (dual[k] > low[k])
-            violators += (gradient[k] < -tolerance) & (dual[k] < high[k])
-        if not violators:
-            return
-        for i in range(size):
-            target = dual[i] - _SWEEP_RELAXATION * gradient[i] / (gram[i, i] + 1e-30)
-            moved = min(max(target, low[i]), high[i])
-            if moved != dual[i]:
-                add_multiple(np.float32(moved - dual[i]), gram[i], gradient)
-                dual[i] = moved
-        new = mixed = old = new_slope = old_slope = 0.0
-        for k in range(size):
-            step[k], turn[k] = dual[k] - step[k], gradient[k] - turn[k]
-            new += step[k] * turn[k]
-            mixed += step[k] * last_turn[k]
-            old += last_step[k] * last_turn[k]
-            if low[k] < dual[k] < high[k]:
-                new_slope += step[k] * gradient[k]
-                old_slope += last_step[k] * gradient[k]
-        determinant = new * old - mixed * mixed
-        along_new = 0.0
-        along_old = 0.0
-        if determinant > 1e-6 * new * old > 0 and new > 0:
-            along_new = (old_slope * mixed - new_slope * old) / determinant
-            along_old = (new_slope * mixed - old_slope * new) / determinant
-        for k in range(size):
-            dual[k] += along_new * step[k] + along_old * last_step[k]
-            gradient[k] += along_new * turn[k] + along_old * last_turn[k]
-            last_step[k] = (1 + along_new) * step[k] + along_old * last_step[k]
-            last_turn[k] = (1 + along_new) * turn[k] + along_old * last_turn[k]
-        for i in range(size):
-            moved = min(max(dual[i], low[i]), high[i])
-            if moved != dual[i]:
-                last_step[i] += moved - dual[i]
-                add_multiple(np.float32(moved - dual[i]), gram[i], last_turn)
-                add_multiple(np.float32(moved - dual[i]), gram[i], gradient)
-                dual[i] = moved

@@ -1,1 +1,0 @@
-"""The compiled solver: SMO in single precision, then an exact finish, for any `DualProblem`."""
