@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # Python compiles the modules that are used, once. That is quicker than letting pip compile them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs wheel bench
+.PHONY: demo test lint docs wheel wheels bench
 
 demo: $(VENV)/.base  ## reproduce the paper's figures in figures/
 	$(BIN)/svmcurves figures --quick --out figures
@@ -25,6 +25,9 @@ docs: $(VENV)/.dev  ## the manual, in build/html
 wheel: $(VENV)/.dev  ## build the wheel, and run it in a new environment
 	PYTHON=$(abspath $(BIN))/python bash .ci/check-wheel
 
+wheels: $(VENV)/.dev  ## one for each platform, in dist/; needs micromamba
+	PYTHON=$(abspath $(BIN))/python bash .ci/build-wheels
+
 bench: $(VENV)/.bench  ## ARGS="--quick theory_speed" picks a part; TABLES="folder ..." replaces the public tables
 	$(BIN)/python -m benchmarks $(addprefix --tables ,$(TABLES)) $(ARGS)
 
@@ -32,7 +35,7 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "svmcurves needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-# One stamp for each extra in pyproject.toml.
-$(VENV)/.%: pyproject.toml | $(BIN)/python
+# One stamp for each extra in pyproject.toml. Installing builds the compiled core, if its sources have changed.
+$(VENV)/.%: pyproject.toml hatch_build.py $(wildcard src/svmcurves/_solver/native/*.*) | $(BIN)/python
 	$(BIN)/python -m pip install -q --no-compile -e '.$(if $(filter base,$*),,[$*])'
 	@touch $@
