@@ -68,7 +68,6 @@ def rows_of(part, options):
 def main():
     options = parsed_options()
     options.figures.mkdir(parents=True, exist_ok=True)
-    subprocess.run([sys.executable, "-m", "svmcurves", "compile"], check=True)
     found = {part: rows_of(part, options) for part in options.parts or PARTS}
     rows = [row for own in found.values() for row in own or ()]
     print(f"\nTargets missed: {sum(not row.met for row in rows)}")

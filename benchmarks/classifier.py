@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, best_compiled_time, best_time, geometric_mean, in_new_process
+from benchmarks.harness import Row, best_time, best_warm_time, geometric_mean, in_new_process
 from benchmarks.workloads import noisy_problem, standardized, tables
 from svmcurves import PolynomialSVC
 
@@ -70,7 +70,7 @@ def fastest_peer(X, y, options):
 
 def speed_up(X, y, options, peer=None, **ours):
     theirs, objective, name = peer or fastest_peer(X, y, options)
-    seconds, model = best_compiled_time(lambda: PolynomialSVC(**options, **ours).fit(X, y), 2)
+    seconds, model = best_warm_time(lambda: PolynomialSVC(**options, **ours).fit(X, y), 2)
     if model.objective_ > objective * (1 + 1e-8):
         raise AssertionError(f"objective {model.objective_} is worse than {name}'s {objective}")
     return theirs / seconds, f"{seconds * 1e3:.0f} ms against {name}'s {theirs * 1e3:.0f} ms"
@@ -133,7 +133,7 @@ def prediction_row():
 
 def noisy_fit_time(size, inputs=20, degree=2):
     X, y = noisy_problem(size, inputs)
-    return best_compiled_time(lambda: PolynomialSVC(**options_for(X, degree, 1)).fit(X, y), 3, 3)[0]
+    return best_warm_time(lambda: PolynomialSVC(**options_for(X, degree, 1)).fit(X, y), 3, 3)[0]
 
 
 def warm_path_row():
@@ -159,7 +159,7 @@ def interrupt_row():
         ("n = 100,000, degree 3", tall, options_for(tall[0], 3, 100)),
         ("offset columns", (raw[0] + 2000, raw[1]), options_for(raw[0], 3, 1)),
     ):
-        PolynomialSVC(**options).fit(X[:400], y[:400])  # compiles what the fit needs
+        PolynomialSVC(**options).fit(X[:400], y[:400])  # warms up
         beats[:] = [time.perf_counter()]
         signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
         PolynomialSVC(**options).fit(X, y)

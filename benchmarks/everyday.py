@@ -11,7 +11,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from threadpoolctl import threadpool_limits
 
 from benchmarks.classifier import CACHE_MB, IntelSVC
-from benchmarks.harness import Row, best_compiled_time, best_time, geometric_mean
+from benchmarks.harness import Row, best_time, best_warm_time, geometric_mean
 from benchmarks.workloads import fashion_mnist, noisy_problem, one_hot_problem, standardized, tables
 from svmcurves import SVC, PolynomialSVC
 
@@ -35,7 +35,7 @@ def speed_up(ours, X, y, options):
         kind = f"-t 1 -d {options['degree']} -r 1" if options["kernel"] == "poly" else "-t 2"
         flags = f"-q {kind} -g {gamma} -c {options['C']} -m {CACHE_MB}"
         times.append(best_time(lambda: svmutil.svm_train(y, X, flags), 0.4)[0])
-    return min(times) / best_compiled_time(lambda: ours.fit(X, y), 1)[0]
+    return min(times) / best_warm_time(lambda: ours.fit(X, y), 1)[0]
 
 
 def summary_rows(title, ratios, mean_target, worst_target):
@@ -109,7 +109,7 @@ def liblinear(X, y):
 
 def sparse_rows():
     ratios, options = {}, {"degree": 2, "gamma": 1, "coef0": 1}
-    PolynomialSVC(**options).fit(*one_hot_problem(2000))  # compiles
+    PolynomialSVC(**options).fit(*one_hot_problem(2000))  # warms up
     for size in (10_000, 100_000):
         X, y = one_hot_problem(size)
         theirs, rough, exact = (
@@ -125,7 +125,7 @@ def million_row():
     model = PolynomialSVC(degree=2, gamma=0.05, coef0=1)
     tenth, million = noisy_problem(100_000), noisy_problem(1_000_000)
     small, large = (
-        best_compiled_time(lambda: model.fit(*tenth), 2)[0],
+        best_warm_time(lambda: model.fit(*tenth), 2)[0],
         best_time(lambda: model.fit(*million))[0],
     )
     return Row(

@@ -1,42 +1,29 @@
-"""What compiling costs: a job on digits after installation, beside the same job in a later process."""
+"""What a new process pays for its first fit, beyond importing scikit-learn.
 
-import os
-import resource
+Nothing is cached between processes.
+"""
+
 import subprocess
 import sys
-import tempfile
 
 from benchmarks.harness import Row
 
-PRELUDE = """
-from sklearn.datasets import load_digits
-from sklearn.model_selection import GridSearchCV
-from svmcurves import SVC, SVCCV
-X, y = load_digits(return_X_y=True)
+CODE = """
+import time
+import sklearn.svm
+from sklearn.datasets import load_iris
+X, y = load_iris(return_X_y=True)
+start = time.perf_counter()
+import svmcurves
+svmcurves.{}().fit(X, y)
+print(time.perf_counter() - start)
 """
-# A job's name, its code, and the most CPU seconds that compiling should add.
-JOBS = (
-    ("SVC()", "SVC().fit(X, y)", 10),
-    ("A grid search with two workers", "GridSearchCV(SVC(), {'C': [1, 10]}, n_jobs=2).fit(X, y)", 10),
-    ("SVCCV()", "SVCCV().fit(X, y)", None),
-)
-
-
-def cpu_seconds(arguments, cache):
-    """Of a new Python process and its workers."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-    subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+REPEATS = 5
 
 
 def run(options):
-    for name, code, target in JOBS:
-        with tempfile.TemporaryDirectory() as cache:
-            first, later = (cpu_seconds(["-c", PRELUDE + code], cache) for _ in range(2))
-        note = f"{first:.1f} s against {later:.1f}, with the imports"
-        yield Row(f"{name}: CPU seconds added the first time", first - later, at_most=target, note=note)
-    if not options.quick:
-        with tempfile.TemporaryDirectory() as cache:
-            yield Row("svmcurves compile: CPU seconds", cpu_seconds(["-m", "svmcurves", "compile"], cache))
+    for name, target in ("SVC", 0.3), ("SVCCV", None):
+        times = [
+            float(subprocess.check_output([sys.executable, "-c", CODE.format(name)])) for _ in range(REPEATS)
+        ]
+        yield Row(f"Importing and the first {name} fit: seconds, at worst", max(times), at_most=target)

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, best_compiled_time
+from benchmarks.harness import Row, best_warm_time
 from benchmarks.random_fits import load_every_path, speed_up, words
 from benchmarks.workloads import noisy_problem
 from svmcurves import SVC, kernels
@@ -58,7 +58,7 @@ def latency_rows(rng):
     embeddings = rng.standard_normal((1200, 768)) + 0.1 * rng.standard_normal((10, 768))[y]
     for name, X in (("768 columns", embeddings), ("text", words(rng, 1200))):
         ours, theirs = (
-            best_compiled_time(lambda model=model, X=X: model.predict(X[:1]), repeats=200)[0]
+            best_warm_time(lambda model=model, X=X: model.predict(X[:1]), repeats=200)[0]
             for model in (SVC().fit(X, y), sklearn.svm.SVC().fit(X, y))
         )
         yield Row(f"Predicting one row of {name}: speed-up", theirs / ours, 0.67)

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, best_compiled_time, best_time, geometric_mean, in_new_process
+from benchmarks.harness import Row, best_time, best_warm_time, geometric_mean, in_new_process
 from benchmarks.workloads import paper_problem
 
 SETTINGS = [(factor, q_star) for factor in (1 / math.sqrt(50), 1.0) for q_star in (0.0, 0.5, 1.0)]
@@ -77,7 +77,7 @@ def fit(X, y, factor):
 def timed_fit(size, factor, q_star):
     """The problem, our seconds and model, and those seconds over the floor."""
     X, y = paper_problem(size, q_star, factor)
-    seconds, model = best_compiled_time(lambda: fit(X, y, factor), budget=1)
+    seconds, model = best_warm_time(lambda: fit(X, y, factor), budget=1)
     return (X, y), seconds, model, seconds / floor_time(X[model.support_], factor)
 
 

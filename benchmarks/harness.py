@@ -45,8 +45,8 @@ def best_time(function, budget=1.0, repeats=25):
     return min(times), result
 
 
-def best_compiled_time(function, budget=1.0, repeats=25):
-    """`best_time` after one untimed run. A solver path compiles on first use, which can spend the budget."""
+def best_warm_time(function, budget=1.0, repeats=25):
+    """`best_time` after one untimed run. A first run imports modules, which can spend the budget."""
     function()
     return best_time(function, budget, repeats)
 

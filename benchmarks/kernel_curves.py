@@ -31,7 +31,7 @@ def kernel_rows(trials):
 
 
 def timed_simulation(task, sizes, target_se, **options):
-    simulate(task, n_samples=sizes[-1], trials=1, n_jobs=1, **options)  # compiles
+    simulate(task, n_samples=sizes[-1], trials=1, n_jobs=1, **options)  # warms up
     start = time.process_time()
     simulate(task, n_samples=sizes, trials=8, target_se=target_se, n_jobs=1, **options)
     return time.process_time() - start

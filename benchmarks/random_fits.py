@@ -103,7 +103,7 @@ def speed_up(kind, X, y, options):
 
 
 def load_every_path():
-    """A forked fit would otherwise compile, or load, its code on its own clock."""
+    """A forked fit would otherwise load its code on its own clock."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((6000, 30))
     y = X[:, 0] + rng.standard_normal(6000) > 0

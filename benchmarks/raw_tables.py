@@ -100,7 +100,7 @@ def run(options):
     seeds = SEEDS[:1] if options.quick else SEEDS
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         raw = named(table_paths([options.raw_tables or build("build/tables") / "raw"]), read_table)
-        race(dict(list(raw.items())[:1]), classifiers, seeds[:1])  # compiles
+        race(dict(list(raw.items())[:1]), classifiers, seeds[:1])  # warms up
         yield from class_rows(raw, seeds)
         yield from regression_rows(named(table_paths(options.tables, has_classes=False), pd.read_csv), seeds)
         yield from growth_rows(raw)

@@ -183,7 +183,7 @@ def probability_rows(jobs):
 def run(options):
     step = 5 if options.quick else 1
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        SVCCV(probability=True).fit(*noisy_problem(6000))  # this loads the compiled code
+        SVCCV(probability=True).fit(*noisy_problem(6000))  # warms up
         if paths := table_paths(options.tables)[::step]:
             jobs = [Job.of(path, 1500) for path in paths]
             yield from classification_rows(jobs)
