@@ -174,3 +174,20 @@ def test_a_long_fit_shows_its_progress(run, noisy, monkeypatch, capsys):
     assert "Fitting, round " in run("fit table.csv --model m").err
     PolynomialSVC(verbose=True).fit(X, y)
     assert "round " in capsys.readouterr().out
+
+
+def test_with_most_rows_on_the_margin_svc_settles_nearer_the_optimum_than_libsvm():
+    levels = np.random.default_rng(0).integers(0, 3, (4000, 8))
+    X = np.unique((levels[:, :, None] == [1, 2]).reshape(4000, -1), axis=0).astype(float)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    y = np.sign(X[:, 0])
+
+    def gap(model):
+        dual, values = model.dual_coef_[0], model.decision_function(X)
+        half_square = dual @ (values[model.support_] - model.intercept_[0]) / 2
+        objective = half_square + np.maximum(1 - y * values, 0).sum()
+        return (objective - np.abs(dual).sum() + half_square) / objective
+
+    ours, peer = (kind(kernel="poly", coef0=1).fit(X, y) for kind in (SVC, svm.SVC))
+    assert gap(ours) <= ours.duality_gap_ + 1e-9 <= min(gap(peer), 1e-2)
+    assert SVC(kernel="poly", coef0=1, tol=1e-8).fit(X, y).duality_gap_ <= 1e-8

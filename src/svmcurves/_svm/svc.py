@@ -50,6 +50,7 @@ class SVC(ClassifierMixin, Estimator):
         probability: Also fit `predict_proba`, by five-fold cross-validation.
         tol: The relative duality gap above which a fit warns. The solver aims at 1e-8 if that is smaller,
             but unless `tol` is under 1e-3 it stops short where the last digits would cost too much.
+            A fit that is twice as accurate as LIBSVM's may then keep a gap of up to 1e-2.
         cache_size: Megabytes for kernel values that are kept between rounds.
         class_weight: "balanced", or a dictionary of factors for the classes.
         verbose: Print the fit's progress.

@@ -39,6 +39,7 @@ _STALLS = 4  # rounds without progress after which a method is given up
 # A round has made progress if it cuts the gap or the violation to this share.
 _GAP_GAIN = 0.7
 _VIOLATION_GAIN = 0.3
+_DEGENERATE_GAP = 10  # times the fair one; with most rows on the margin, even LIBSVM's gap is 30 times that
 _OVERSHOOT = 0.2  # SMO aims this far below the gap, since another certificate costs more than its steps
 
 
@@ -169,7 +170,7 @@ class Solver:
                     has_stalled or not can_step or self.costs.factor_pays(self.free, self.violators)
                 )
                 quota = self.costs.factor_quota()
-            if is_accurate and self.found.gap <= self.fair_gap:
+            if is_accurate and self._is_fair():
                 allowance = min(allowance, self.costs.finishing_allowance())
                 finish_work = self.costs.factor_work(self.free, self.violators) if uses_factor else 0.0
                 if self.meter.work + finish_work > allowance:
@@ -226,6 +227,14 @@ class Solver:
                 self.free += 1
             else:
                 self.violators += self.fields.violation(i) > 0
+
+    def _is_fair(self) -> bool:
+        """Whether the gap is one to settle for.
+
+        At half of LIBSVM's violation, it is about half of LIBSVM's.
+        """
+        is_ahead = self.found.violation <= self.fair_violation / 2
+        return self.found.gap <= self.fair_gap * (_DEGENERATE_GAP if is_ahead else 1)
 
     def _finishing_gap(self) -> float:
         return min(self.gap, SMALL_GAP) if self.variables.size <= SMALL else self.gap
