@@ -101,7 +101,7 @@ def _large_arrays(gram: Gram, size: int, budget: Budget) -> tuple[int, int]:
         memory / 8 - cache / 2,
         max(held, held / 3 + ROOM_A_MEMBER * (min(size, 1.2 * gram.dimension + 300) + 32) ** 2),
     )
-    return int(max(cache, _FEWEST_ROWS * stride)), int(room)
+    return int(max(cache, _FEWEST_ROWS * stride)) + PADDING, int(room)
 
 
 class Host:
@@ -119,7 +119,7 @@ class Host:
         self.turn = _TURN if math.isinf(budget.deadline) else _TIMED_TURN
         width = len(gram.source.centre)
         # Tiles of narrow rows should stay in the processor's cache. BLAS and Python prefer larger ones.
-        side = 512 if gram.source.form == PYTHON else 128 if 0 < width < 64 else 256
+        side = 512 if gram.source.form == PYTHON or width > 256 else 128 if 0 < width < 64 else 256
         cells = budget.memory / 10 / 8
         self.side = int(max(min(side, math.sqrt(cells / 8), cells / 4 / (width + 1), gram.size), 8))
         self.tile = np.empty(self.side**2)

@@ -29,7 +29,7 @@ _ROUGH_FLOOR = (
 )
 _LARGEST_DISTANCE = 1e30  # it stays finite in single precision
 _BATCH = 48  # rows from which a matrix product runs at full speed
-_STRIP = 192  # rows of a whole matrix that are computed at once
+_STRIP = 384  # rows of a whole matrix that are computed at once
 _NO_FLOATS, _NO_ROUGH_MATRIX = np.empty(0), np.empty((0, 0), np.float32)
 
 

@@ -21,6 +21,33 @@ REINTERPRET(double_of_bits, int64_t, double)
 DOT(dot, double)
 DOT(rough_dot, float)
 
+/* out[rows, columns] = left[rows, width] times panels[column / 32, width, 32]. BLAS would pack the panels at each call. */
+typedef float Panel __attribute__((vector_size(32 * sizeof(float)), aligned(sizeof(float))));
+#if defined(__AVX512F__)
+#define AT_ONCE 8 /* rows whose sums stay in registers */
+#elif defined(__AVX2__) || defined(__aarch64__)
+#define AT_ONCE 3
+#else
+#define AT_ONCE 1
+#endif
+#define PANEL_ROWS(count) \
+    for (; row + count <= rows; row += count) { \
+        Panel sums[count] = {0}; \
+        for (int64_t k = 0; k < width; k++) \
+            _Pragma("unroll") for (int r = 0; r < count; r++) sums[r] += left[(row + r) * width + k] * panel[k]; \
+        _Pragma("unroll") for (int r = 0; r < count; r++) *(Panel *)(out + (row + r) * columns + at) = sums[r]; \
+    }
+
+static void panel_product(const float *left, int64_t rows, const float *panels, int64_t columns, int64_t width, float *out) {
+    for (int64_t at = 0; at < columns; at += 32) {
+        const Panel *panel = (const Panel *)(panels + at * width);
+        int64_t row = 0;
+        PANEL_ROWS(AT_ONCE)
+        PANEL_ROWS((AT_ONCE + 1) / 2)
+        PANEL_ROWS(1)
+    }
+}
+
 /* a * b - product, exactly: by one instruction, or else after Dekker. */
 static inline double product_error(double a, double b, double product) {
 #if defined(__FMA__) || defined(__aarch64__)

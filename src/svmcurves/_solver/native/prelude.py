@@ -45,6 +45,10 @@ class Memory:
 
     singles = indices = numbers = hashes = doubles
 
+    def aligned(self, vector: Singles) -> Singles:
+        """Skip up to 15 cells, to the start of a line of the processor's cache. New vectors start there."""
+        return vector
+
     def new_doubles(self, count: int) -> Doubles:
         return np.zeros(count)
 
@@ -94,11 +98,10 @@ def blas_inner_products(
     _matrix(out, rows, columns)[:] = _matrix(left, rows, width) @ _matrix(right, columns, width).T
 
 
-def blas_rough_product(
-    left: Singles, rows: int, right: Singles, columns: int, width: int, out: Singles
-) -> None:
-    """out[rows, columns] ← left[rows, width] right[width, columns]."""
-    _matrix(out, rows, columns)[:] = _matrix(left, rows, width) @ _matrix(right, width, columns)
+def panel_product(left: Singles, rows: int, panels: Singles, columns: int, width: int, out: Singles) -> None:
+    """out[rows, columns] ← left[rows, width] times panels[column // 32, width, column % 32]."""
+    right = np.hstack(list(panels[: width * columns].reshape(-1, width, 32)))
+    _matrix(out, rows, columns)[:] = _matrix(left, rows, width) @ right
 
 
 def extend_cholesky(upper: Doubles, stride: int, old: int, new: int) -> bool:

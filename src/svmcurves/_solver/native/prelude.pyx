@@ -28,6 +28,7 @@ cdef extern from "machine.h" nogil:
     double double_of_bits(Index bits)
     double dot(Doubles first, Doubles second, Index count)
     Single rough_dot(Singles first, Singles second, Index count)
+    void panel_product(Singles left, Index rows, Singles panels, Index columns, Index width, Singles out)
     double product_error(double a, double b, double product)
     int level "processor_level"()
 
@@ -68,11 +69,14 @@ cdef class Memory:
     cdef Hashes hashes(self, array) except NULL:
         return <Hashes>self.address(array, HASH)
 
+    cdef Singles aligned(self, void* start) noexcept:
+        return <Singles>((<size_t>start + 63) // 64 * 64)
+
     cdef Doubles new_doubles(self, Index count) except NULL:
-        return self.doubles(np.empty(count))
+        return <Doubles>self.aligned(self.doubles(np.empty(count + 8)))
 
     cdef Singles new_singles(self, Index count) except NULL:
-        return self.singles(np.empty(count, SINGLE))
+        return self.aligned(self.singles(np.empty(count + 16, SINGLE)))
 
     cdef Indices new_indices(self, Index count) except NULL:
         return self.indices(np.empty(count, INDEX))
@@ -90,7 +94,6 @@ cdef object INDEX = np.dtype(np.int64), NUMBER = np.dtype(np.int32), HASH = np.d
 ctypedef void* Any_
 ctypedef void (*Of5)(char*, Any_, Any_, Any_, Any_) noexcept nogil
 ctypedef void (*Of10)(char*, char*, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_) noexcept nogil
-ctypedef void (*Of11)(char*, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_) noexcept nogil
 ctypedef void (*Solve)(char*, char*, char*, char*, Any_, Any_, Any_, Any_, Any_, Any_, Any_) noexcept nogil
 ctypedef void (*Of13)(char*, char*, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_, Any_) noexcept nogil
 
@@ -101,8 +104,6 @@ cdef void* routine(library, name) except NULL:
 
 
 cdef Of13 dgemm = <Of13>routine(cython_blas, "dgemm")
-cdef Of13 sgemm = <Of13>routine(cython_blas, "sgemm")
-cdef Of11 sgemv = <Of11>routine(cython_blas, "sgemv")
 cdef Solve dtrsm = <Solve>routine(cython_blas, "dtrsm")
 cdef Of10 dsyrk = <Of10>routine(cython_blas, "dsyrk")
 cdef Of5 dpotrf = <Of5>routine(cython_lapack, "dpotrf")
@@ -111,15 +112,6 @@ cdef Of5 dpotrf = <Of5>routine(cython_lapack, "dpotrf")
 cdef void blas_inner_products(Doubles left, Index rows, Doubles right, Index columns, Index width, Doubles out) noexcept nogil:
     cdef double one = 1, zero = 0
     dgemm("T", "N", &columns, &rows, &width, &one, right, &width, left, &width, &zero, out, &columns)
-
-
-cdef void blas_rough_product(Singles left, Index rows, Singles right, Index columns, Index width, Singles out) noexcept nogil:
-    cdef float one = 1, zero = 0
-    cdef Index step = 1
-    if rows == 1:  # a matrix product would first copy `right`
-        sgemv("N", &columns, &width, &one, right, &columns, left, &step, &zero, out, &step)
-    else:
-        sgemm("N", "N", &columns, &rows, &width, &one, right, &columns, left, &width, &zero, out, &columns)
 
 
 cdef bint extend_cholesky(Doubles upper, Index stride, Index old, Index new) noexcept nogil:

@@ -4,10 +4,10 @@ from math import sqrt
 from typing import Any
 
 from svmcurves._solver.native.costs import COSTLY_VALUE, ROUGH_COST, Costs
-from svmcurves._solver.native.prelude import ABSENT, Doubles, Indices, Single, Singles
+from svmcurves._solver.native.prelude import ABSENT, Doubles, Indices, Single, Singles, panel_product
 from svmcurves._solver.native.tiles import DENSE, Tiles
 from svmcurves._solver.native.variables import Variables
-from svmcurves._solver.native.vectors import rough_decay, rough_horner, rough_product
+from svmcurves._solver.native.vectors import rough_decay, rough_horner
 from svmcurves._solver.native.working_set import PADDING, WorkingSet
 
 _CACHED_INPUTS = 100_000  # cells that stay in the processor's second cache, where a row at a time is quick
@@ -62,8 +62,8 @@ class RoughRows:
         self.tiles = costs.tiles
         self.costs = costs
         self.everyone = WorkingSet(self.variables, size, (self.width + 2) * (size + PADDING))
-        self.cache = memory.singles(cache)
-        self.cache_cells = len(cache)
+        self.cache = memory.aligned(memory.singles(cache))
+        self.cache_cells = len(cache) - PADDING
         self.wanted = memory.new_indices(size + 1)
         self.wanted_rows = memory.new_indices(self.most_batch)
         self.picked = memory.new_singles(self.most_batch * (self.width + 2))
@@ -232,7 +232,7 @@ class RoughRows:
         width = self.width + 2 * is_rbf
         scale = sqrt(self.tiles.gamma) * (-2 if is_rbf else 1)
         if not working.has_inputs:
-            self._gather_inputs(working)
+            self._gather_inputs(working, width)
         for k in range(count):
             row = working.rows[wanted[k]]
             own = self.tiles.X[row * self.width :]
@@ -242,25 +242,22 @@ class RoughRows:
             if is_rbf:
                 picked[width - 2] = self.tiles.squares[row]
                 picked[width - 1] = 1
-        rough_product(self.picked, count, working.inputs, working.stride, width, out)
+        panel_product(self.picked, count, working.inputs, working.stride, width, out)
         self._apply_kernel(out, count * working.stride, 1.0)
         self.tiles.meter.spend(ROUGH_COST * self.tiles.cost * count * working.stride)
 
-    def _gather_inputs(self, working: WorkingSet) -> None:
-        """Transpose them in blocks, which stay in the processor's cache."""
-        X = self.tiles.X
+    def _gather_inputs(self, working: WorkingSet, width: int) -> None:
+        """Transpose them, a panel of members at a time."""
+        centre = self.centre
         scale = sqrt(self.tiles.gamma)
-        stride = working.stride
-        for block in range(stride // PADDING):
-            rows = working.rows[block * PADDING :]
-            inputs = working.inputs[block * PADDING :]
+        for k in range(working.stride):
+            own = self.tiles.X[working.rows[k] * self.width :]
+            panel = working.inputs[k // PADDING * PADDING * width + k % PADDING :]
             for c in range(self.width):
-                column = inputs[c * stride :]
-                for j in range(PADDING):
-                    column[j] = (X[rows[j] * self.width + c] - self.centre[c]) * scale
-            for j in range(PADDING if self.tiles.degree < 0 else 0):
-                inputs[self.width * stride + j] = 1
-                inputs[(self.width + 1) * stride + j] = self.tiles.squares[rows[j]]
+                panel[c * PADDING] = (own[c] - centre[c]) * scale
+            if width > self.width:
+                panel[(width - 2) * PADDING] = 1
+                panel[(width - 1) * PADDING] = self.tiles.squares[working.rows[k]]
         working.has_inputs = True
 
     def _apply_kernel(self, arguments: Singles, count: int, factor: float) -> None:

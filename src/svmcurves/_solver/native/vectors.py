@@ -12,7 +12,6 @@ from svmcurves._solver.native.prelude import (
     Singles,
     bits_of_double,
     blas_inner_products,
-    blas_rough_product,
     dot,
     double_of_bits,
     entry,
@@ -51,17 +50,6 @@ def inner_products(left: Doubles, rows: int, right: Doubles, columns: int, width
     for i in range(rows):
         for j in range(columns):
             out[i * columns + j] = dot(left[i * width :], right[j * width :], width)
-
-
-def rough_product(left: Singles, rows: int, right: Singles, columns: int, width: int, out: Singles) -> None:
-    """out[rows, columns] ← left[rows, width] right[width, columns]."""
-    if rows > 1 or columns * width >= 2 * _WORTH_A_CALL:
-        blas_rough_product(left, rows, right, columns, width, out)
-        return
-    for j in range(columns):
-        out[j] = 0
-    for k in range(width):
-        add_rough_multiple(left[k], right[k * columns :], out, columns)
 
 
 def horner(products: Doubles, count: int, coefficients: Doubles, degree: int) -> None:

@@ -7,7 +7,6 @@ PADDING = 32  # of the vectors: a vectorized loop would take its remainder one v
 BARRED = 1e30  # the price of moving past a bound
 RIDGE = 1e-6  # of the diagonal: it outweighs single precision's rounding, which could make K indefinite
 _SECOND_CHANCES = 8  # slots that are passed over because a free variable is sure to need its row again
-_FLAT = 1e-30  # the least curvature, for equal rows and indefinite kernels
 _LOWEST_RANK = -(2**31) + 1
 
 
@@ -25,7 +24,7 @@ class WorkingSet:
     rise_prices: Singles  # what a rise adds to the gradient: nothing, the tube's width at zero, or `BARRED`
     fall_prices: Singles
     diagonal: Singles
-    inputs: Singles  # [column, member]; gathered when the first row is computed
+    inputs: Singles  # [panel of members, column, member]; gathered when the first row is computed
     has_inputs: bool
     cache: Singles  # [slot, member]
     capacity: int  # in slots
@@ -142,25 +141,21 @@ class WorkingSet:
         row = self.row(i)
         own = diagonal[i]
         mask = self.index_mask
-        best: Bits = 0
+        best: Bits = _LOWEST_RANK
         k: Bits
         for k in range(Bits(self.stride)):
             slope = gradient[k] - level - prices[k]
-            slope = slope if slope > threshold else Single(0)
-            curvature = max(Single(_FLAT), own + diagonal[k] - row[k] - row[k])
-            best = max(best, _rank(slope * slope / curvature, k, mask))
+            best = max(best, _gain_rank(slope, own + diagonal[k] - row[k] - row[k], threshold, k, mask))
         return best & mask
 
     def choose_single(self, threshold: Single) -> int:
         """Return the member that gains most by moving alone."""
         mask = self.index_mask
-        best: Bits = 0
+        best: Bits = _LOWEST_RANK
         k: Bits
         for k in range(Bits(self.stride)):
-            slope = self.violation(k, 0)
-            slope = slope if slope > threshold else Single(0)
-            curvature = max(self.diagonal[k], -self.diagonal[k]) + Single(_FLAT)
-            best = max(best, _rank(slope * slope / curvature, k, mask))
+            curvature = max(self.diagonal[k], -self.diagonal[k])
+            best = max(best, _gain_rank(self.violation(k, 0), curvature, threshold, k, mask))
         return best & mask
 
     def choose_to_move(self, direction: Single) -> int:
@@ -174,13 +169,14 @@ class WorkingSet:
         return best & mask if prices[best & mask] < BARRED / 2 else ABSENT
 
 
-def _rank(score: Single, k: Bits, mask: Bits) -> Bits:
-    """Return a score with its place in its last bits, so that one pass of integer maxima finds both."""
-    return (bits_of_single(score) & ~mask) | k
+def _gain_rank(slope: Single, curvature: Single, threshold: Single, k: Bits, mask: Bits) -> Bits:
+    """Rank slope² / curvature without dividing: a float's bits are its logarithm, to within 6%."""
+    logarithm: Bits = bits_of_single(slope) - Bits(max(bits_of_single(curvature), Bits(0)) >> 1)
+    return (logarithm & ~mask) | k if slope > threshold else Bits(_LOWEST_RANK)
 
 
 def _signed_rank(score: Single, k: Bits, mask: Bits) -> Bits:
-    """As `_rank`, for a score of either sign."""
+    """Return a score with its place in its last bits, so that one pass of integer maxima finds both."""
     bits = bits_of_single(score)
     ordered: Bits = bits ^ (Bits(bits >> 31) & Bits(0x7FFFFFFF))  # as integers, like the floats
     return (ordered & ~mask) | k
