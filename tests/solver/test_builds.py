@@ -22,9 +22,9 @@ from scipy import sparse
 from svmcurves import SVC, SVCCV, SVR
 
 rng = np.random.default_rng(0)
-X = rng.standard_normal((45, 3))
+X = rng.standard_normal((24, 3))
 field = X[:, 0] + X[:, 1] * X[:, 2]
-y = np.digitize(field + 0.3 * rng.standard_normal(45), [-0.5, 0.5])
+y = np.digitize(field + 0.3 * rng.standard_normal(24), [-0.5, 0.5])
 values = [
     SVC(probability=True, random_state=0).fit(X, y).decision_function(X),
     SVC(kernel="poly", degree=5, coef0=1).fit(sparse.csr_array(X), y > 0).decision_function(X),

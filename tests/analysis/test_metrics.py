@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from svmcurves._analysis.scoring import Metric
 from svmcurves._svm.predictions import Predictions
 
 
@@ -9,9 +10,9 @@ def test_the_standard_error_is_the_binomial_one_of_the_groups(copies):
     missed = np.repeat(np.arange(100) < 20, copies)
     found = Predictions.of_one_model(np.zeros(len(missed), int), missed.astype(int))
     groups = np.repeat(np.arange(100), copies)
-    assert found.standard_error(groups, has_classes=True) == pytest.approx(np.sqrt(0.2 * 0.8 / 100))
+    assert Metric.ERROR.standard_error(found, groups) == pytest.approx(np.sqrt(0.2 * 0.8 / 100))
 
 
 def test_the_standard_error_of_the_mae():
     found = Predictions.of_one_model(np.zeros(4), np.array([1.0, -1, 3, -3]))
-    assert found.standard_error(np.arange(4), has_classes=False) == pytest.approx(0.5)
+    assert Metric.MAE.standard_error(found, np.arange(4)) == pytest.approx(0.5)
