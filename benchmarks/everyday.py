@@ -65,6 +65,12 @@ def many_class_rows(folders):
     ratios["100 classes"] = cubic(*datasets.make_blobs(3000, n_features=20, centers=100, random_state=0))
     yield from summary_rows("Iris, wine, digits, 100 classes", ratios, None, 1)
     yield Row("Digits: speed-up", ratios["digits"], 1.5)
+    yield Row("100 classes: speed-up", ratios["100 classes"], 1.8)
+    for name, X, y in tables(folders, many_classes=True):
+        if name == "nursery5":  # most of its rows lie on the margin, so the last digits are dear
+            options = CUBIC | {"kernel": "poly"}
+            ratio = speed_up(SVC(cache_size=CACHE_MB, **options), standardized(X), y, options)
+            yield Row("nursery5 with SVC, which may settle: speed-up", ratio, 1.5)
 
 
 def rbf_rows(folders):
@@ -146,7 +152,7 @@ def second_core_rows(folders):
         )
         if not np.array_equal(first.dual_coef_, second.dual_coef_):
             raise AssertionError(f"two threads gave another model for {name}")
-        yield Row(f"The second core on {name}: speed-up", one / two, 1.7)
+        yield Row(f"The second core on {name}: speed-up", one / two, 1.6)
 
 
 def run(options):

@@ -124,7 +124,7 @@ def random_rows(kind, paths, seeds, target):
     values, worst = np.array(list(ratios.values())), sorted(ratios, key=ratios.get)
     chart = f"Random problems, {kind}", values
     yield Row(f"{kind}: speed-up, geometric mean", geometric_mean(values), target, chart=chart)
-    yield Row(f"{kind}: speed-up, worst", values.min(), 0.67, note=worst[0])
+    yield Row(f"{kind}: speed-up, worst", values.min(), 1, note=worst[0])
     following = "; ".join(f"{ratios[name]:.2f} on {name.split(',')[0]}" for name in worst[1:5])
     yield Row(f"{kind}: share on which it is slower", np.mean(values < 1), at_most=0.05, note=following)
     yield Row(f"{kind}: share with a gap of 1e-8", np.mean(np.less_equal(gaps, 1e-8)), 0.9)
@@ -145,7 +145,7 @@ def run(options):
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         load_every_path()
         if paths := table_paths(options.tables):
-            yield from random_rows("SVC", paths, seeds, 4)
+            yield from random_rows("SVC", paths, seeds, 4.5)
         if paths := table_paths(options.tables, has_classes=False):
             yield from random_rows("SVR", paths, seeds, 3)
             yield from regression_table_rows(paths)

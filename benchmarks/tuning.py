@@ -94,7 +94,7 @@ def regret_row(label, results, ours, target, unit=100, peer="peer"):
 
 def classification_rows(jobs):
     results = race(jobs, SVCCV(), sklearn.svm.SVC(), usual_grid, ("walk", "all"))
-    yield from speed_rows("Tuning SVC, 20 points", results, "walk", 50, 25)
+    yield from speed_rows("Tuning SVC, 20 points", results, "walk", 60, 25)
     yield regret_row("Tuning SVC, 20 points", results, "walk", 0.1)
     yield from speed_rows("No grid given", results, "default", None)
     yield regret_row("No grid given", results, "default", 0.1)
