@@ -34,7 +34,7 @@ TARGETS = {
     "win_arm64": "aarch64-windows-gnu",
 }
 WIDER_BUILDS = {"avx2": ["-mcpu=x86_64_v3"], "avx512": ["-mcpu=x86_64_v4", "-mprefer-vector-width=512"]}
-FLAGS = ["-shared", "-O3", "-s", "-DNDEBUG", "-DPy_LIMITED_API=0x030B0000", "-fvisibility=hidden", "-w"]
+FLAGS = ["-c", "-O3", "-g0", "-DNDEBUG", "-DPy_LIMITED_API=0x030B0000", "-fvisibility=hidden", "-w"]
 # Sums keep their order, and a product is fused with a sum only within one expression. Never -ffast-math.
 ARITHMETIC = ["-fno-math-errno", "-fno-trapping-math", "-ffp-contract=on"]
 C_TYPES = {"int": "Index", "bool": "cython.bint", "float": "cython.double", "Any": "object"}
@@ -188,8 +188,8 @@ def own_tag() -> str:
     return f"{family}_{platform.machine()}" if sys.platform == "linux" else sysconfig.get_platform()
 
 
-def platform_flags(tag: str) -> list:
-    """Where Python's headers are, and how a module finds Python's functions."""
+def platform_flags(tag: str) -> tuple[list, list]:
+    """For compiling, where Python's headers are. For linking, how a module finds Python's functions."""
     if tag not in TARGETS:
         sys.exit(f"svmcurves builds for {', '.join(TARGETS)}, and not for {tag}.")
     other = os.environ.get("SVMCURVES_PYTHON")
@@ -203,10 +203,12 @@ def platform_flags(tag: str) -> list:
             "Python's headers are missing. Install a wheel, or the system's package python3-dev (or "
             "python3-devel)."
         )
-    flags = ["-target", TARGETS[tag], "-I", found[0].parent, "-I", SOURCES]
+    compiling = ["-target", TARGETS[tag], "-I", found[0].parent, "-I", SOURCES]
+    # Zig builds its run-time libraries for the processor that it links for, which takes minutes for Windows.
+    linking = ["-target", TARGETS[tag], "-mcpu=baseline", "-shared", "-O3", "-s"]
     if tag.startswith("win"):
-        return [*flags, "-DMS_WIN64", Path(other or sys.base_prefix, "libs", "python3.lib")]
-    return [*flags, "-fPIC", *(["-undefined", "dynamic_lookup"] if tag.startswith("macos") else [])]
+        return [*compiling, "-DMS_WIN64"], [*linking, Path(other or sys.base_prefix, "libs", "python3.lib")]
+    return [*compiling, "-fPIC"], [*linking, *(["-undefined", "dynamic_lookup"] * tag.startswith("macos"))]
 
 
 def run(*arguments) -> None:
@@ -217,7 +219,7 @@ def run(*arguments) -> None:
 
 def build(tag: str, folder: Path) -> list:
     """Return the modules: one translation to C, compiled once for each kind of processor."""
-    flags = [*FLAGS, *ARITHMETIC, *platform_flags(tag)]
+    compiling, linking = platform_flags(tag)
     builds = {"baseline": ["-mcpu=baseline"]} | (WIDER_BUILDS if TARGETS[tag].startswith("x86_64") else {})
     modules = [folder / f"_{name}{'.pyd' if tag.startswith('win') else '.abi3.so'}" for name in builds]
     stamp = folder / "built.sha256"
@@ -231,8 +233,10 @@ def build(tag: str, folder: Path) -> list:
         run("cython", "--module-name", "svmcurves._solver._native", source)
 
         def compile_for(name: str, module: Path) -> None:
-            own = [*builds[name], f"-DPyInit__native=PyInit__{name}", "-o", Path(scratch, module.name)]
-            run("ziglang", "cc", source.with_suffix(".c"), *flags, *own)
+            unit = Path(scratch, f"{name}.o")
+            own = [*builds[name], f"-DPyInit__native=PyInit__{name}", "-o", unit]
+            run("ziglang", "cc", source.with_suffix(".c"), *FLAGS, *ARITHMETIC, *compiling, *own)
+            run("ziglang", "cc", unit, *linking, "-o", Path(scratch, module.name))
             module.unlink(missing_ok=True)  # a running program keeps the one that it has loaded
             module.write_bytes(Path(scratch, module.name).read_bytes())
 
