@@ -176,11 +176,13 @@ def test_a_long_fit_shows_its_progress(run, noisy, monkeypatch, capsys):
     assert "round " in capsys.readouterr().out
 
 
-def test_with_most_rows_on_the_margin_svc_settles_nearer_the_optimum_than_libsvm():
-    levels = np.random.default_rng(0).integers(0, 3, (4000, 8))
-    X = np.unique((levels[:, :, None] == [1, 2]).reshape(4000, -1), axis=0).astype(float)
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
-    y = np.sign(X[:, 0])
+@pytest.mark.parametrize("seed", range(3))
+def test_with_most_rows_on_the_margin_svc_settles_nearer_the_optimum_than_libsvm(seed):
+    levels = np.random.default_rng(seed).integers(0, [4, 4, 3, 2, 3, 3], (5000, 6))
+    X = np.hstack([column[:, None] == np.unique(column)[1:] for column in levels.T]).astype(float)
+    is_kept = (levels[:, -1] == 0) | (levels[:, [0, 1, -1]].sum(axis=1) < 4)
+    X = ((X - X.mean(axis=0)) / X.std(axis=0))[is_kept]
+    y = np.where(levels[is_kept, -1] > 0, 1, -1)
 
     def gap(model):
         dual, values = model.dual_coef_[0], model.decision_function(X)

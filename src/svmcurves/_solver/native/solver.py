@@ -40,6 +40,7 @@ _STALLS = 4  # rounds without progress after which a method is given up
 _GAP_GAIN = 0.7
 _VIOLATION_GAIN = 0.3
 _DEGENERATE_GAP = 10  # times the fair one; with most rows on the margin, even LIBSVM's gap is 30 times that
+_DEGENERATE_WORK = 4  # times its estimate: there the active set swaps members many times
 _OVERSHOOT = 0.2  # SMO aims this far below the gap, since another certificate costs more than its steps
 
 
@@ -173,8 +174,15 @@ class Solver:
             if is_accurate and self._is_fair():
                 allowance = min(allowance, self.costs.finishing_allowance())
                 finish_work = self.costs.factor_work(self.free, self.violators) if uses_factor else 0.0
+                finish_work *= _DEGENERATE_WORK if self.found.gap > self.fair_gap else 1
                 if self.meter.work + finish_work > allowance:
                     return CERTIFIED if is_certified else SETTLED
+            elif self.meter.work > allowance:  # a finish that was cut short has lost the accuracy
+                uses_factor = not can_step
+                if can_step:
+                    self._regain_accuracy()
+                    continue
+                allowance = inf
             if uses_factor:
                 self._by_factor(min(allowance, quota) if can_step else allowance)
             else:
@@ -198,6 +206,12 @@ class Solver:
         floor = max(floor, _SINGLE_DIGITS * self.found.violation)
         self.smo.load_gradient(self.fields.exact)
         self.smo.descend(floor, min(most_work, self.costs.longest_descent()), owed_work, inf)
+
+    def _regain_accuracy(self) -> None:
+        self.active_set.discard_factor()
+        self.smo.load_gradient(self.fields.exact)
+        floor = min(self.fair_violation, self.found.violation) / 4
+        self.smo.descend(floor, self.costs.longest_descent(), inf, inf)
 
     def _note_progress(self, by_factor: bool) -> bool:
         """Enter the certificate in the record. True if the finish that led to it has stalled."""
