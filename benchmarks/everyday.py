@@ -141,9 +141,9 @@ def million_row():
 
 def second_core_rows(folders):
     letters = next(table[1:] for table in tables(folders, many_classes=True) if table[0] == "letter26")
-    for name, (X, y) in (
-        ("26 classes", letters),
-        ("d = 100, degree 3, n = 10,000", noisy_problem(10_000, 100)),
+    for name, (X, y), target in (
+        ("26 classes", letters, 1.7),
+        ("d = 100, degree 3, n = 10,000", noisy_problem(10_000, 100), 1.6),
     ):
         X = standardized(X)
         (one, first), (two, second) = (
@@ -152,7 +152,7 @@ def second_core_rows(folders):
         )
         if not np.array_equal(first.dual_coef_, second.dual_coef_):
             raise AssertionError(f"two threads gave another model for {name}")
-        yield Row(f"The second core on {name}: speed-up", one / two, 1.6)
+        yield Row(f"The second core on {name}: speed-up", one / two, target)
 
 
 def run(options):
