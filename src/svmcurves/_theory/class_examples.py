@@ -12,6 +12,7 @@ from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._theory.example_step import Branches, CurveColumns, ExampleModel, Fields, TeacherField
 from svmcurves.labels._labels import TwoClasses
 
+_LEAST_UNBALANCED = 1e-12  # keeps the share's roots differentiable
 _MOST_RANKED = 1000  # nodes of a class; more are thinned evenly, which moves the AUC by under 1e-3
 
 # The AUC's panels, in typical standard deviations of the student's field and in widths of the labels' steps.
@@ -60,6 +61,16 @@ class ClassExamples(ExampleModel):
             return {"sv_fraction": missing, "train_error": np.zeros(len(missing)), "train_loss": missing}
         can_err = bool(self.learner.C)  # the hard margin fits every example
         return self._after_learning(fields, train_error=lambda z: np.where(can_err & (z < 0), 1.0, 0.0))
+
+    def unbalanced_share(self, push: Floats, power: Floats) -> Floats:
+        """Balanced weights follow each training set's counts, so only the pull within the classes is left.
+
+        An intercept gives each class half of E[F].
+        """
+        if self.learner.class_weights != "balanced":
+            return super().unbalanced_share(push, power)
+        between = push**2 / (4 * self.shares.prod())
+        return np.maximum(1 - between / (power + 1e-300), _LEAST_UNBALANCED)
 
     def trivial_scores(self) -> dict[str, float]:
         """Score a student that always names the heavier class, whose margin is then 1."""

@@ -98,6 +98,7 @@ class Averages:
     work_size: Floats  # E|F (u + F)|, against which its rounding is judged
     imbalance: Floats  # the mean force on the field, which an intercept brings to zero
     force_size: Floats  # E|F|
+    push: Floats  # E[F]
 
 
 @dataclass(frozen=True)
@@ -184,6 +185,7 @@ class ExampleModel(ABC):
                 work_size,
                 push * (wider * branches.signs),
                 size * wider,
+                push * wider,
             ]
         )
         return Averages(*totals.reshape(len(totals), -1, len(fields.kappa)).sum(axis=1))
@@ -219,6 +221,10 @@ class ExampleModel(ABC):
                 return fields
         reach[todo] = np.nan
         return fields
+
+    def unbalanced_share(self, push: Floats, power: Floats) -> Floats:
+        """Return the share of the pull's power that can move an intercept, given E[F] and E[F²]."""
+        return np.ones(len(push))
 
     def trivial_scores(self) -> dict[str, float]:
         """Return the scores of a student without weights."""

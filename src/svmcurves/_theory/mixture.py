@@ -12,7 +12,6 @@ from svmcurves._theory.class_examples import GivenClasses
 from svmcurves._theory.doubts import LUMP_EFFECT, lump_effect
 from svmcurves._theory.example_step import CurveColumns, Fields
 from svmcurves._theory.nodes import MEAN_PULL, POWER, STIFFNESS, NodePredictor, NodeStudent
-from svmcurves._theory.predictor import intercept_freedom
 
 _SIGNS = np.array([1.0, -1.0])  # the two nodes' labels
 _CACHED_CELLS = 1 << 17  # arrays of this size stay in the processor's cache
@@ -40,15 +39,14 @@ class MixtureStudent(NodeStudent[MixtureModes]):
         self.signal = self.counts * np.square(mixture.means)  # n μ²
         super().__init__(examples, self.variances @ self.counts + self.signal.sum(), None)
 
-    def modes(self, sizes: Floats, averages: Floats) -> MixtureModes:
-        sums = sizes[:, None, None] * self.weights * averages
+    def respond(self, sums: Floats, freedom: Floats) -> MixtureModes:
         springs = sums[:, STIFFNESS]
         powers = sums[:, POWER]
         pulls = sums[:, MEAN_PULL]
         step = _CACHED_CELLS // len(self.counts) + 1
         parts = [
             self._over_blocks(springs[at : at + step], powers[at : at + step])
-            for at in range(0, len(sizes), step)
+            for at in range(0, len(sums), step)
         ]
         strength, response, aligned, scatter, lump = (
             np.concatenate(part) for part in zip(*parts, strict=True)
@@ -57,13 +55,13 @@ class MixtureStudent(NodeStudent[MixtureModes]):
         # The mean weights are pull × S μ. With the intercept, that is a ridge regression on two features.
         spring = springs.sum(axis=1)
         intercept = 0.0
-        own = 0.0 * sizes
-        own_variance = 0.0 * sizes
+        own = 0.0 * spring
+        own_variance = 0.0 * spring
         if self.learner.fit_intercept:
             both = 4 * springs.prod(axis=1) / spring
             pull = 2 * (springs[:, ::-1] * pulls) @ self.signs / spring / (1 + strength * both)
             intercept = (pulls.sum(axis=1) - strength * pull * (springs @ self.signs)) / spring
-            own = intercept_freedom(sizes, self.examples) / spring
+            own = freedom / spring
             own_variance = own * powers.sum(axis=1) / spring
         else:
             pull = pulls @ self.signs / (1 + strength * spring)

@@ -15,12 +15,13 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.spectrum import COUNTLESS
 from svmcurves._tasks.task import Task, kind_of
 from svmcurves._theory.doubts import MEAN_FIELD_SHARE, mean_field_share
-from svmcurves._theory.example_step import Averages, CurveColumns, ExampleModel, Fields, Residuals
+from svmcurves._theory.example_step import CurveColumns, ExampleModel, Fields, Residuals
 from svmcurves._theory.newton import DIFFERENCE, Continuation, Equations
-from svmcurves._theory.predictor import Predictor, interpolation_peak
+from svmcurves._theory.predictor import Predictor, intercept_freedom, interpolation_peak
 
 RESPONSE, SPREAD, SLOPE, MEAN = range(4)  # a node's unknowns
-STIFFNESS, POWER, PULL, MEAN_PULL = range(4)  # its sums: a, b, γ and E[g] + a m
+STIFFNESS, POWER, PULL, MEAN_PULL = range(4)  # its averages that the modes feel: a, b, γ and E[g] + a m
+WORK, WORK_SIZE, PUSH = range(4, 7)  # and the others: E[g × the learned field], its size, and E[label × g]
 _FIRST_SIZE = 2.0  # so few examples are learned one by one, and plain iteration converges
 
 _MOST_PER_FEATURE = 1e6  # a capacity beyond this counts as infinite
@@ -69,12 +70,26 @@ class NodeStudent(Equations, Generic[Answer]):
         self._listed_origin = 0.0 if self.learner.fit_intercept else self.origin  # an intercept carries it
 
     @abstractmethod
-    def modes(self, sizes: Floats, averages: Floats) -> Answer:
-        """Return the modes' answer to the `averages` of one example at each node."""
+    def respond(self, sums: Floats, freedom: Floats) -> Answer:
+        """Return the modes' answer to all examples.
+
+        `sums` is [point, 4, node]: M × the node's probability × (a, b, γ, E[g] + a m). `freedom` is how much
+        of a whole degree of freedom the intercept's own fluctuation counts for.
+        """
 
     @abstractmethod
     def describe(self, sizes: Floats, fields: Fields, modes: Answer) -> tuple[CurveColumns, Floats]:
         """Return the columns that the weights decide, and each node's variance that all fields share."""
+
+    def modes(self, sizes: Floats, averages: Floats) -> Answer:
+        """Return the modes' answer to the `averages` of one example at each node."""
+        totals = sizes[:, None, None] * self.weights * averages
+        return self.respond(totals[:, :WORK], self.freedom(sizes, averages))
+
+    def freedom(self, sizes: Floats, averages: Floats) -> Floats:
+        """Return how much of a whole degree of freedom the intercept's own fluctuation counts for."""
+        push, power = (averages[:, [PUSH, POWER]] @ self.weights).T
+        return intercept_freedom(sizes, self.examples) * self.examples.unbalanced_share(push, power)
 
     def start(self, smallest: float) -> tuple[float, Floats]:
         sizes = np.array([min(smallest, _FIRST_SIZE)])
@@ -83,7 +98,7 @@ class NodeStudent(Equations, Generic[Answer]):
         for _ in range(200):
             if self.learner.fit_intercept and MEAN in self.moving and not self.examples.are_alike:
                 self._balance(unknowns)
-            step = self.mapped(self.modes(sizes, self.averages(unknowns)[0])) - unknowns
+            step = self.mapped(self.modes(sizes, self.averages(unknowns))) - unknowns
             step = np.clip(np.nan_to_num(step, nan=1.0), -2, 2)[:, self.moving]
             unknowns[:, self.moving] += step / 2
             if np.abs(step).max() < 0.1:
@@ -92,13 +107,13 @@ class NodeStudent(Equations, Generic[Answer]):
 
     def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
         unknowns = self.unknowns(states)
-        averages, work = self.averages(unknowns)
-        return self.misses(sizes, unknowns, self.modes(sizes, averages), work), states[:, -1]
+        averages = self.averages(unknowns)
+        return self.misses(sizes, unknowns, self.modes(sizes, averages), averages), states[:, -1]
 
     def observe(self, sizes: Floats, states: Floats) -> CurveColumns:
         unknowns = self.unknowns(states)
         fields = self.fields(unknowns)
-        columns, shared = self.describe(sizes, fields, self.modes(sizes, self.averages(unknowns)[0]))
+        columns, shared = self.describe(sizes, fields, self.modes(sizes, self.averages(unknowns)))
         columns[MEAN_FIELD_SHARE] = mean_field_share(self.examples, fields, shared.ravel())
         return (
             self.examples.test_scores(fields, shared.ravel())
@@ -119,17 +134,25 @@ class NodeStudent(Equations, Generic[Answer]):
         reach = (self.examples.target - self.origin) * kappa - np.sinh(excess) * sine
         return Fields(kappa, reach, np.tanh(slope), sine, (self.learner.C or 1) * np.exp(log_response))
 
-    def averages(self, unknowns: Floats) -> tuple[Floats, Floats]:
-        """Return the sums as [point, 4, node], and the work as [point, 2, node].
-
-        The work is E[g × the learned field], and its size.
-        """
+    def averages(self, unknowns: Floats) -> Floats:
+        """Return the averages over one example, as [point, average, node]."""
         fields = self.fields(unknowns)
         found = self.examples.averages(fields)
         response = np.exp(unknowns[:, RESPONSE]).ravel()
-        work = np.array([found.work, found.work_size]) / (fields.kappa**2 * response)
-        sums = self._sums(unknowns, found, response, 1 / (fields.kappa * response))
-        return sums, work.reshape(2, len(unknowns), -1).transpose(1, 0, 2)
+        unit = 1 / (fields.kappa * response)  # the dual value g for each unit of F
+        stiffness = found.stiffness / response
+        pull = stiffness if self.is_regression else self.examples.fidelity * found.pull * unit
+        mean = (np.exp(unknowns[:, SPREAD]) * np.sinh(unknowns[:, MEAN])).ravel() + self._listed_origin
+        parts = [
+            stiffness,
+            found.power * unit**2,
+            pull,
+            found.imbalance * unit + stiffness * mean,
+            found.work * unit / fields.kappa,
+            found.work_size * unit / fields.kappa,
+            found.push * unit,
+        ]
+        return np.stack([part.reshape(len(unknowns), -1) for part in parts], axis=1)
 
     def excesses(self, modes: Answer) -> tuple[Floats, Floats]:
         """Return (β − β₀)√ρ and m − m₀."""
@@ -140,21 +163,13 @@ class NodeStudent(Equations, Generic[Answer]):
         slope, mean = (np.arcsinh(excess / spread) for excess in self.excesses(modes))
         return np.stack([np.log(modes.response), np.log(spread), slope, mean], axis=1)
 
-    def misses(self, sizes: Floats, unknowns: Floats, modes: Answer, work: Floats) -> Floats:
+    def misses(self, sizes: Floats, unknowns: Floats, modes: Answer, averages: Floats) -> Floats:
         misses = (self.mapped(modes) - unknowns)[:, self.moving].reshape(len(sizes), -1)
         if self.is_regression:  # the labels fix the weights' scale
             return np.asarray(misses)
         # |w|² = Σ dual × margin follows from the rest, but at large sizes only it fixes the weights' scale.
-        done, size = (sizes[:, None] * (work @ self.weights)).T
+        done, size = (sizes[:, None] * (averages[:, [WORK, WORK_SIZE]] @ self.weights)).T
         return np.column_stack([misses, np.log((modes.squared_norm + (size - done)) / size)])
-
-    def _sums(self, unknowns: Floats, found: Averages, response: Floats, unit: Floats) -> Floats:
-        """`unit` is the dual value g for each unit of F."""
-        stiffness = found.stiffness / response
-        pull = stiffness if self.is_regression else self.examples.fidelity * found.pull * unit
-        mean = (np.exp(unknowns[:, SPREAD]) * np.sinh(unknowns[:, MEAN])).ravel() + self._listed_origin
-        parts = stiffness, found.power * unit**2, pull, found.imbalance * unit + stiffness * mean
-        return np.stack([part.reshape(len(unknowns), -1) for part in parts], axis=1)
 
     def _balance(self, unknowns: Floats) -> None:
         """Shift the mean field until the mean force vanishes, which plain iteration can overshoot."""

@@ -16,8 +16,19 @@ from svmcurves._theory.class_examples import (
 )
 from svmcurves._theory.doubts import AXIS_LEFT_OUT, SCATTER_SHARE
 from svmcurves._theory.example_step import CurveColumns, ExampleModel, Fields, Residuals
-from svmcurves._theory.nodes import MEAN, RESPONSE, SLOPE, SPREAD, NodePredictor, NodeStudent
-from svmcurves._theory.predictor import Predictor, intercept_freedom
+from svmcurves._theory.nodes import (
+    MEAN,
+    POWER,
+    PUSH,
+    RESPONSE,
+    SLOPE,
+    SPREAD,
+    WORK,
+    WORK_SIZE,
+    NodePredictor,
+    NodeStudent,
+)
+from svmcurves._theory.predictor import Predictor
 from svmcurves._theory.radial_modes import (
     SCATTER_ANGLE,
     Harmonics,
@@ -58,9 +69,8 @@ class RadialStudent(NodeStudent[RadialModes]):
         diagonal = model.tail + harmonics.counts @ np.sum(penalized**2, axis=2)
         super().__init__(examples, diagonal, root if harmonics.teacher.any() else None)
 
-    def modes(self, sizes: Floats, averages: Floats) -> RadialModes:
-        sums = sizes[:, None, None] * self.weights * averages
-        return RadialModes(self.harmonics, sums, intercept_freedom(sizes, self.examples))
+    def respond(self, sums: Floats, freedom: Floats) -> RadialModes:
+        return RadialModes(self.harmonics, sums, freedom)
 
     def describe(self, sizes: Floats, fields: Fields, modes: RadialModes) -> tuple[CurveColumns, Floats]:
         if self.is_regression:
@@ -76,11 +86,14 @@ class RadialStudent(NodeStudent[RadialModes]):
         moving = self.moving
         count = len(states)
         shifts = _DIFFERENCE * np.eye(5, 4, k=-1)[np.r_[0, moving + 1], None, :, None]
-        both = self.averages((unknowns + shifts).reshape(-1, *unknowns.shape[1:]))
-        averages, work = (part.reshape(len(shifts), count, *part.shape[1:]) for part in both)
-        modes = self.modes(sizes, averages[0])
+        shifted = self.averages((unknowns + shifts).reshape(-1, *unknowns.shape[1:]))
+        shifted = shifted.reshape(len(shifts), count, *shifted.shape[1:])
+        averages = shifted[0]
+        averages_by = (shifted[1:] - averages) / _DIFFERENCE  # [unknown, point, average, node]
+        modes = self.modes(sizes, averages)
+        misses = self.misses(sizes, unknowns, modes, averages)
         mass = sizes[:, None, None] * self.weights
-        sums_by, work_by = (mass * (part[1:] - part[0]) / _DIFFERENCE for part in (averages, work))
+        sums_by = mass * averages_by[:, :, :WORK]
 
         mapped_by = modes.derivatives()
         spread = np.sqrt(modes.variance)
@@ -95,13 +108,25 @@ class RadialStudent(NodeStudent[RadialModes]):
         jacobian = square - np.eye(width)
 
         if not self.is_regression:
-            done, size = np.sum(mass * work[0], axis=2).T[:, :, None, None]
+            done, size = np.sum(mass * averages[:, [WORK, WORK_SIZE]], axis=2).T[:, :, None, None]
             top = modes.squared_norm[:, None, None] + (size - done)
             top_by = np.einsum("phk,bphk->pbk", modes.norm_derivatives(), sums_by)
-            done_by, size_by = work_by.transpose(2, 1, 0, 3)
+            done_by, size_by = (mass * averages_by[:, :, [WORK, WORK_SIZE]]).transpose(2, 1, 0, 3)
             last = ((top_by + (size_by - done_by)) / top - size_by / size).reshape(count, 1, width)
             jacobian = np.concatenate([jacobian, last], axis=1)
-        return self.misses(sizes, unknowns, modes, work[0]), jacobian, states[:, -1]
+        if self.learner.fit_intercept and self.learner.class_weights == "balanced":
+            looser = self.respond(mass * averages[:, :WORK], modes.freedom * math.exp(_DIFFERENCE))
+            by_freedom = (self.misses(sizes, unknowns, looser, averages) - misses) / _DIFFERENCE
+            jacobian += by_freedom[..., None] * self._freedom_slopes(averages, averages_by)[:, None]
+        return misses, jacobian, states[:, -1]
+
+    def _freedom_slopes(self, averages: Floats, averages_by: Floats) -> Floats:
+        """Differentiate the log of the `unbalanced_share`, 1 − c push²/power, by each unknown."""
+        push, power = (averages[:, [PUSH, POWER]] @ self.weights).T[..., None]
+        push_by, power_by = (self.weights * averages_by[:, :, [PUSH, POWER]]).transpose(2, 0, 1, 3)
+        share = self.examples.unbalanced_share(push, power)
+        slopes = (share - 1) / share * (2 * push_by / push - power_by / power)
+        return np.asarray(slopes.transpose(1, 0, 2).reshape(len(averages), -1))
 
 
 class RadialPredictor(NodePredictor):

@@ -49,11 +49,7 @@ class Harmonics:
 
 @dataclass(frozen=True, eq=False)
 class RadialModes:
-    """The harmonics' response to the examples.
-
-    `sums` is [point, 4, node]: M × the node's probability × (a, b, γ, E[g] + a m). `freedom` is how much of
-    a whole degree of freedom the intercept's own fluctuation counts for.
-    """
+    """The harmonics' response to the examples. `sums` and `freedom` are those of `NodeStudent.respond`."""
 
     harmonics: Harmonics
     sums: Floats
