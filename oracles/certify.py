@@ -43,6 +43,8 @@ def student_miss(task, student, sizes, states, error):
         signal = (size * averages[2] * gains) ** 2 @ weights * (1 - task.label_noise) / (variances @ weights)
         norm = signal + (size * averages[1] * gains**2 + thermal * gains) / variances @ counts
         misses.append(kappa / math.sqrt(norm) / rule.margin - 1)
+    if rule.fit_intercept:  # whose variance between training sets widens the test field as well
+        thermal += averages[1] / (1e-12 * averages[1] + size * averages[0] ** 2)
     spread = math.sqrt(1 + thermal)
     expected = disagreement(
         overlap / spread,

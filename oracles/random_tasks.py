@@ -45,13 +45,13 @@ def judge(seed, check=True):
     size = alpha * task.n_inputs
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # only the equations are judged
-            error = learning_curve(task, alpha, **options)["error"][0]
+            error = learning_curve(task, alpha, theory="gaussian", **options)["error"][0]
     except ConvergenceError:
         return "did not converge"
     except NotSeparableError:
         if not check or alpha >= capacity_per_feature(task, rule.fit_intercept) * (1 - WRONG):
             return "rightly refused"
-        widest = learning_curve(task, alpha, fit_intercept=rule.fit_intercept)["margin"][0]
+        widest = learning_curve(task, alpha, fit_intercept=rule.fit_intercept, theory="gaussian")["margin"][0]
         return "rightly refused" if widest <= rule.margin else "silently wrong"
     if not check:
         return "converged"

@@ -26,7 +26,9 @@ from svmcurves.labels._labels import TwoClasses
 from svmcurves.losses._classic import Square
 
 MEAN_FIELD_SHARE = "_mean_field_share"  # of the field's variance, the part that moves all fields alike
-INTERCEPT_EFFECT = "_intercept_effect"  # on the error, of an intercept's scatter that the theory leaves out
+INTERCEPT_EFFECT = (
+    "_intercept_effect"  # on the error, of an intercept's scatter, which training does not feel
+)
 LUMP_EFFECT = "_lump_effect"  # on the error, of the scatter's size differing between training sets
 ALONG_EFFECT = "_along_effect"  # on the error, of scatter along the mean weights, which turns nothing
 RARE_SHARE = "_rare_share"  # of ‖w‖², the part from rows so short that most training sets lack them
@@ -77,7 +79,7 @@ def scatter_effect(examples: ExampleModel, fields: Fields, extra: Floats) -> Flo
     rows = np.flatnonzero(matters.repeat(count))
     if len(rows):
         fields = fields.take(rows)
-        effect[matters] = examples.error(_widened(fields, extra[rows])) - examples.error(fields)
+        effect[matters] = examples.error(fields.widened(extra[rows])) - examples.error(fields)
     return effect
 
 
@@ -92,19 +94,6 @@ def lump_effect(examples: ExampleModel, fields: Fields, lump: Floats) -> Floats:
     less = scatter_effect(examples, fields, -lump)
     more = scatter_effect(examples, fields, 2 * lump)
     return np.asarray((2 * less + more) / 3)
-
-
-def _widened(fields: Fields, extra: Floats) -> Fields:
-    own = 1 - fields.overlap**2  # in units of the old variance, as the rest is
-    own = np.maximum(own + extra * fields.kappa**2, 1e-4 * own + 1e-200)
-    spread = np.sqrt(fields.overlap**2 + own)
-    return Fields(
-        fields.kappa / spread,
-        fields.reach / spread,
-        fields.overlap / spread,
-        np.sqrt(own) / spread,
-        fields.response,
-    )
 
 
 class Doubt(NamedTuple):

@@ -45,6 +45,19 @@ class Fields:
     def take(self, rows: Indices | slice) -> "Fields":
         return Fields(*(values[rows] for values in vars(self).values()))
 
+    def widened(self, extra: Floats) -> "Fields":
+        """Return the fields with more variance that is unrelated to the teacher, or with less."""
+        own = self.sine**2  # in units of the old variance, as the rest is
+        own = np.maximum(own + extra * self.kappa**2, 1e-4 * own + 1e-200)
+        spread = np.sqrt(self.overlap**2 + own)
+        return Fields(
+            self.kappa / spread,
+            self.reach / spread,
+            self.overlap / spread,
+            np.sqrt(own) / spread,
+            self.response,
+        )
+
 
 @dataclass(frozen=True)
 class TeacherField:

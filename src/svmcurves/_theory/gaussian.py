@@ -50,6 +50,7 @@ class GaussianPredictor(Predictor):
             self._end = min(_capacity(examples, spectrum, noise), _collapse(examples, spectrum, noise))
             self.student = (BayesStudent if is_bayes else TrainedStudent)(examples, spectrum, noise)
         self.student.peak = interpolation_peak(learner, spectrum)
+        self.student.is_limit = task.n_inputs is None
         super().__init__(task, self.student.examples)
 
     def end(self, largest: float = math.inf) -> float:

@@ -197,7 +197,8 @@ class TrainedStudent(Equations):
         sine = np.sqrt(fields.sine**2 + thermal) / spread
         tested = standard_fields(overlap, sine, (fields.kappa - fields.reach) / spread)
         lump, along = at.scatter_gain * np.array(self.modes.lumps(at.inverse_ridge)) / spread**2
-        columns = self.examples.test_scores(tested) | {
+        shared = self._intercept_variance(sizes, at.averages) / spread**2
+        columns = self.examples.test_scores(tested.widened(shared), shared) | {
             LUMP_EFFECT: lump_effect(self.examples, tested, lump),
             ALONG_EFFECT: scatter_effect(self.examples, tested, -along),
             "overlap": overlap,
@@ -205,12 +206,18 @@ class TrainedStudent(Equations):
             "kappa_tilde": fields.kappa / spread,
             **self.examples.training_scores(fields),
         }
-        if self.learner.fit_intercept:  # its variance is B/(M A²), which these equations leave out
-            variance = at.averages.power / (1e-12 * at.averages.power + sizes * at.averages.stiffness**2)
-            columns[INTERCEPT_EFFECT] = scatter_effect(self.examples, tested, variance / spread**2)
+        if self.learner.fit_intercept:
+            columns[INTERCEPT_EFFECT] = scatter_effect(self.examples, tested, shared)
         if _reports_parts(self.spectrum, every_mode):
             columns |= self._observe_parts(at)
         return columns
+
+    def _intercept_variance(self, sizes: Floats, averages: Averages) -> Floats:
+        """Return B/(M A²), the intercept's variance between training sets. It vanishes with many inputs."""
+        if not self.learner.fit_intercept or self.is_limit:
+            return np.zeros(len(sizes))
+        power = averages.power * self.examples.unbalanced_share(averages.push, averages.power)
+        return np.asarray(power / (1e-12 * power + sizes * averages.stiffness**2))
 
     def _evaluate(self, sizes: Floats, states: Floats) -> _ClassEvaluation:
         scale, odds, susceptibility = np.exp(states[:, :3].T)

@@ -33,6 +33,7 @@ class Equations(ABC):
 
     has_many_unknowns = False  # so that a Jacobian costs many times what the residuals do
     peak = Peak(math.inf, 0.0)
+    is_limit = False  # of many inputs, in which a size is α
 
     @abstractmethod
     def start(self, smallest: float) -> tuple[float, Floats]:
