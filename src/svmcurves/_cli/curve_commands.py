@@ -126,7 +126,7 @@ def simulate(
     import numpy as np
 
     from svmcurves._curves.compare import beside_theory
-    from svmcurves._curves.curve import learning_curve
+    from svmcurves._curves.curve import theory_curve
     from svmcurves._simulate import sweep
     from svmcurves._simulate.sweep import simulated_sizes
 
@@ -138,7 +138,7 @@ def simulate(
     rule = learner.keywords(built)
     if theory or plot:  # the theory's refusals come before the long work
         asked = simulated_sizes(built, **sizes.keywords())
-        predicted = learning_curve(built, n_samples=asked, **rule, **prediction.keywords())
+        predicted = theory_curve(built, n_samples=asked, **rule, **prediction.keywords())
     result = sweep.simulate(built, **sizes.keywords(), **rule, **asdict(trials), **asdict(running))
     summary = result.summary()
     if each_trial:
@@ -150,7 +150,7 @@ def simulate(
     if plot is not None:
         from svmcurves.plot import curve as draw
 
-        curve = learning_curve(
+        curve = theory_curve(
             built,
             n_samples=np.geomspace(min(*asked, max(asked) / 2), max(asked), 12 if task.data else 100),
             **rule,
@@ -210,7 +210,7 @@ def scaling(
     """
     from svmcurves._core import checks
     from svmcurves._curves.compare import finite_size_scaling
-    from svmcurves._curves.curve import learning_curve
+    from svmcurves._curves.curve import theory_curve
     from svmcurves.plot import scaling as draw
 
     output.check(running.store, plot)
@@ -223,10 +223,9 @@ def scaling(
     built = task.build()
     if plot is not None:  # a misspelt quantity must not wait for the trials
         with warnings.catch_warnings(action="ignore"):  # they would be about a size that nobody asked for
-            columns = learning_curve(built, 0.01, **learner.keywords(built), theory="gaussian").to_frame()
-        checks.choice(
-            "--quantity", quantity, columns.columns.difference(["alpha", "n_samples", "residual", "x"])
-        )
+            columns = theory_curve(built, 0.01, **learner.keywords(built), theory="gaussian").keys()
+        unmeasured = {"alpha", "n_samples", "residual", "x", "source", "error_se", "error_sd"}
+        checks.choice("--quantity", quantity, sorted(set(columns) - unmeasured))
     options = learner.keywords(built) | prediction.keywords() | asdict(trials) | asdict(running)
     result = finite_size_scaling(
         built, whole_numbers("DIMENSIONS", dimensions), alpha=alpha, per_feature=per_feature, **options

@@ -147,8 +147,11 @@ class LearnerFlags:
 @dataclass(frozen=True, kw_only=True)
 class TheoryFlags:
     theory_kind: Annotated[
-        Literal["auto", "gaussian", "radial"],
-        flag("`gaussian` is the paper's assumption, and `radial` keeps each example's length exact."),
+        Literal["auto", "gaussian", "radial", "table"],
+        flag(
+            "`gaussian` is the paper's assumption, `radial` keeps each example's length exact, and `table` "
+            "is for `--data`. `auto` also trains students where a theory is in doubt."
+        ),
     ] = "auto"
 
     def keywords(self) -> dict[str, Any]:

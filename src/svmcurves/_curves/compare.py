@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from svmcurves._core import checks
 from svmcurves._core.display import Displayed
 from svmcurves._core.errors import DataError
-from svmcurves._curves.curve import LearningCurve, learning_curve
+from svmcurves._curves.curve import LearningCurve, theory_curve
 from svmcurves._simulate.sweep import simulate, simulated_sizes
 from svmcurves._tasks.spectrum import COUNTLESS
 from svmcurves._tasks.task import Task, check_task, kind_of
@@ -30,8 +30,9 @@ def compare(
 ) -> pd.DataFrame:
     """A simulation's summary with the prediction for each quantity beside it, in `<name>_theory`.
 
-    `theory` and `past_capacity` are `learning_curve`'s, and the other options `simulate`'s. The theory is
-    solved first, so its errors come before the long work.
+    `theory` and `past_capacity` are `learning_curve`'s, and the other options `simulate`'s. The prediction
+    is always a theory's: "auto" only chooses which. It is solved first, so its errors come before the long
+    work.
 
     Example:
         >>> table = compare(Task.polynomial(n_inputs=20), alpha=[10], trials=20)
@@ -41,17 +42,17 @@ def compare(
     """
     learner = {name: options[name] for name in _LEARNER_OPTIONS if name in options}
     sizes = simulated_sizes(check_task(task), alpha, n_samples)
-    curve = learning_curve(task, n_samples=sizes, theory=theory, past_capacity=past_capacity, **learner)
+    curve = theory_curve(task, n_samples=sizes, theory=theory, past_capacity=past_capacity, **learner)
     return beside_theory(simulate(task, n_samples=sizes, **options).summary(), curve)
 
 
 def beside_theory(summary: pd.DataFrame, curve: LearningCurve) -> pd.DataFrame:
     """Put the curve, which is at the summary's sizes, beside each of its means."""
-    theory = curve.to_frame()
     table = summary.copy()
-    for name in theory.columns:
-        if f"{name}_se" in table:
-            table.insert(table.columns.get_loc(f"{name}_se") + 1, f"{name}_theory", theory[name])
+    for name in curve:
+        last = name if name == "error_sd" else f"{name}_se"
+        if last in table:
+            table.insert(table.columns.get_loc(last) + 1, f"{name}_theory", curve[name])
     return table
 
 
@@ -73,7 +74,7 @@ class Scaling(Displayed):
         """
         table = self._table
         fits = []
-        for name in (column.removesuffix("_theory") for column in table if column.endswith("_theory")):
+        for name in (name for name in table if f"{name}_theory" in table and f"{name}_se" in table):
             gaps = (table[name] - table[f"{name}_theory"]).to_numpy()
             errors = table[f"{name}_se"].to_numpy()
             if not (np.isfinite(gaps).all() and (errors > 1e-12).all()):

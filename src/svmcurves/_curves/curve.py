@@ -13,12 +13,12 @@ from svmcurves._core import checks
 from svmcurves._core.display import Displayed
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
+from svmcurves._curves.answers import SIMULATION, Answers
 from svmcurves._tasks.blocks import GaussianBlocks
 from svmcurves._tasks.columns import in_order, unshown
 from svmcurves._tasks.learner import Learner, make_learner
-from svmcurves._tasks.task import Task, check_task, is_regression, kind_of, training_sizes
+from svmcurves._tasks.task import Task, check_task, kind_of, training_sizes
 from svmcurves._theory.choice import make_predictor
-from svmcurves._theory.doubts import warn_of_caveats
 from svmcurves._theory.predictor import NORMS, OVERLAPS
 from svmcurves.losses import Loss
 
@@ -33,7 +33,9 @@ class LearningCurve(Displayed):
     """A predicted learning curve. `curve["error"]` gives one column as an array, and `list(curve)` their
     names.
 
-    `theory` is the one that was used: "gaussian", "radial", or "table" for a task from data.
+    `theory` is the one that covers the task: "gaussian", "radial", or "table" for a task from data. It is
+    "simulation" if none does. The column `source` says which answered at each size, and `error_se` is the
+    standard error of a simulated one. `error_sd` is the error's standard deviation between training sets.
     """
 
     task: Task
@@ -44,9 +46,12 @@ class LearningCurve(Displayed):
     fit_intercept: bool = False
     theory: str = "gaussian"
     class_weight: Mapping[Any, float] | str | None = None
+    _asked: tuple[str, int | None] = ("auto", None)  # the theory that was asked for, and the trials' seed
 
     def __getitem__(self, column: str) -> Floats:
-        if column in self._columns:
+        if column == "error_sd":
+            return self._spreads.copy()
+        if column in self:
             return self._columns[column].copy()
         if match := re.fullmatch(r"(norm|overlap)_([1-9]\d*)", str(column)):
             norms, overlaps = self._by_mode
@@ -56,23 +61,23 @@ class LearningCurve(Displayed):
         raise _NoColumnError(f"The curve has no column {column!r}. Its columns are {', '.join(self)}.")
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
+        return (name for name in self._columns if not name.startswith("_"))
 
     def __contains__(self, column: object) -> bool:
-        return column in self._columns
+        return column in self.keys()
 
     def __len__(self) -> int:
-        return len(self._columns)
+        return len(self.keys())
 
     def keys(self) -> list[str]:
         """The columns' names."""
-        return list(self)
+        return [*iter(self)]
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each training size, in the order given."""
         import pandas as pd
 
-        return pd.DataFrame(dict(self._columns))
+        return pd.DataFrame({name: self[name] for name in self})
 
     def modes(self) -> "pd.DataFrame":
         """The `norm` and `overlap` in each `mode` (a block, or a degree) at each size, however many there
@@ -89,6 +94,18 @@ class LearningCurve(Displayed):
         numbers = np.tile(np.arange(1, len(norms) + 1), norms.shape[1])
         return pd.DataFrame(sizes | {"mode": numbers, "norm": norms.T.ravel(), "overlap": overlaps.T.ravel()})
 
+    @property
+    def _sizes(self) -> Floats:
+        return self._columns.get("n_samples", self._columns["alpha"])
+
+    @cached_property
+    def _spreads(self) -> Floats:
+        """They take several times as long as the curve itself, so they wait to be asked for."""
+        spreads = self._columns["error_sd"].copy()
+        if (missing := np.isnan(spreads) & np.isfinite(self["error"])).any():
+            spreads[missing] = Answers(self.task, self._rule, *self._asked).spreads(self._sizes[missing])
+        return spreads
+
     @cached_property
     def _by_mode(self) -> Floats:
         """The norms and overlaps, as [norm or overlap, mode, size].
@@ -100,7 +117,7 @@ class LearningCurve(Displayed):
             return np.array([[self[f"{name}_{k + 1}"] for k in range(count)] for name in ("norm", "overlap")])
         predictor = make_predictor(self.task, self._rule, "gaussian")
         predictor.every_mode = True
-        found = predictor.predict(self._columns.get("n_samples", self["alpha"]), nan_past_capacity=True)
+        found = predictor.predict(self._sizes, nan_past_capacity=True)
         return np.array([found.get(name, []) for name in (NORMS, OVERLAPS)])
 
     @property
@@ -110,13 +127,20 @@ class LearningCurve(Displayed):
         )
 
     def _shown(self) -> tuple[str, Any]:
-        text = f"Learning curve ({self.theory} theory) of {self._rule}\n{self.task!r}"
+        import pandas as pd
+
+        source = SIMULATION if self.theory == SIMULATION else f"{self.theory} theory"
+        text = f"Learning curve ({source}) of {self._rule}\n{self.task!r}"
         hidden = ["residual", "kappa_tilde", "x", *unshown(self.task, self._rule)]
+        if SIMULATION not in self["source"]:
+            hidden += ["source", "error_se"]
         if self.C is None:
             hidden += ["train_error", "train_loss"]
         if "norm_1" not in self and isinstance(kind_of(self.task), GaussianBlocks):
             text += "\nFor each mode's norm and overlap, call modes()."
-        return text, self.to_frame().drop(columns=hidden, errors="ignore").dropna(axis=1, how="all")
+        return text, pd.DataFrame(columns_of(self)).drop(columns=hidden, errors="ignore").dropna(
+            axis=1, how="all"
+        )
 
 
 class _NoColumnError(KeyError):
@@ -126,8 +150,8 @@ class _NoColumnError(KeyError):
 
 
 def columns_of(curve: LearningCurve) -> Mapping[str, Floats]:
-    """Return the curve's columns without loading pandas."""
-    return curve._columns
+    """Return the curve's columns without loading pandas, and without the costly `error_sd`."""
+    return {name: curve[name] for name in curve if name != "error_sd"}
 
 
 def learning_curve(
@@ -142,6 +166,7 @@ def learning_curve(
     class_weight: Mapping[Any, float] | str | None = None,
     theory: str = "auto",
     past_capacity: str = "raise",
+    seed: int = 0,
 ) -> LearningCurve:
     """Predict the test error and the order parameters with the replica method.
 
@@ -159,9 +184,11 @@ def learning_curve(
         fit_intercept: Give the student an unpenalized intercept.
         class_weight: A factor on each class's loss, as in {1: 4, -1: 1}, or with a table's own labels.
             "balanced" gives both classes the same total weight.
-        theory: "gaussian" is the paper's assumption, and "radial" keeps each example's length exact.
-            "auto" is the most accurate one that covers the task and the learner.
+        theory: "gaussian" is the paper's assumption, "radial" keeps each example's length exact, and "table"
+            is for a task from data. "auto" takes the most accurate one, and trains students at the sizes
+            where that doubts itself or costs more. A named theory never trains any.
         past_capacity: "raise", or "nan" for NaN at the sizes where the learner finds no student.
+        seed: For those students' trials, as in `simulate`.
 
     Raises:
         NotSeparableError: A size is past the capacity of the hard margin or the version space.
@@ -173,18 +200,52 @@ def learning_curve(
         [0.23, 0.14, 0.09]
     """
     rule = make_learner(check_task(task), learner, C, margin, fit_intercept, class_weight)
+    answers = Answers(task, rule, theory, checks.integer("seed", seed, 0))
+    curve = _curve(answers, theory, alpha, n_samples, past_capacity)
+    answers.warn()
+    return curve
+
+
+def theory_curve(
+    task: Task,
+    alpha: ArrayLike | None = None,
+    *,
+    n_samples: ArrayLike | None = None,
+    theory: str = "auto",
+    past_capacity: str = "raise",
+    **learner: Any,
+) -> LearningCurve:
+    """Return the curve of a theory alone, for setting beside a simulation. "auto" only chooses which."""
+    answers = Answers(task, make_learner(check_task(task), **learner), theory, seed=None)
+    curve = _curve(answers, theory, alpha, n_samples, past_capacity)
+    answers.warn()
+    return curve
+
+
+def _curve(
+    answers: Answers, theory: str, alpha: ArrayLike | None, n_samples: ArrayLike | None, past_capacity: str
+) -> LearningCurve:
+    task = answers.task
+    rule = answers.learner
     alphas, sizes = training_sizes(task, alpha, n_samples)
     if len(sizes) > MAX_POINTS:
         raise DataError(
             f"A curve takes at most {MAX_POINTS:,} values of alpha or n_samples, not {len(sizes):,}."
         )
-    columns = {"alpha": alphas} if task.n_inputs is None else {"alpha": alphas, "n_samples": sizes}
     nan = checks.choice("past_capacity", past_capacity, ("raise", "nan")) == "nan"
-    predictor = make_predictor(task, rule, theory)
-    found = predictor.predict(sizes, nan_past_capacity=nan)
-    warn_of_caveats(predictor, sizes, found)
-    names = in_order(found, has_real_labels=is_regression(task))
-    columns |= {name: found[name] for name in names if not name.startswith("_")}
+    found = answers.at(sizes, nan_past_capacity=nan)
+    last = ["source", "error_se", "error_sd"]
+    names = in_order([name for name in found if name not in last], task)
+    columns = {"alpha": alphas} if task.n_inputs is None else {"alpha": alphas, "n_samples": sizes}
+    columns |= {name: found[name] for name in (*names, *last)}
     return LearningCurve(
-        task, rule.given, rule.C, columns, rule.margin, rule.fit_intercept, predictor.name, rule.class_weight
+        task=task,
+        learner=rule.given,
+        C=rule.C,
+        _columns=columns,
+        margin=rule.margin,
+        fit_intercept=rule.fit_intercept,
+        theory=answers.name,
+        class_weight=rule.class_weight,
+        _asked=(theory, answers.seed),
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cbook import is_math_text, normalize_kwargs
 from matplotlib.lines import Line2D
@@ -14,7 +15,7 @@ from matplotlib.scale import get_scale_names
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
-from svmcurves._curves.curve import LearningCurve
+from svmcurves._curves.curve import LearningCurve, columns_of
 
 if TYPE_CHECKING:
     from svmcurves._curves.compare import Scaling
@@ -110,7 +111,7 @@ def curve(
 def _line_and_means(theory: Any, simulation: Any, x: str, quantity: str) -> tuple[Any, Any]:
     """Return the table of each. Means with standard errors are never drawn as a theory."""
     line = None if theory is None else _table(theory, x, quantity)
-    if line is not None and f"{quantity}_se" in line:
+    if line is not None and f"{quantity}_se" in line and "source" not in line:
         simulation = line if simulation is None else simulation
         line = line.assign(**{quantity: line[f"{quantity}_theory"]}) if f"{quantity}_theory" in line else None
     if simulation is None and line is not None and line[quantity].isna().all():
@@ -214,9 +215,9 @@ def new_axes() -> Axes:
 def _table(result: Any, *columns: str) -> Any:
     table = result
     if hasattr(result, "task"):
-        table = result.summary() if hasattr(result, "summary") else result.to_frame()
-        if isinstance(result, LearningCurve) and columns[1].startswith(("norm_", "overlap_")):
-            with suppress(KeyError):  # modes past 32 have no column in the frame
+        table = pd.DataFrame(columns_of(result)) if isinstance(result, LearningCurve) else result.summary()
+        if isinstance(result, LearningCurve) and columns[1] not in table:
+            with suppress(KeyError):  # the spread, and modes past 32, are computed when asked for
                 table[columns[1]] = result[columns[1]]
     if absent := [name for name in columns if name not in table]:
         raise DataError(f"The result has no column {absent[0]!r}. Its columns are {', '.join(table)}.")

@@ -9,18 +9,23 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
 from svmcurves._core import checks
-from svmcurves._core.errors import ConvergenceError, DataError
+from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._core.types import Floats
+from svmcurves._curves.answers import SIMULATION, Answers
 from svmcurves._tasks.learner import Learner, checked_learner, make_learner
 from svmcurves._tasks.task import Task, check_task, is_regression, kind_of, training_sizes
 from svmcurves._theory.choice import make_predictor
-from svmcurves._theory.doubts import warn_of_capacity, warn_of_caveats
+from svmcurves._theory.doubts import capacity_caveats
 from svmcurves._theory.predictor import Predictor
 from svmcurves.losses import Loss
 from svmcurves.losses._classic import HardMargin
 
 _WEAKEST_MODE = 1e-12  # of the whole spectrum, down to which a search for C looks
 _SCAN_STEP = math.log(10) / 12  # a dip of double descent spans several such steps
+_TRAINED_STEP = math.log(10) / 2  # between the settings that are tried on trained students
+_TRAINED_DECADES = 4  # of C on either side of its natural size; beyond them the error is flat
+_CLOSE_SIZES = 1.2  # a ratio within which trained students' noise hides the curve's bend
+_FIRST_TRAINED_SIZE = 32
 _SCAN_BLOCK = 24  # steps solved at once, which span two decades
 
 
@@ -41,7 +46,8 @@ def capacity(task: Task, *, fit_intercept: bool = False, theory: str = "auto") -
     if kind_of(task).labelled_rows() is not None:
         raise DataError("A table's capacity has no equation. Use learning_curve with past_capacity='nan'.")
     found = predictor.capacity()
-    warn_of_capacity(predictor, found)
+    for caveat in capacity_caveats(predictor, found):
+        warnings.warn(caveat, stacklevel=2)
     return found
 
 
@@ -55,11 +61,13 @@ def samples_needed(
     fit_intercept: bool = False,
     class_weight: Mapping[Any, float] | str | None = None,
     theory: str = "auto",
+    seed: int = 0,
 ) -> int:
     """The fewest training examples with which the predicted test error is at most `error`.
 
     With real labels that is the mean squared error. A curve that rises again later (double descent) may pass
-    the target a second time. The options are those of `learning_curve`.
+    the target a second time. The options are those of `learning_curve`. Where the theory doubts its answer,
+    trained students give it instead, to within their noise.
 
     Raises:
         DataError: The target lies below the learner's error floor. The message gives the floor.
@@ -71,9 +79,28 @@ def samples_needed(
     """
     target = checks.number("error", error, 0, math.inf if is_regression(check_task(task)) else 0.5)
     kind_of(task).input_count("A number of examples")
-    predictor = make_predictor(
-        task, make_learner(task, learner, C, margin, fit_intercept, class_weight), theory
-    )
+    rule = make_learner(task, learner, C, margin, fit_intercept, class_weight)
+    answers = Answers(task, rule, theory, checks.integer("seed", seed, 0))
+    size = float(_FIRST_TRAINED_SIZE)
+    shortfall = None
+    is_trained = answers.prefers_training(_SCAN_BLOCK)
+    if not is_trained:
+        assert answers.predictor is not None
+        size, shortfall = _predicted_size(answers.predictor, target)
+        is_trained = answers.at(np.array([size]), nan_past_capacity=True)["source"][0] == SIMULATION
+    if is_trained:
+        size, shortfall = _trained_size(answers, target, size)
+    answers.warn()
+    if shortfall is not None:
+        raise DataError(
+            f"error={target:g} lies below the error floor: the lowest that {learner} reaches {shortfall}. "
+            "Raise the target, or change the learner."
+        )
+    return int(size)
+
+
+def _predicted_size(predictor: Predictor, target: float) -> tuple[float, str | None]:
+    """Return the first size on target; or else the best size, and what falls short there."""
 
     def excess(size: float) -> float:
         return _error(predictor, size) - target
@@ -85,19 +112,46 @@ def samples_needed(
             crossing = float(brentq(excess, before, size, xtol=1e-6, rtol=1e-12)) if before else size
             needed = math.ceil(crossing)
             if needed <= size or excess(needed) <= 0:  # a narrow dip may hold no whole number
-                warn_of_caveats(predictor, np.array([float(needed)]))
-                return needed
+                return needed, None
         else:
             before = size
         lowest = min(lowest, (found, size))
-    warn_of_caveats(predictor, np.array([lowest[1]]))
     reach = f"with up to {before:.3g} examples"
     if math.isfinite(end := predictor.capacity(before)):
         reach = f"before its capacity of {end:.6g} examples"
-    raise DataError(
-        f"error={target:g} lies below the error floor: the lowest that {learner} reaches {reach} is "
-        f"{lowest[0]:.4g}. Raise the target, or change the learner."
-    )
+    return lowest[1], f"{reach} is {lowest[0]:.4g}"
+
+
+def _trained_size(answers: Answers, target: float, start: float) -> tuple[float, str | None]:
+    """Do the same on trained students: halve or double the size until the target is passed, then bisect."""
+    most = kind_of(answers.task).most_examples
+    errors: dict[int, float] = {}
+
+    def is_met(size: int) -> bool:
+        if size not in errors:
+            errors[size] = float(answers.at(np.array([float(size)]), nan_past_capacity=True)["error"][0])
+        return errors[size] <= target
+
+    high = int(max(min(start, most), 1))
+    while not is_met(high) and math.isnan(errors[high]) and high > 1:  # past the capacity
+        high //= 2
+    while not is_met(high):
+        larger = int(min(2 * high, most))
+        if larger == high or math.isnan(errors[high]) or not answers.can_train(np.array([larger]))[0]:
+            lowest = np.fmin.reduce(list(errors.values()))
+            return high, f"in trials with up to {high:,} examples is {lowest:.4g}"
+        high = larger
+    low = high
+    while is_met(low):
+        if low <= 2:  # fewer examples need not hold both classes
+            return low, None
+        high = low
+        low //= 2
+    while high > max(_CLOSE_SIZES * low, low + 1):
+        middle = max(round(math.sqrt(low * high)), low + 1)
+        low, high = (low, middle) if is_met(middle) else (middle, high)
+    share = (errors[low] - target) / (errors[low] - errors[high])
+    return math.ceil(low + (high - low) * share) if math.isfinite(share) else high, None
 
 
 def _scan(predictor: Predictor) -> Iterator[tuple[float, float]]:
@@ -147,11 +201,13 @@ def best_C(
     fit_intercept: bool = False,
     class_weight: Mapping[Any, float] | str | None = None,
     theory: str = "auto",
+    seed: int = 0,
 ) -> tuple[float, float]:
     """The C with the lowest predicted test error at one training size, and that error.
 
     The search covers 1e-7 to 1e7 times 1/E‖φ‖², and wider for a spectrum that is wide. Where the error
-    keeps falling towards an end of that range, a value near the end is returned with a warning.
+    keeps falling towards an end of that range, a value near the end is returned with a warning. Where
+    the theory doubts its answer, trained students choose among powers of √10.
 
     Example:
         >>> noisy = Task.polynomial(n_inputs=30, teacher=(0.5, 0.5), label_flip=0.1)
@@ -162,19 +218,17 @@ def best_C(
     size = _one_size(task, alpha, n_samples)
     if isinstance(Learner.of(checked_learner(task, learner)).loss, HardMargin):
         raise DataError(f"learner={learner!r} has no C. Use a loss, such as 'hinge'.")
-    spectrum = kind_of(task).spectrum(centred=checks.flag("fit_intercept", fit_intercept))
-    powers = spectrum.variances * spectrum.multiplicities
-    weakest = max(powers.min(), _WEAKEST_MODE * powers.sum())
+    total, weakest = kind_of(task).power_range(centred=checks.flag("fit_intercept", fit_intercept))
     units = _units_of_C(task)
 
-    def predictor(C: float) -> Predictor:
-        return make_predictor(task, make_learner(task, learner, C, 0.0, fit_intercept, class_weight), theory)
+    def answers(C: float) -> Answers:
+        rule = make_learner(task, learner, C, 0.0, fit_intercept, class_weight)
+        return Answers(task, rule, theory, checks.integer("seed", seed, 0))
 
-    low = 1e-7 * units.min() / powers.sum()
-    high = 1e7 * units.max() / weakest
-    best, error = _minimize("C", lambda C: _error(predictor(C), size), low, high)
-    warn_of_caveats(predictor(best), np.array([size]))
-    return best, error
+    natural = units.prod() ** 0.5 / total
+    reach = 10.0**_TRAINED_DECADES
+    bounds = 1e-7 * units.min() / total, 1e7 * units.max() / max(weakest, _WEAKEST_MODE * total)
+    return _best("C", answers, size, bounds, (natural / reach, natural * reach))
 
 
 def best_mapping(
@@ -187,6 +241,7 @@ def best_mapping(
     fit_intercept: bool = False,
     class_weight: Mapping[Any, float] | str | None = None,
     theory: str = "auto",
+    seed: int = 0,
 ) -> tuple[float, float]:
     """The normalizing factor a with the lowest predicted test error at one size, and that error.
 
@@ -206,18 +261,50 @@ def best_mapping(
         )
     unit = 1 / math.sqrt(kind_of(task).input_count("best_mapping"))
 
-    def predictor(factor: float) -> Predictor:
-        return make_predictor(
-            task.with_mapping(factor),
-            make_learner(task, learner, C, 0.0, fit_intercept, class_weight),
-            theory,
-        )
+    def answers(factor: float) -> Answers:
+        rule = make_learner(task, learner, C, 0.0, fit_intercept, class_weight)
+        return Answers(task.with_mapping(factor), rule, theory, checks.integer("seed", seed, 0))
 
-    best, error = _minimize(
-        "mapping", lambda factor: _error(predictor(factor), size), 1e-4 * unit, 1e3 * unit
-    )
-    warn_of_caveats(predictor(best), np.array([size]))
-    return best, error
+    return _best("mapping", answers, size, (1e-4 * unit, 1e3 * unit), (1e-2 * unit, 1e2 * unit))
+
+
+def _best(
+    name: str,
+    answers_at: Callable[[float], Answers],
+    size: float,
+    bounds: tuple[float, float],
+    trained_bounds: tuple[float, float],
+) -> tuple[float, float]:
+    """Search on the theory, which is smooth, and then check its answer."""
+    sizes = np.array([size])
+
+    def predicted(value: float) -> float:
+        predictor = answers_at(value).predictor
+        assert predictor is not None
+        return _error(predictor, size)
+
+    def checked(log: float) -> float:
+        try:
+            return float(answers_at(math.exp(log)).at(sizes)["error"][0])
+        except (ConvergenceError, DataError, NotSeparableError):  # at an extreme, which is then no candidate
+            return math.inf
+
+    low, high = (math.log(bound) for bound in trained_bounds)
+    logs = np.arange(low, high + _TRAINED_STEP, 2 * _TRAINED_STEP).tolist()
+    if not answers_at(math.exp(logs[len(logs) // 2])).prefers_training(len(logs)):
+        best, error, caveats = _minimize(name, predicted, *bounds)
+        answers = answers_at(best)
+        if answers.at(sizes)["source"][0] != SIMULATION:
+            for caveat in (*caveats, *answers.caveats):
+                warnings.warn(caveat, stacklevel=3)
+            return best, error
+        logs.append(math.log(best))
+    # All settings meet the same training sets, so their differences have little noise.
+    errors = {log: checked(log) for log in logs}
+    middle = min(errors, key=errors.__getitem__)
+    errors |= {log: checked(log) for log in (middle - _TRAINED_STEP, middle + _TRAINED_STEP)}
+    best = math.exp(min(errors, key=errors.__getitem__))
+    return best, float(answers_at(best).at(sizes)["error"][0])
 
 
 def _units_of_C(task: Task) -> Floats:
@@ -237,8 +324,13 @@ def _error(predictor: Predictor, size: float) -> float:
     return float(predictor.predict(np.array([size]))["error"][0])
 
 
-def _minimize(name: str, error_at: Callable[[float], float], low: float, high: float) -> tuple[float, float]:
-    """Scan the range, since the error has plateaus and may have two dips, and then use Brent's method."""
+def _minimize(
+    name: str, error_at: Callable[[float], float], low: float, high: float
+) -> tuple[float, float, list[str]]:
+    """Return the best value, its error, and any caveat.
+
+    It scans the range, since the error has plateaus and may have two dips, and then uses Brent's method.
+    """
     logs = np.linspace(math.log(low), math.log(high), min(math.ceil(2 * math.log10(high / low)), 60) + 1)
     errors = np.full(len(logs), np.inf)
     for at, log in enumerate(logs):
@@ -255,10 +347,9 @@ def _minimize(name: str, error_at: Callable[[float], float], low: float, high: f
     log, error = (found.x, found.fun) if found.fun < errors[best] else (logs[best], errors[best])
     for end, direction in ((errors[0], "smaller"), (errors[-1], "larger")):
         if end <= error * (1 + 1e-6):
-            warnings.warn(
-                f"The error has no dip in {name}: any {direction} value than {math.exp(log):.3g} "
-                "does about as well.",
-                stacklevel=3,
+            caveat = (
+                f"The error has no dip in {name}: any {direction} value than {math.exp(log):.3g} does about "
+                "as well."
             )
-            break
-    return math.exp(log), float(error)
+            return math.exp(log), float(error), [caveat]
+    return math.exp(log), float(error), []

@@ -15,7 +15,7 @@ from svmcurves._simulate.store import DamagedSweepError, Trial, TrialStore
 from svmcurves._simulate.trial import Setting
 from svmcurves._tasks.columns import in_order, unshown
 from svmcurves._tasks.learner import Learner
-from svmcurves._tasks.task import Task, is_regression, kind_of
+from svmcurves._tasks.task import Task, kind_of
 from svmcurves.losses import Loss
 
 
@@ -56,9 +56,7 @@ class Sweep(Displayed):
     def _shown(self) -> tuple[str, pd.DataFrame]:
         assert self._rule is not None
         hidden = unshown(self.task, self._rule)
-        error, *others = (
-            name for name in in_order([], has_real_labels=is_regression(self.task)) if name not in hidden
-        )
+        error, *others = (name for name in in_order([], self.task) if name not in hidden)
         names = ["alpha", "n_samples", error, f"{error}_se", *others, "trials", "failed"]
         text = f"Means of simulated trials of {self._rule}; summary() has more columns\n{self.task!r}"
         return text, self.summary()[names].dropna(axis=1, how="all")
@@ -71,7 +69,7 @@ def make_sweep(setting: Setting, trials: Iterable[Trial]) -> Sweep:
     if FIRST_SIGN in frame:
         _align_classes(frame, task)
     parts = [name for prefix in ("norm_", "overlap_") for name in frame.columns if name.startswith(prefix)]
-    names = in_order([*parts, "duality_gap", "failure"], has_real_labels=is_regression(task))
+    names = in_order([*parts, "duality_gap", "failure"], task)
     frame = frame.reindex(columns=["n_samples", "trial", *names])
     frame.insert(0, "alpha", frame["n_samples"] / task.n_inputs)
     return Sweep(

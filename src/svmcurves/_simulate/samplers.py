@@ -39,6 +39,7 @@ from svmcurves.labels._labels import TwoClasses
 
 # A table shares its stored trials with its copy with swapped labels, so a trial notes which it had.
 FIRST_SIGN = "first_sign"
+TEST_VARIANCE = "test_variance"  # that a finite test set adds to a trial's error
 
 _TEST_POINTS = 3000  # they measure an error to 0.01 or better
 _MOST_TEST_ROWS = 10_000  # their noise is then below that of the training sets

@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError, SVMCurvesError
 from svmcurves._core.records import FINGERPRINT, digest
-from svmcurves._simulate.samplers import dimensions_of, draw_sampler
+from svmcurves._simulate.samplers import TEST_VARIANCE, dimensions_of, draw_sampler
 from svmcurves._simulate.store import Trial
 from svmcurves._simulate.students import train, uses_svm_solver
 from svmcurves._tasks.learner import Learner, Rule
@@ -208,6 +208,14 @@ def run_trial(setting: Setting, n_samples: int, number: int) -> Trial:
         measured["margin"] = margin / student.norm if student.norm else math.inf
         measured["kappa_tilde"] = margin / spread if student.norm else math.inf
     return trial | measured | trained
+
+
+def error_spread(trials: Sequence[Trial]) -> float:
+    """Return the error's standard deviation between training sets, without the noise of the test sets."""
+    if len(trials) < 2:
+        return math.nan
+    noise = np.nan_to_num([trial.get(TEST_VARIANCE, 0.0) for trial in trials]).mean()
+    return math.sqrt(max(np.var([trial["error"] for trial in trials], ddof=1) - noise, 0))
 
 
 def may_succeed_later(trial: Trial) -> bool:

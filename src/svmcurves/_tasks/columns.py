@@ -11,8 +11,9 @@ CLASS_COLUMNS = [*_OF_MARGINS, *OF_CLASSES]
 REAL_COLUMNS = ["error", "mse", "excess_mse", "train_mse", "sv_fraction", "train_loss"]  # `error` is `mse`
 
 
-def in_order(names: Iterable[str], *, has_real_labels: bool) -> list[str]:
+def in_order(names: Iterable[str], task: Task) -> list[str]:
     """List the columns that all results have, and then the other `names`. Each class's results come last."""
+    has_real_labels = is_regression(task)
     leading = REAL_COLUMNS if has_real_labels else _OF_MARGINS
     last = [] if has_real_labels else OF_CLASSES
     return [*leading, *(name for name in names if name not in (*leading, *last)), *last]

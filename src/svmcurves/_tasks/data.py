@@ -31,6 +31,7 @@ from svmcurves.kernels._stored import kernel_from_store, store_record
 
 _FEWEST_ROWS = 10  # they must make a training set and a test set
 _LARGEST_LABEL = 1e50  # so that fourth powers stay finite
+_SAMPLED_ROWS = 1000  # their spectrum takes a fifth of a second
 _MOST_REPEATS = 0.02  # of the rows
 
 _MOST_MATRIX_ROWS = 10_000  # their kernel matrix takes 800 MB
@@ -182,8 +183,19 @@ class DataSet(Kind):
     def require_finite_features(self) -> None:
         require_series(self.kernel)
 
+    def power_range(self, *, centred: bool) -> tuple[float, float]:
+        """Judge by a sample of the rows, since the whole spectrum costs the cube of their number."""
+        rows = self.labelled_rows()
+        step = math.ceil(self.n_rows / _SAMPLED_ROWS)
+        variances, _ = RowFeatures.of(rows.X[::step], rows.kernel).modes(rows.labels[::step], centred=centred)
+        return float(variances.sum()), float(variances.min())
+
+    @property
+    def most_examples(self) -> float:
+        return self.n_rows - 1
+
     def check_sizes(self, sizes: Floats) -> None:
-        if sizes.max().round() >= self.n_rows:
+        if sizes.max().round() > self.most_examples:
             raise DataError(
                 f"A training set is a subset of the {self.n_rows:,} rows, and some must be left to test on, "
                 f"so {sizes.max():,.0f} examples are too many. For sizes beyond the table, use forecast."

@@ -77,6 +77,17 @@ class Kind(ABC):
     def spectrum(self, *, centred: bool = False) -> Spectrum:
         """With an intercept the features' means do not matter, so `centred` leaves them out."""
 
+    def power_range(self, *, centred: bool) -> tuple[float, float]:
+        """Return the mean K(x, x), and the weakest block's part of it."""
+        spectrum = self.spectrum(centred=centred)
+        powers = spectrum.variances * spectrum.multiplicities
+        return float(powers.sum()), float(powers.min())
+
+    @property
+    def most_examples(self) -> float:
+        """The largest training set that the task can supply."""
+        return math.inf
+
     def as_blocks(self) -> "Kind":
         """Return the paper's approximation, as `GaussianBlocks`."""
         raise DataError("This task has no teacher, so the paper's model of blocks does not apply.")

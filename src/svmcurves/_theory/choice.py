@@ -16,7 +16,7 @@ from svmcurves._theory.predictor import Predictor
 from svmcurves._theory.radial import radial_predictor
 from svmcurves._theory.table import TablePredictor
 
-THEORIES = ("auto", "gaussian", "radial")
+THEORIES = ("auto", "gaussian", "radial", "table")
 _NO_RIDGE = 1e12  # C × the weakest block's power that stands for infinity
 
 
@@ -31,11 +31,13 @@ def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
             "Use another learner."
         )
     if (rows := kind.labelled_rows()) is not None:
-        if theory != "auto":
+        if theory not in ("auto", "table"):
             raise DataError(
                 f"theory={theory!r} needs a teacher, and a task from data has none. Leave it out."
             )
         return TablePredictor(task, learner, rows)
+    if theory == "table":
+        raise DataError("theory='table' is for a task from Task.from_data. Leave it out.")
     if math.inf == learner.C:
         # The ridge is then far below every mode. Only at the peak of the curve does it leave 0.001.
         spectrum = kind.spectrum(centred=learner.fit_intercept)

@@ -70,7 +70,7 @@ class ClassExamples(ExampleModel):
         if self.learner.class_weights != "balanced":
             return super().unbalanced_share(push, power)
         between = push**2 / (4 * self.shares.prod())
-        return np.maximum(1 - between / (power + 1e-300), _LEAST_UNBALANCED)
+        return np.asarray(np.maximum(1 - between / (power + 1e-300), _LEAST_UNBALANCED))
 
     def trivial_scores(self) -> dict[str, float]:
         """Score a student that always names the heavier class, whose margin is then 1."""

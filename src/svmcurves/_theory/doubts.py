@@ -1,22 +1,19 @@
-"""How far a predicted error may be from that of real students, and the warnings that say why.
+"""How far a predicted error may be from that of real students, and why.
 
 A theory reports symptoms of its assumptions failing, as hidden columns. They are weighed into doubts, each
 with a size at each point of a curve. Where their sum passes 1, the error may be off by 0.03, or a mean
-squared error by a tenth. The factors and powers were fitted to simulations of 4,600 random cases, with a
-silent miss costing as much as seven needless warnings. `benchmarks/silent_failures.py` checks them.
-
-The warnings point at the line that called the public function.
+squared error by a tenth. The factors and powers were fitted to simulations of random cases, and
+`benchmarks/wrong_answers.py` checks them.
 """
 
 import math
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from svmcurves._core.quadrature import normal_density
-from svmcurves._core.types import Floats
+from svmcurves._core.types import Floats, Mask
 from svmcurves._tasks.kind import Regime
 from svmcurves._tasks.learner import Rule
 from svmcurves._tasks.task import is_regression, kind_of, labels_of
@@ -26,6 +23,7 @@ from svmcurves.labels._labels import TwoClasses
 from svmcurves.losses._classic import Square
 
 MEAN_FIELD_SHARE = "_mean_field_share"  # of the field's variance, the part that moves all fields alike
+TAUGHT_SHARE = "_taught_share"  # the same, of the mean field that differs between teachers
 INTERCEPT_EFFECT = (
     "_intercept_effect"  # on the error, of an intercept's scatter, which training does not feel
 )
@@ -41,7 +39,9 @@ AXIS_LEFT_OUT = "_axis_left_out"  # the weight of the plain radial theory, where
 
 _NEGLIGIBLE = 0.02  # of the field's variance; less moves no error by a tenth of what warrants a warning
 
-_MOST_MISS = 0.03  # in the error; a doubt of 1 stands for a miss of this size
+MOST_MISS = 0.03  # in the error; a doubt of 1 stands for a miss of this size
+MOST_RELATIVE_MISS = 0.1  # the same, for a mean squared error
+_CERTAIN = 10.0  # the doubt of what the equations leave out altogether
 
 _INTERCEPT = "the intercept, or a nearly constant feature, differs widely between training sets"
 _BALANCED = "balanced weights follow each training set's own counts, and the theory takes the true shares"
@@ -54,6 +54,15 @@ _REPEATS = "points of the hypercube repeat, which the theory ignores"
 _LINEAR_TEACHER = "the theory leaves out that a mostly linear teacher's labels go with its field's powers"
 _FEW_SUPPORT = "a student has only a few support vectors, and the theory assumes many"
 _PEAK = "the examples are about as few as the modes that they fix, as at an interpolation peak"
+_NARROW = (
+    "the kernel is so narrow that a few neighbours decide each field, and the theory takes it as Gaussian"
+)
+_WIDE = "the kernel is so wide that its nonlinear part is lost in rounding"
+_WEAK_MODES = "a student would learn weak modes that the theory omits"
+_NO_INTERCEPT = (
+    "with a threshold and no intercept, a real student uses the nearly constant |x|² as its intercept, "
+    "which the Gaussian theory ignores"
+)
 
 _MOST_NEIGHBOUR_SHARE = 0.5  # a few pairs of inputs then hold most of the kernel's overlaps
 _MOST_COARSENESS = 1 / 3  # for a capacity: three inputs for each degree
@@ -108,6 +117,8 @@ def _doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[
     found = list(solution_doubts(predictor, sizes, columns))
     # Whoever asks for the Gaussian theory where the radial one would serve has chosen the paper's assumption.
     is_chosen = predictor.name == "gaussian" and predictor.learner.rule is Rule.MINIMUM
+    if regime is not None:
+        found += _model_doubts(predictor, regime, sizes)
     if regime is not None and not is_chosen:
         feature_doubts = _regression_feature_doubts if is_real else _class_feature_doubts
         found += feature_doubts(predictor, regime, sizes, columns)
@@ -118,23 +129,23 @@ def _class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) ->
     examples = predictor.examples
     is_balanced = predictor.learner.class_weights == "balanced"
     if INTERCEPT_EFFECT in columns and not is_balanced:  # such weights hold the intercept steady
-        yield Doubt(2.6 * (columns[INTERCEPT_EFFECT] / _MOST_MISS) ** 2, _INTERCEPT)
+        yield Doubt(2.6 * (columns[INTERCEPT_EFFECT] / MOST_MISS) ** 2, _INTERCEPT)
     if MEAN_FIELD_SHARE in columns:
         share = columns[MEAN_FIELD_SHARE]
         if is_balanced:
-            yield Doubt(1.6 * share * np.cbrt(sizes), _BALANCED)
+            yield Doubt(1.6 * (share + columns.get(TAUGHT_SHARE, 0)) * np.cbrt(sizes), _BALANCED)
         else:  # the error lies far from chance only in the sets whose classes are exactly equal
             ties = (
                 0.8 / np.sqrt(sizes) * np.exp(-sizes * (1 - share + (1 - 2 * examples.minority_share) ** 2))
             )
-            yield Doubt(0.7 * ties * (columns["auc"] - 0.5) / _MOST_MISS, _INTERCEPT)
+            yield Doubt(0.7 * ties * (columns["auc"] - 0.5) / MOST_MISS, _INTERCEPT)
         if examples.force.is_hinged:  # its intercept jumps to whichever class a training set has more of
             gain = np.maximum(0.5 - columns["balanced_error"], 0)  # which such a jump can undo
             yield Doubt(2.2 * share**1.3 * gain**0.7 * np.sqrt(sizes), _INTERCEPT)
     if LUMP_EFFECT in columns:
-        yield Doubt(0.75 * np.sqrt(np.abs(columns[LUMP_EFFECT]) / _MOST_MISS), _FEW_MODES)
+        yield Doubt(0.75 * np.sqrt(np.abs(columns[LUMP_EFFECT]) / MOST_MISS), _FEW_MODES)
     if ALONG_EFFECT in columns:
-        yield Doubt(1.2 * (columns[ALONG_EFFECT] / _MOST_MISS) ** 2, _FEW_MODES)
+        yield Doubt(1.2 * (columns[ALONG_EFFECT] / MOST_MISS) ** 2, _FEW_MODES)
     if NEIGHBOUR_EFFECT in columns:
         yield Doubt(25 * columns[NEIGHBOUR_EFFECT] ** 1.8, _NEIGHBOURS)
         yield Doubt(columns[NEIGHBOUR_SHARE], _NEIGHBOURS)
@@ -147,7 +158,7 @@ def _class_feature_doubts(
 ) -> Iterator[Doubt]:
     avoidable = np.maximum(columns["error"] - (1 - predictor.examples.fidelity) / 2, 0)
     if regime.degree == 1:  # one of the N directions is the student's own, whose scatter does no harm
-        yield Doubt(0.5 * (avoidable / regime.n_inputs / _MOST_MISS) ** 2, _FEW_MODES)
+        yield Doubt(0.5 * (avoidable / regime.n_inputs / MOST_MISS) ** 2, _FEW_MODES)
         return
     coarseness = regime.coarseness * np.cbrt(avoidable)
     yield Doubt((4.8 if predictor.name == "gaussian" else 2.3) * coarseness, _FEW_INPUTS)
@@ -157,7 +168,7 @@ def _class_feature_doubts(
         if isinstance(predictor.learner.loss, Square):  # it fits the labels' whole shape, and a gap's too
             labels = labels_of(predictor.task)
             assert isinstance(labels, TwoClasses)
-            size = size + labels.width * min(abs(labels.threshold), 1) * avoidable / _MOST_MISS
+            size = size + labels.width * min(abs(labels.threshold), 1) * avoidable / MOST_MISS
         yield Doubt(size * columns[AXIS_LEFT_OUT], _LINEAR_TEACHER)
 
 
@@ -184,60 +195,10 @@ def _regression_feature_doubts(
     yield Doubt(5.6 * (sizes / regime.distinct_inputs) ** 0.4 * scatter**2, _REPEATS)
 
 
-def warn_of_caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns | None = None) -> None:
-    if predictor.task.n_inputs is None:  # the limit of many inputs, in which the theory is exact
-        return
-    columns = predictor.predict(sizes) if columns is None else columns
-    is_solved = np.isfinite(columns["error"])
-    for caveat in (*_model_caveats(predictor, sizes[is_solved]), *_point_caveats(predictor, sizes, columns)):
-        warnings.warn(caveat, stacklevel=3)
-
-
-def warn_of_capacity(predictor: Predictor, capacity: float) -> None:
-    regime = kind_of(predictor.task).regime()
-    caveats = []
-    if regime is not None and math.isfinite(capacity):
-        caveats = [*_model_caveats(predictor, np.array([capacity]))]
-        if regime.degree > 1 and regime.coarseness > _MOST_COARSENESS:
-            caveats.append(
-                f"At degree {regime.degree} the capacity needs more inputs to be accurate. {_REMEDY}"
-            )
-    elif regime is not None:
-        caveats = [*_clash_caveats(predictor, regime, capacity)]
-    for caveat in caveats:
-        warnings.warn(caveat, stacklevel=3)
-
-
-def _point_caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[str]:
-    """Yield a caveat for each cause that is the main one at some doubtful point."""
-    if RARE_SHARE in columns:
-        is_skewed = (columns[RARE_SHARE] > _MOST_RARE_SHARE) & (sizes >= _FEWEST_FOR_RARE)
-        if is_skewed.any():
-            yield (
-                f"With {_span(sizes[is_skewed])} examples, rare short rows set the theory's mean weights, "
-                f"so a typical SVM has a larger margin and overlaps. {_REMEDY}"
-            )
-    with np.errstate(all="ignore"):
-        found = _doubts(predictor, sizes, columns)
-    if not found:
-        return
-    weights = np.nan_to_num([doubt.size for doubt in found], posinf=1e9)
-    causes = np.array([doubt.cause for doubt in found])[weights.argmax(axis=0)]
-    is_doubtful = weights.sum(axis=0) > 1
-    miss = "mean squared error can be off by a tenth"
-    if not is_regression(predictor.task):
-        miss = f"error can be off by {_MOST_MISS}"
-    for cause in dict.fromkeys(causes[is_doubtful]):
-        span = _span(sizes[is_doubtful & (causes == cause)])
-        yield f"With {span} examples the {miss} or more: {cause}. {_REMEDY}"
-
-
-def _model_caveats(predictor: Predictor, sizes: Floats) -> Iterator[str]:
-    """Yield the caveats on what the equations leave out, which cannot show in their solution."""
-    regime = kind_of(predictor.task).regime()
+def _model_doubts(predictor: Predictor, regime: Regime, sizes: Floats) -> Iterator[Doubt]:
+    """Yield what the equations leave out, which cannot show in their solution."""
     learner = predictor.learner
-    if regime is None:
-        return
+    always = np.full(len(sizes), _CERTAIN)
     wants_intercept = predictor.examples.minority_share < _LEAST_MINORITY and not learner.fit_intercept
     if (
         predictor.name == "gaussian"
@@ -245,37 +206,82 @@ def _model_caveats(predictor: Predictor, sizes: Floats) -> Iterator[str]:
         and wants_intercept
         and learner.rule is not Rule.BAYES
     ):
-        remedy = "the radial theory" if learner.rule is Rule.MINIMUM else "simulate"
-        yield (
-            "With a threshold and no intercept, the Gaussian theory's error can be 0.25 too high and its "
-            "capacity is false: a real student uses the nearly constant |x|² as its intercept. "
-            f"Use fit_intercept=True, or {remedy}."
-        )
+        yield Doubt(always, _NO_INTERCEPT)
     if regime.neighbour_share > _MOST_NEIGHBOUR_SHARE:
-        yield (
-            "The kernel is so narrow that a few neighbours decide each field. The theory takes it as "
-            f"Gaussian, so its error can be far too high. {_REMEDY}"
-        )
+        yield Doubt(always, _NARROW)
     if not regime.is_resolved:
-        yield "The kernel is so wide that its nonlinear part is lost in rounding. Raise gamma."
-    if (beyond := sizes[sizes > regime.most_examples]).size:
-        yield f"With {_span(beyond)} examples, a student would learn weak modes that the theory omits."
-    yield from _clash_caveats(predictor, regime, float(sizes.max(initial=0)))
+        yield Doubt(always, _WIDE)
+    yield Doubt(always * (sizes > regime.most_examples), _WEAK_MODES)
+    clash = _first_clash(predictor, regime)
+    yield Doubt(
+        always * (sizes > clash),
+        f"{_REPEATS}. From about {clash:,.0f} examples on, most training sets have one with both labels, and "
+        "cannot be separated",
+    )
 
 
-def _clash_caveats(predictor: Predictor, regime: Regime, size: float) -> Iterator[str]:
+def _weighed(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> tuple[Floats, list[str]]:
+    """Return the doubts as [cause, point], and their causes. A point without a solution has none."""
+    if predictor.task.n_inputs is None:  # the limit of many inputs, in which the theory is exact
+        return np.zeros((1, len(sizes))), [""]
+    with np.errstate(all="ignore"):
+        found = [Doubt(np.zeros(len(sizes)), ""), *_doubts(predictor, sizes, columns)]
+    weights = np.nan_to_num([doubt.size for doubt in found], posinf=1e9)
+    return weights * np.isfinite(columns["error"]), [doubt.cause for doubt in found]
+
+
+def total_doubt(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Floats:
+    """Return the doubt at each point. A doubtful margin counts as a doubtful error does."""
+    return np.asarray(_weighed(predictor, sizes, columns)[0].sum(axis=0) + _is_skewed(sizes, columns))
+
+
+def caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[str]:
+    """Return a warning for each cause that is the main one at some doubtful point."""
+    found = []
+    if (is_skewed := _is_skewed(sizes, columns)).any():
+        found.append(
+            f"With {_span(sizes[is_skewed])} examples, rare short rows set the theory's mean weights, "
+            f"so a typical SVM has a larger margin and overlaps. {_REMEDY}"
+        )
+    weights, causes = _weighed(predictor, sizes, columns)
+    leading = np.array(causes)[weights.argmax(axis=0)]
+    is_doubtful = weights.sum(axis=0) > 1
+    miss = f"error can be off by {MOST_MISS}"
+    if is_regression(predictor.task):
+        miss = "mean squared error can be off by a tenth"
+    for cause in dict.fromkeys(leading[is_doubtful]):
+        span = _span(sizes[is_doubtful & (leading == cause)])
+        found.append(f"With {span} examples the {miss} or more: {cause}. {_REMEDY}")
+    return found
+
+
+def capacity_caveats(predictor: Predictor, capacity: float) -> list[str]:
+    regime = kind_of(predictor.task).regime()
+    if regime is None:
+        return []
+    doubts = list(_model_doubts(predictor, regime, np.array([capacity])))
+    if math.isinf(capacity):  # only a clash of labels can end what the theory finds endless
+        doubts = doubts[-1:]
+    causes = [doubt.cause for doubt in doubts if doubt.size[0]]
+    if math.isfinite(capacity) and regime.degree > 1 and regime.coarseness > _MOST_COARSENESS:
+        causes.append(f"at degree {regime.degree} it needs more inputs to be accurate")
+    return [f"The capacity can be far off: {cause}. {_REMEDY}" for cause in causes]
+
+
+def _is_skewed(sizes: Floats, columns: CurveColumns) -> Mask:
+    return np.asarray((columns.get(RARE_SHARE, 0 * sizes) > _MOST_RARE_SHARE) & (sizes >= _FEWEST_FOR_RARE))
+
+
+def _first_clash(predictor: Predictor, regime: Regime) -> float:
+    """Return the size from which most training sets on a hypercube have a point with both labels."""
     labels = labels_of(predictor.task)
     if math.isinf(regime.distinct_inputs) or not predictor.learner.needs_separable_data:
-        return
+        return math.inf
     assert isinstance(labels, TwoClasses)
-    if not labels.is_certain:
-        # Each of the size²/2 pairs is one point with two labels at the rate disagreement/distinct_inputs.
-        median = math.sqrt(2 * math.log(2) * regime.distinct_inputs / _disagreement(labels))
-        if size > median:
-            yield (
-                f"Points of the hypercube repeat, which the theory ignores. From about {median:,.0f} "
-                "examples on, most training sets have one with both labels, and cannot be separated."
-            )
+    if labels.is_certain:
+        return math.inf
+    # Each of the size²/2 pairs is one point with two labels at the rate disagreement/distinct_inputs.
+    return math.sqrt(2 * math.log(2) * regime.distinct_inputs / _disagreement(labels))
 
 
 def _disagreement(labels: TwoClasses) -> float:

@@ -2,10 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
-from svmcurves._core.errors import ConvergenceError, NotSeparableError
+from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.spectrum import COUNTLESS, Spectrum
@@ -17,6 +18,10 @@ from svmcurves.losses._classic import Square
 NORMS = "_norms"  # [mode, point]
 OVERLAPS = "_overlaps"  # [mode, point]
 _SHARP = 1e-4  # a blunter peak is over a percent wide, and needs no coordinate of its own
+
+
+class NoTheoryError(DataError):
+    """No equations cover the question, although students can be trained for it."""
 
 
 def intercept_freedom(sizes: Floats, examples: ExampleModel) -> Floats:
@@ -50,6 +55,8 @@ class Predictor(ABC):
     features: float
     fewest_examples = 1.0  # where a search for a target starts
     every_mode = False  # whether to report modes that are too many for columns of their own
+    seconds = 0.0  # a rough cost of one size, where it is not negligible
+    rival_seconds: Callable[[float], float] | None = None  # the cost of training students at a size instead
 
     def __init__(self, task: Task, examples: ExampleModel) -> None:
         self.task = task
@@ -71,6 +78,10 @@ class Predictor(ABC):
     def most_examples(self) -> float:
         """Where a search for a target gives up."""
         return 1e7 * (self.features if self.features < COUNTLESS else 10)
+
+    def spread(self, sizes: Floats) -> Floats:
+        """Return the error's standard deviation between training sets, or NaN where it has no equation."""
+        return np.full(len(sizes), np.nan)
 
     def capacity(self, largest: float = math.inf) -> float:
         return self.end(largest) if self.learner.needs_separable_data else math.inf

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmcurves._core.types import Floats
 from svmcurves._tasks.radial_model import RadialModel
-from svmcurves._theory.doubts import RARE_SHARE
+from svmcurves._theory.doubts import RARE_SHARE, TAUGHT_SHARE
 from svmcurves._theory.example_step import LEAST_VARIANCE, CurveColumns
 from svmcurves.labels import Real
 from svmcurves.labels._labels import TwoClasses
@@ -222,10 +222,13 @@ def _stacked(blocks: list[Floats], first: int) -> Floats:
 def margin_columns(modes: RadialModes, sizes: Floats) -> CurveColumns:
     variance, covariance, teacher_variance = _field_moments(modes)
     explained = modes.slope**2 * modes.harmonics.teacher_variance
+    model = modes.harmonics.model
+    taught = np.sum((model.weights @ modes.signal[:, model.constant_level]) ** 2, axis=1)
     return {
         "overlap": np.minimum(covariance / np.sqrt(variance * teacher_variance), 1),
         "margin": 1 / np.sqrt(modes.squared_norm),
         "kappa_tilde": 1 / np.sqrt(variance),
+        TAUGHT_SHARE: taught / (taught + variance),
         RARE_SHARE: _rare_share(modes, sizes),
         SCATTER_ANGLE: np.sqrt(modes.variance / (modes.variance + explained)) @ modes.harmonics.model.weights,
     }

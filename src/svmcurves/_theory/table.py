@@ -32,7 +32,7 @@ from svmcurves._theory.doubts import (
     mean_field_share,
 )
 from svmcurves._theory.example_step import CurveColumns, Fields, Residuals
-from svmcurves._theory.predictor import Predictor
+from svmcurves._theory.predictor import NoTheoryError, Predictor
 from svmcurves.kernels._scales import Scales
 
 _LEAST_SLACK = 1e-9  # keeps the division by a row's slack finite
@@ -331,7 +331,7 @@ class TablePredictor(Predictor):
             return None
         remedy = "Standardize the columns, use a less extreme C or kernel, or simulate."
         if size < self.fewest_examples:
-            raise DataError(
+            raise NoTheoryError(
                 f"The table's equations have no solution for so few examples as {size:.3g}. Use "
                 f"{self.fewest_examples:g} or more, or simulate."
             )

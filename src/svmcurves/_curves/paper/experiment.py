@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from svmcurves._core.types import Floats
-from svmcurves._curves.curve import learning_curve
+from svmcurves._curves.curve import columns_of, theory_curve
 from svmcurves._curves.questions import capacity
 from svmcurves._simulate.results import Sweep
 from svmcurves._simulate.sweep import Plan, run_plans
@@ -95,9 +96,9 @@ def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> 
         # The lines are the paper's own model, equations 10-14, not the exact spectrum.
         model = sweep.task.as_blocks()
         summary = sweep.summary()
-        beside = learning_curve(model, summary["alpha"]).to_frame().add_suffix("_theory")
+        beside = _predicted(model, summary["alpha"]).add_suffix("_theory")
         tags = {"teacher": name, "q_star": q_star, "mapping": mapping}
-        theories.append(learning_curve(model, THEORY_ALPHAS).to_frame().assign(**tags))
+        theories.append(_predicted(model, THEORY_ALPHAS).assign(**tags))
         simulations.append(pd.concat([summary, beside], axis=1).assign(**tags))
     return Experiment(
         n_inputs,
@@ -107,3 +108,8 @@ def run_experiment(n_inputs: int, *, quick: bool, seed: int, **running: Any) -> 
         pd.concat(theories, ignore_index=True),
         pd.concat(simulations, ignore_index=True),
     )
+
+
+def _predicted(task: Task, alphas: ArrayLike) -> pd.DataFrame:
+    columns = columns_of(theory_curve(task, alphas, theory="gaussian"))
+    return pd.DataFrame(columns).drop(columns=["source", "error_se"])

@@ -12,7 +12,7 @@ from svmcurves import asymptotics
 from svmcurves._core.display import render
 from svmcurves._core.files import atomic_file, to_csv, write_text
 from svmcurves._core.types import Floats
-from svmcurves._curves.curve import learning_curve
+from svmcurves._curves.curve import theory_curve
 from svmcurves._curves.paper.experiment import MAPPINGS, Experiment, paper_task, teachers
 from svmcurves._curves.paper.figures import STYLE, draw_figures
 from svmcurves._solver.monomials import count_up_to
@@ -71,10 +71,10 @@ def _claims() -> pd.DataFrame:
     narrow, wide = (blocks_of(kind_of(task)).variances[1] for task in (normalized, unnormalized))
     isotropic = teachers(_N)["isotropic"]
     spread = asymptotics.q_star_distribution(_N)
-    early, early_wide = (learning_curve(task, 1e-7) for task in (normalized, unnormalized))
+    early, early_wide = (theory_curve(task, 1e-7) for task in (normalized, unnormalized))
     laws = asymptotics.small_alpha_laws(normalized, 1e-7)
-    late = learning_curve(normalized, 1e8)["error"][0] * 1e8 / (1 + delta)
-    spheres = [learning_curve(Task.two_block(delta, 1.0, q_star), 10)["error"][0] for q_star in (0.0, 1.0)]
+    late = theory_curve(normalized, 1e8)["error"][0] * 1e8 / (1 + delta)
+    spheres = [theory_curve(Task.two_block(delta, 1.0, q_star), 10)["error"][0] for q_star in (0.0, 1.0)]
     mode = minimize_scalar(lambda q: -spread.logpdf(q), bounds=(0.5, 0.999)).x
 
     def law(column: str) -> float:
@@ -137,7 +137,7 @@ def _orderings() -> pd.DataFrame:
     alphas = np.geomspace(0.1, 100, 16)
     q_stars = sorted({*np.linspace(0, 1, 6), teachers(_N)["isotropic"]})
     curves = [
-        [learning_curve(paper_task(_N, q, mapping).as_blocks(), alphas) for q in q_stars]
+        [theory_curve(paper_task(_N, q, mapping).as_blocks(), alphas) for q in q_stars]
         for mapping in MAPPINGS
     ]
 
