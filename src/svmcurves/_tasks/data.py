@@ -1,4 +1,4 @@
-"""A labelled table with no teacher, and its rows in feature space.
+"""A labelled table with no teacher.
 
 A training set is a subset of the rows, and the others are the test set.
 """
@@ -9,24 +9,23 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg import lapack, qr
+from scipy.linalg import lapack
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import CHECKED_ROWS, Kind, LabelledRows, check_definite
+from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel, require_series
-from svmcurves.kernels._pairs import Columns, RowPairs
-from svmcurves.kernels._scales import RowScales, Scales
+from svmcurves.kernels._scales import RowScales
 from svmcurves.kernels._stored import kernel_from_store, store_record
 
 _FEWEST_ROWS = 10  # they must make a training set and a test set
@@ -39,10 +38,6 @@ _MOST_MATRIX_ROWS = 10_000  # their kernel matrix takes 800 MB
 _LEAST_PIVOTS = 1e-13, 1e-6
 _MOST_MISS = 1e-4  # of the largest value, by which the features' products may differ from the matrix
 _ROWS_AT_ONCE = 512  # so that checking a matrix needs no second one
-
-# Of either form of the features: 10,000 rows as a kernel matrix. The theory holds three such arrays.
-_MOST_CELLS = 100_000_000
-_FEATURES_A_ROW = 0.55  # an iteration costs 3.5 n p² on p features, and n³ on the matrix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -311,96 +306,3 @@ def _features_of_matrix(matrix: Floats, size: int) -> Floats:
         if all(miss <= _MOST_MISS * largest for miss in misses):
             return features
     raise DataError("The kernel matrix is not positive semidefinite, and the theory needs one that is.")
-
-
-@dataclass(frozen=True, eq=False)
-class RowFeatures:
-    values: Floats  # [row, feature], or [row, row]
-    is_matrix: bool
-
-    @classmethod
-    def of(cls, X: Floats, kernel: Kernel) -> "RowFeatures":
-        size, width = X.shape
-        series = kernel.series(Scales(width))
-        count = math.inf
-        if series is not None:
-            count = sum(math.comb(width + k - 1, k) for k, term in enumerate(series) if term)
-        if size * min(size, count) > _MOST_CELLS:
-            raise DataError(
-                f"The theory of a table takes up to {_MOST_CELLS:,} cells of rows × features or, with more "
-                f"features than rows, up to {math.isqrt(_MOST_CELLS):,} rows. This one has {size:,} rows and "
-                f"{'endless' if series is None else f'{count:,}'} features. Use a random part of the rows, "
-                "or simulate."
-            )
-        with np.errstate(over="ignore", invalid="ignore"):
-            is_matrix = count > _FEATURES_A_ROW * size and size**2 <= _MOST_CELLS
-            if is_matrix or series is None:
-                values = _kernel_matrix(X, kernel)
-            else:
-                values = _monomials(X, [float(term) for term in series])
-        if not np.abs(values).max() < 1e100:
-            raise DataError("The kernel overflows on these rows. Standardize the columns.")
-        return cls(values if is_matrix else _independent(values), is_matrix)
-
-    @cached_property
-    def diagonal(self) -> Floats:
-        return self.values.diagonal().copy() if self.is_matrix else np.sum(self.values**2, axis=1)
-
-    def modes(self, labels: Floats, *, centred: bool) -> tuple[Floats, Floats]:
-        """Return each mode's variance, strongest first, and its share of the labels' power."""
-        values = self.values
-        if centred:
-            values = values - values.mean(axis=0)
-            labels = labels - labels.mean()
-        if self.is_matrix:
-            if centred:
-                values = values - values.mean(axis=1)[:, None]
-            powers, vectors = np.linalg.eigh(values)
-            powers = powers[::-1]
-            vectors = vectors[:, ::-1]
-        else:
-            vectors, roots, _ = np.linalg.svd(values, full_matrices=False)
-            powers = roots**2
-        if not powers[0] > 0:
-            raise DataError("The kernel is the same on every row, so nothing can be learned.")
-        real = powers > 1e-13 * powers[0]
-        return powers[real] / len(labels), (labels @ vectors[:, real]) ** 2 / (labels @ labels)
-
-
-def _kernel_matrix(X: Floats, kernel: Kernel) -> Floats:
-    matrix = np.empty((len(X), len(X)))
-    columns = Columns(X, X.shape[1])
-    for at in range(0, len(X), 256):
-        matrix[at : at + 256] = kernel.values(RowPairs(X[at : at + 256], columns))
-    return matrix
-
-
-def _monomials(X: Floats, series: list[float]) -> Floats:
-    """The theory does not load the solver, which lists monomials for the simulations."""
-    blocks = []
-    for degree in np.flatnonzero(series).tolist():
-        inputs = np.array(list(combinations_with_replacement(range(X.shape[1]), degree)), int)
-        values = np.full((len(X), len(inputs)), math.sqrt(series[degree]))
-        repeats = np.zeros(len(inputs))
-        for k in range(degree):
-            repeats = np.where(inputs[:, k] == inputs[:, k - 1], repeats + 1, 1)
-            values *= X[:, inputs[:, k]] * np.sqrt((k + 1) / repeats)  # in all, the root of the orderings
-        blocks.append(values)
-    return np.hstack(blocks)
-
-
-def _independent(features: Floats) -> Floats:
-    """Return features with the same kernel, but without the exact dependencies that 0/1 columns bring."""
-    gram = features.T @ features
-    lengths = np.sqrt(gram.diagonal()) + 1e-150
-    upper, order, rank, _ = lapack.dpstrf(gram / np.outer(lengths, lengths), tol=1e-13)
-    if not 0 < rank < 0.9 * len(gram):
-        return features
-    span = np.triu(upper[:rank])[:, np.argsort(order)] * lengths
-    basis = qr(span.T, mode="economic")[0]
-    reduced = features @ basis
-    # A dependency that was only near, as among columns with a large offset, must stay.
-    exact = np.all(
-        np.linalg.norm(features - reduced @ basis.T, axis=0) <= 1e-9 * lengths + 1e-14 * lengths.max()
-    )
-    return np.asarray(reduced) if exact else features

@@ -35,8 +35,10 @@ NEIGHBOUR_EFFECT = "_neighbour_effect"  # the relative variance of a row's respo
 NEIGHBOUR_SHARE = "_neighbour_share"  # 1 over the number of training rows that decide a typical field
 WORST_ROW_SHARE = "_worst_row_share"  # of a table's error
 RARE_PULL_SHARE = "_rare_pull_share"  # of the random pull, from the few rows that pull hardest
+TAIL_SHARE = "_tail_share"  # of a row's response, from the weak modes that a long table leaves out
 AXIS_LEFT_OUT = "_axis_left_out"  # the weight of the plain radial theory, where the axis is needed
 
+MOST_TAIL_SHARE = 0.2  # the error is then within about 0.005 of that with all modes
 _NEGLIGIBLE = 0.02  # of the field's variance; less moves no error by a tenth of what warrants a warning
 
 MOST_MISS = 0.03  # in the error; a doubt of 1 stands for a miss of this size
@@ -115,6 +117,9 @@ def _doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[
     regime = kind_of(predictor.task).regime()
     solution_doubts = _regression_doubts if is_real else _class_doubts
     found = list(solution_doubts(predictor, sizes, columns))
+    if TAIL_SHARE in columns:
+        excess = columns[TAIL_SHARE] / MOST_TAIL_SHARE
+        found.append(Doubt(np.where(excess > 1, excess / 2, 0), _WEAK_MODES))
     # Whoever asks for the Gaussian theory where the radial one would serve has chosen the paper's assumption.
     is_chosen = predictor.name == "gaussian" and predictor.learner.rule is Rule.MINIMUM
     if regime is not None:

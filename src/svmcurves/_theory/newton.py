@@ -201,6 +201,13 @@ class Continuation:
         return False
 
 
+def anderson_mixture(tried: list[tuple[Floats, Floats]]) -> Floats:
+    """Mix the ends of the last plain iterations, which come with their misses, so that those cancel best."""
+    ends, misses = (np.array(part) for part in zip(*tried, strict=True))
+    mixture = np.linalg.lstsq((misses[-1] - misses[:-1]).T, misses[-1], rcond=1e-6)[0]
+    return np.asarray(ends[-1] - np.tensordot(mixture, ends[-1] - ends[:-1], 1))
+
+
 def _in_batches(
     equations: Equations, sizes: Floats, guesses: Floats, inverses: Callable[[slice], Floats] | None = None
 ) -> SaddlePoints:
