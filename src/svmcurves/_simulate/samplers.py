@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Generic
 
 import numpy as np
@@ -21,6 +21,7 @@ from svmcurves._simulate.students import (
     FeatureSpace,
     Field,
     KernelSpace,
+    MappedSpace,
     PolynomialSpace,
     Student,
 )
@@ -31,7 +32,7 @@ from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.mixture import Mixture
 from svmcurves._tasks.polynomial import OtherKernel, PolynomialTeacher
 from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS
-from svmcurves._tasks.task import Task, kind_of, labels_of
+from svmcurves._tasks.task import Task, kind_of, labels_of, random_feature_count
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import Scales
 from svmcurves.labels import Labels, Real
@@ -73,6 +74,10 @@ class Sampler(ABC, Generic[F]):
     def space(self) -> FeatureSpace[F]:
         """The student's features."""
 
+    def random_space(self, count: int, random: np.random.Generator) -> FeatureSpace[F]:
+        """Draw so many random features. They come one after another, so more of them begin with the same."""
+        raise NotImplementedError
+
     @staticmethod
     @abstractmethod
     def dimensions(kind: Any) -> Dimensions:
@@ -92,8 +97,10 @@ class BlockSampler(Sampler[MonomialSum]):
 
     def __init__(self, kind: GaussianBlocks, task: Task, random: np.random.Generator) -> None:
         self.labels = labels_of(task)
-        self.n_blocks = len(kind.shares)
-        self.block = np.repeat(np.arange(self.n_blocks), kind.counts.round().astype(int))  # of each feature
+        self.reports_parts = len(kind.shares) <= MAX_REPORTED_PARTS and math.isinf(random_feature_count(task))
+        self.block = np.repeat(
+            np.arange(len(kind.shares)), kind.counts.round().astype(int)
+        )  # of each feature
         self.spreads = np.sqrt(kind.variances)[self.block]
         self.weights = _teacher_weights(np.array(kind.shares), self.block, random)
         self.weights /= np.linalg.norm(self.weights * self.spreads)
@@ -101,6 +108,12 @@ class BlockSampler(Sampler[MonomialSum]):
     @property
     def space(self) -> PolynomialSpace:
         return LINEAR_SPACE
+
+    def random_space(self, count: int, random: np.random.Generator) -> MappedSpace[MonomialSum]:
+        projection = random.standard_normal((count, len(self.block))) / math.sqrt(count)
+        return MappedSpace(
+            lambda X: X @ projection.T, lambda weights: MonomialSum(1, weights[None] @ projection)
+        )
 
     @staticmethod
     def dimensions(kind: GaussianBlocks) -> Dimensions:
@@ -126,7 +139,7 @@ class BlockSampler(Sampler[MonomialSum]):
         else:
             assert isinstance(labels, TwoClasses)
             scores = _gaussian_class_scores(labels, field, target, student.intercept)
-        if self.n_blocks > MAX_REPORTED_PARTS:
+        if not self.reports_parts:
             return scores
         return scores | _part_columns(
             norms=np.bincount(self.block, weights**2),
@@ -249,6 +262,9 @@ class OtherKernelSampler(PolynomialSampler[Field]):
     def space(self) -> KernelSpace:
         return KernelSpace(self.kind.student_kernel)
 
+    def random_space(self, count: int, random: np.random.Generator) -> MappedSpace[Field]:
+        return _random_space(self.kind.student_kernel, self.kind.n_inputs, count, random)
+
 
 class PaperSampler(PolynomialSampler[MonomialSum]):
     """The student has the teacher's own features, so their weights are compared degree by degree."""
@@ -284,6 +300,9 @@ class DataSampler(Sampler[Field]):
     @property
     def space(self) -> KernelSpace:
         return KernelSpace(self.rows.kernel)
+
+    def random_space(self, count: int, random: np.random.Generator) -> MappedSpace[Field]:
+        return _random_space(self.rows.kernel, self.kind.n_inputs, count, random)
 
     @staticmethod
     def dimensions(kind: DataSet) -> Dimensions:
@@ -324,7 +343,15 @@ def dimensions_of(task: Task) -> Dimensions:
     """Raise DataError if the task cannot be simulated."""
     kind = kind_of(task)
     kind.input_count("A simulation")
-    return _SAMPLERS[type(kind)].dimensions(kind)
+    own = _SAMPLERS[type(kind)].dimensions(kind)
+    if math.isinf(count := random_feature_count(task)):
+        return own
+    return Dimensions(own.width + count, features=count, cells=own.cells + count * own.width / 8)
+
+
+def _random_space(kernel: Kernel, width: int, count: int, random: np.random.Generator) -> MappedSpace[Field]:
+    mapped = partial(kernel.random_features, draws=random.standard_normal((count, width + 1)))
+    return MappedSpace(mapped, lambda weights: lambda X: mapped(X) @ weights)
 
 
 def _linear_dimensions(counts: Floats, *, may_round: bool) -> Dimensions:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Generic, TypeVar
 
@@ -168,6 +168,21 @@ class KernelSpace(FeatureSpace[Field]):
             return lambda Z: scaled.weighted_sum(scaled.standard_form(Z), pivots, duals)
 
         return Features(root * upper[:, np.argsort(order)].T, kernel_sum)
+
+
+@dataclass(frozen=True)
+class MappedSpace(FeatureSpace[F]):
+    """Features that a function lists, such as random ones. `field` gives the field of any weights on them."""
+
+    mapped: Field
+    field: Callable[[Floats], F]
+
+    def features(self, X: Floats, *, complete: bool) -> Features[F]:
+        return Features(self.mapped(X), self.field)
+
+    def train_svm(self, lesson: _Lesson) -> tuple[F, _TrainedSVM]:
+        linear, svm = LINEAR_SPACE.train_svm(replace(lesson, X=self.mapped(lesson.X)))
+        return self.field(linear.table[0]), svm
 
 
 def uses_svm_solver(learner: Learner) -> bool:

@@ -22,6 +22,7 @@ from svmcurves._tasks.task import (
     differ_by_rounding,
     is_regression,
     kind_of,
+    random_feature_count,
     task_from_record,
     task_to_record,
 )
@@ -110,7 +111,7 @@ class Setting:
             )
         dimensions_of(self.task)
         kind_of(self.task).labelled_rows()  # a task from a store lacks them
-        if self.learner.rule is Rule.GIBBS:
+        if self.learner.rule is Rule.GIBBS and math.isinf(random_feature_count(self.task)):
             kind_of(self.task).require_finite_features()
 
     def to_record(self) -> dict[str, Any]:
@@ -193,10 +194,10 @@ def run_trial(setting: Setting, n_samples: int, number: int) -> Trial:
     try:
         sampler = draw_sampler(setting.task, random)
         X, labels = sampler.examples(n_samples, random)
-        training_random, test_random = random.spawn(2)
-        student, trained = train(
-            learner, sampler.space, X, labels, training_random, is_real=is_real, memory=memory
-        )
+        training_random, test_random, feature_random = random.spawn(3)
+        count = random_feature_count(setting.task)
+        space = sampler.space if math.isinf(count) else sampler.random_space(int(count), feature_random)
+        student, trained = train(learner, space, X, labels, training_random, is_real=is_real, memory=memory)
         measured = sampler.measure(student, test_random)
     except _FAILURES as error:
         kind = next(kind for kind in _FAILURES if isinstance(error, kind))  # never a private subclass

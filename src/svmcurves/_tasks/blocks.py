@@ -88,6 +88,10 @@ class GaussianBlocks(Kind):
         return self.per_input
 
     @property
+    def has_random_features(self) -> bool:
+        return self.n_inputs is not None
+
+    @property
     def paper_parameters(self) -> tuple[float, float, float] | None:
         """Δ, σ² and Q*, if these are the paper's two blocks."""
         if not self.per_input or len(self.variances) != 2:

@@ -175,6 +175,10 @@ class DataSet(Kind):
     def with_payload(self, payload: Any) -> Kind:
         return replace(self, arrays=payload)
 
+    @property
+    def has_random_features(self) -> bool:
+        return self.kernel.has_random_features
+
     def require_finite_features(self) -> None:
         require_series(self.kernel)
 

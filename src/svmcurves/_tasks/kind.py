@@ -190,6 +190,11 @@ class Kind(ABC):
         """Refuse a kernel with endlessly many features, which Gibbs learning cannot take."""
         return
 
+    @property
+    def has_random_features(self) -> bool:
+        """Whether the student's features can be replaced by a finite random draw."""
+        return False
+
     def check_sizes(self, sizes: Floats) -> None:
         """Refuse numbers of examples that the task cannot supply."""
         return

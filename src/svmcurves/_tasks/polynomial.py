@@ -199,6 +199,10 @@ class OtherKernel(PolynomialTeacher):
     def has_mapping(self) -> bool:
         return False
 
+    @property
+    def has_random_features(self) -> bool:
+        return self.kernel.has_random_features
+
     def record(self) -> dict[str, Any]:
         return self.seed_record() | {"kernel": store_record(self.kernel)}
 

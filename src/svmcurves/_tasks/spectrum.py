@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag, lapack
+from scipy.optimize import brentq
+from scipy.special import expit
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats, Indices
@@ -50,8 +52,28 @@ class Spectrum:
         """The variance of the teacher's field, before noise."""
         return float(self.variances @ self.teacher_weights)
 
+    def noise_with(self, label_noise: float) -> float:
+        """Return the share of the teacher's noisy field that the features cannot represent."""
+        return label_noise + (1 - label_noise) * self.unlearnable
+
     def take(self, chosen: Any) -> "Spectrum":
         return Spectrum(self.variances[chosen], self.multiplicities[chosen], self.teacher_weights[chosen])
+
+    def projected(self, n_features: float) -> "Spectrum":
+        """Return a spectrum that a student without a ridge cannot tell from so many random features of this.
+
+        They learn as much as a ridge κ does that leaves as many degrees of freedom.
+        """
+        if n_features >= self.multiplicities.sum():
+            return self
+
+        def learned(log_ridge: float) -> Floats:
+            return np.asarray(expit(np.log(self.variances) - log_ridge))
+
+        log_ridge = brentq(lambda log: learned(log) @ self.multiplicities - n_features, -700, 700, xtol=1e-13)
+        seen = learned(log_ridge) @ (self.variances * self.teacher_weights) / (self.teacher_power or 1)
+        unlearnable = 1 - (1 - self.unlearnable) * float(seen)
+        return Spectrum(np.exp([log_ridge]), np.array([float(n_features)]), np.ones(1), None, unlearnable)
 
     def pooled(self, tolerance: float = 0.0) -> "Spectrum":
         """Merge eigenspaces of equal variance, strongest first."""

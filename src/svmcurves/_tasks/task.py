@@ -1,5 +1,6 @@
 """What is to be learned: features, a teacher and label noise."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -51,10 +52,16 @@ class Task:
     n_inputs: float | None
     _kind: Kind
     _labels: Labels = _PLAIN_SIGN  # unused by a kind that has no teacher
+    _n_features: int | None = None  # random ones, in place of the student's own
 
     def __post_init__(self) -> None:
         if self.n_inputs != self._kind.n_inputs:  # as after `dataclasses.replace`
             object.__setattr__(self, "_kind", replace(self._kind, n_inputs=self.n_inputs))
+        if self._n_features is not None and not self._kind.has_random_features:
+            raise DataError(
+                "Random features need Gaussian blocks with a given n_inputs, or the kernel RBF or "
+                f"ArcCosine(depth=1), and this task is {self._kind.describe()}. Call with_kernel first."
+            )
 
     @property
     def label_flip(self) -> float:
@@ -253,6 +260,20 @@ class Task:
         """
         return replace(self, _kind=self._kind.with_kernel(check_kernel(kernel)))
 
+    def with_random_features(self, n_features: int) -> "Task":
+        """The same task, for a linear student on so many random features. Each trial draws its own.
+
+        They are a Gaussian projection for a spectrum, ReLU units for `kernels.ArcCosine()`, and Fourier
+        features for `kernels.RBF`. As they grow many, the student becomes the task's own.
+
+        Example:
+            >>> task = Task.from_spectrum([1], [1], [400]).with_labels(labels.Real(0.1))
+            >>> curve = learning_curve(task.with_random_features(200), alpha=2, learner="square", C=1)
+            >>> curve["mse"].round(2).tolist()
+            [0.73]
+        """
+        return replace(self, _n_features=checks.integer("n_features", n_features, 1, MAX_INPUTS))
+
     def with_labels(self, labels: Labels) -> "Task":
         """The same teacher and features, with one of `svmcurves.labels` in place of the task's own.
 
@@ -291,6 +312,8 @@ class Task:
         options = "".join(f", {name}={getattr(self, name):g}" for name in names if getattr(self, name))
         if type(self._labels) is not Sign:
             options += f", labels={self._labels!r}"
+        if self._n_features is not None:
+            options += f", n_features={self._n_features}"
         return f"Task({self._kind.describe()}{options})"
 
 
@@ -329,6 +352,11 @@ def labels_of(task: Task) -> Labels:
     return task._labels
 
 
+def random_feature_count(task: Task) -> float:
+    """Return P, which is infinite for a student that has the task's own features."""
+    return math.inf if task._n_features is None else task._n_features
+
+
 def is_regression(task: Task) -> bool:
     return isinstance(task._labels, Real) or task._kind.has_real_labels
 
@@ -363,11 +391,14 @@ def task_to_record(task: Task, purpose: Literal["store", "key", "seeds"] = "stor
     }
     if type(task._labels) is not Sign:
         record["labels"] = record_of(task._labels)
+    if task._n_features is not None and purpose != "seeds":  # a sweep over P meets the same examples
+        record["n_features"] = task._n_features
     return record | {"store": kind.record, "key": kind.identity, "seeds": kind.seed_record}[purpose]()
 
 
 def differ_by_rounding(task: Task, stored: Task) -> bool:
-    return labels_of(task) == labels_of(stored) and task._kind.is_computed_like(stored._kind)
+    is_alike = (task._labels, task._n_features) == (stored._labels, stored._n_features)
+    return is_alike and task._kind.is_computed_like(stored._kind)
 
 
 def task_from_record(record: Mapping[str, Any]) -> Task:
@@ -383,5 +414,7 @@ def task_from_record(record: Mapping[str, Any]) -> Task:
         if "kernel" in record:
             kind = kind.with_kernel(kernel_from_store(record["kernel"]))
     if "labels" in record:
-        return Task._of(kind, next(rebuilt(Labels, record["labels"])))
-    return Task._of(kind, _sign_of(record["label_flip"], record["label_noise"], record["threshold"]))
+        labels = next(rebuilt(Labels, record["labels"]))
+    else:
+        labels = _sign_of(record["label_flip"], record["label_noise"], record["threshold"])
+    return replace(Task._of(kind, labels), _n_features=record.get("n_features"))

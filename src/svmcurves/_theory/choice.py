@@ -9,10 +9,10 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.mixture import Mixture
-from svmcurves._tasks.task import Task, kind_of, with_kind
+from svmcurves._tasks.task import Task, kind_of, random_feature_count, with_kind
 from svmcurves._theory.gaussian import GaussianPredictor
 from svmcurves._theory.mixture import MixturePredictor
-from svmcurves._theory.predictor import Predictor
+from svmcurves._theory.predictor import NoTheoryError, Predictor
 from svmcurves._theory.radial import radial_predictor
 from svmcurves._theory.table import TablePredictor
 
@@ -30,6 +30,11 @@ def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
             f"learner={learner.given!r} needs a teacher, so it has no theory for a mixture or a table. "
             "Use another learner."
         )
+    if math.isfinite(random_feature_count(task)):
+        if learner.rule is Rule.BAYES:
+            raise DataError("learner='bayes' is a bound for all students, so it takes no random features.")
+        if not (is_trained and kind.has_teacher):
+            raise NoTheoryError("No theory covers random features for a table, or with learner='gibbs'.")
     if (rows := kind.labelled_rows()) is not None:
         if theory not in ("auto", "table"):
             raise DataError(

@@ -14,10 +14,11 @@ from svmcurves._core.quadrature import Panels
 from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.spectrum import Spectrum
-from svmcurves._tasks.task import Task, kind_of, labels_of
+from svmcurves._tasks.task import Task, kind_of, labels_of, random_feature_count
 from svmcurves._theory.class_examples import TeacherClasses
 from svmcurves._theory.example_step import Averages, CurveColumns, Fields
 from svmcurves._theory.gaussian_equations import BayesStudent, RegressionStudent, TrainedStudent
+from svmcurves._theory.gaussian_modes import PooledModes
 from svmcurves._theory.newton import solve
 from svmcurves._theory.predictor import Predictor, interpolation_peak
 from svmcurves.labels import Real
@@ -33,23 +34,24 @@ class GaussianPredictor(Predictor):
         spectrum = kind.spectrum(centred=learner.fit_intercept)
         if not spectrum.teacher_power:
             spectrum = replace(spectrum, teacher_weights=np.ones(len(spectrum.variances)))
-        self.features = float(spectrum.multiplicities.sum())
+        modes = PooledModes(spectrum, random_feature_count(task))
+        seen = spectrum.projected(modes.n_features)
+        self.features = float(seen.multiplicities.sum())
         self._end = math.inf
         self.student: RegressionStudent | BayesStudent | TrainedStudent
         if isinstance(labels, Real):
             power = kind.centred_share if learner.fit_intercept else 1.0
-            self.student = RegressionStudent(learner, labels, spectrum, power)
+            self.student = RegressionStudent(learner, labels, modes, power)
         else:
             assert isinstance(labels, TwoClasses)
             is_bayes = learner.rule is Rule.BAYES
             examples = TeacherClasses(learner, labels)
             if is_bayes and labels.width:
                 raise DataError("learner='bayes' has no theory for labels with a gap. Use another learner.")
-            # To the student, the part of the teacher's field that it cannot represent is noise.
-            noise = labels.noise + (1 - labels.noise) * spectrum.unlearnable
-            self._end = min(_capacity(examples, spectrum, noise), _collapse(examples, spectrum, noise))
-            self.student = (BayesStudent if is_bayes else TrainedStudent)(examples, spectrum, noise)
-        self.student.peak = interpolation_peak(learner, spectrum)
+            noise = seen.noise_with(labels.noise)
+            self._end = min(_capacity(examples, seen, noise), _collapse(examples, seen, noise))
+            self.student = BayesStudent(examples, spectrum) if is_bayes else TrainedStudent(examples, modes)
+        self.student.peak = interpolation_peak(learner, seen)
         self.student.is_limit = task.n_inputs is None
         super().__init__(task, self.student.examples)
 
@@ -75,7 +77,7 @@ def _capacity(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> flo
     limit = float(spectrum.multiplicities.sum()) * _examples_per_feature(examples, noise)
     if learner.margin == 0:
         return limit
-    hard_margin = TrainedStudent(examples, spectrum, noise)
+    hard_margin = TrainedStudent(examples, PooledModes(spectrum))
 
     def excess(position: float) -> float:
         sizes = np.array([1 / (math.exp(-position) + 1 / limit)])

@@ -7,14 +7,13 @@ not.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from svmcurves._core.quadrature import Panels
 from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner, Rule
-from svmcurves._tasks.spectrum import Parts, SeparateParts, Spectrum
+from svmcurves._tasks.spectrum import Parts, Spectrum
 from svmcurves._theory.class_examples import TeacherClasses, standard_fields
 from svmcurves._theory.doubts import (
     ALONG_EFFECT,
@@ -25,113 +24,13 @@ from svmcurves._theory.doubts import (
     scatter_effect,
 )
 from svmcurves._theory.example_step import LEAST_VARIANCE, Averages, CurveColumns, Fields, Residuals
+from svmcurves._theory.gaussian_modes import PooledModes, part_columns, reports_parts
 from svmcurves._theory.newton import Equations
-from svmcurves._theory.predictor import NORMS, OVERLAPS, intercept_freedom
+from svmcurves._theory.predictor import intercept_freedom
 from svmcurves.labels import Real
-
-_CACHED_CELLS = 1 << 15  # arrays of this size stay in the processor's cache
-_MOST_LUMPY = 100  # distinct variances
 
 _BOUNDARY_EDGES = np.linspace(-10, 10, 11)  # of panels about the teacher's boundary, in its own widths
 _EQUAL_VARIANCES = 1e-10  # relative; modes this close are one eigenspace of the Bayes prior
-
-
-class ModeSums(NamedTuple):
-    """Over the modes, with their counts n, the teacher's shares p, and the shrinkage g/λ = 1 − e."""
-
-    trace: Floats  # Σ n g
-    mean: Floats  # Σ p g
-    variance: Floats  # Σ p (g − mean)²
-    squares: Floats  # Σ n g²
-    signal_norm: Floats  # Σ p g²/λ
-    scatter_norm: Floats  # Σ n g²/λ
-    thermal_norm: Floats  # Σ n g/λ
-    bias: Floats  # Σ p (g/λ)²
-
-
-class PooledModes:
-    """A spectrum's distinct variances, in units of the largest."""
-
-    def __init__(self, spectrum: Spectrum) -> None:
-        pooled = spectrum.pooled()
-        self.unit = float(spectrum.variances.max())
-        self.variances = pooled.variances / self.unit
-        self.counts = pooled.multiplicities
-        self.shares = pooled.variances * pooled.teacher_weights / pooled.teacher_power  # p_i/(1 − η)
-
-    def lumps(self, inverse_ridge: Floats) -> tuple[Floats, Floats]:
-        """Return √(Σ n g⁴), and g² along the mean weights.
-
-        Only the strongest modes can be so few as to count.
-        """
-        strongest = np.argsort(self.variances)[-_MOST_LUMPY:]
-        squares = (1 / self.variances[strongest] + inverse_ridge[:, None]) ** -2
-        signal = squares * self.shares[strongest]
-        along = np.sum(signal * squares, axis=1) / (signal.sum(axis=1) + 1e-300)
-        return np.sqrt(squares**2 @ self.counts[strongest]), along
-
-    def sums(self, inverse_ridge: Floats) -> ModeSums:
-        """Sum over the modes, at a cost that is linear in the number of variances."""
-        sums = np.empty((len(ModeSums._fields), len(inverse_ridge)))
-        rows = max(1, _CACHED_CELLS // len(self.variances))
-        for at in range(0, len(inverse_ridge), rows):
-            shrinkage = 1 / (1 + inverse_ridge[at : at + rows, None] * self.variances)
-            gain = self.variances * shrinkage
-            mean = gain @ self.shares
-            mixed = gain * shrinkage
-            sums[:, at : at + rows] = (
-                gain @ self.counts,
-                mean,
-                (gain - mean[:, None]) ** 2 @ self.shares,
-                gain**2 @ self.counts,
-                mixed @ self.shares,
-                mixed @ self.counts,
-                shrinkage @ self.counts,
-                shrinkage**2 @ self.shares,
-            )
-        return ModeSums(*sums)
-
-
-def _reports_parts(spectrum: Spectrum, every_mode: bool) -> bool:
-    """Tell whether to compute norms and overlaps. Those of very many parts wait to be asked for."""
-    return isinstance(spectrum.parts, Parts) or (every_mode and spectrum.parts is not None)
-
-
-def _part_columns(spectrum: Spectrum, gain: Floats, noise: Floats) -> dict[str, Floats]:
-    """Return `norm_k` and `overlap_k` of a student with weights gain_i w*_i plus squared noise `noise_i`."""
-    parts = spectrum.parts
-    if isinstance(parts, SeparateParts):  # too many for columns of their own
-        squares, signal = np.zeros((2, parts.count, len(gain)))
-        signal[parts.places] = (gain**2 * spectrum.teacher_weights).T
-        squares[parts.places] = signal[parts.places] + noise.T
-        cosines = np.sqrt(np.divide(signal, squares, out=signal, where=squares > 0))
-        return {NORMS: _shares(squares), OVERLAPS: cosines}
-    assert parts is not None
-    norms = []
-    overlaps = []
-    for loading in parts.loadings:
-        signal = gain * loading
-        weighted = signal @ parts.teacher_moments
-        norm = np.sum(weighted * signal, axis=1) + noise @ loading**2
-        teacher_norm = loading @ parts.teacher_moments @ loading
-        # Where the teacher has no weight, rounding can leave a trace of it.
-        absent = teacher_norm <= 1e-14 * (np.abs(loading) @ np.abs(parts.teacher_moments) @ np.abs(loading))
-        scale = np.sqrt(norm * (0 if absent else teacher_norm))
-        norms.append(norm)
-        overlaps.append(np.divide(weighted @ loading, scale, out=np.zeros(len(norm)), where=scale > 0))
-    return {
-        **{f"norm_{k}": share for k, share in enumerate(_shares(np.array(norms)), 1)},
-        **{f"overlap_{k}": np.minimum(overlap, 1) for k, overlap in enumerate(overlaps, 1)},
-    }
-
-
-def _shares(norms: Floats) -> Floats:
-    """Return each part's share of the norm, as [part, point].
-
-    A student without weights has none, as in a simulation.
-    """
-    total = norms.sum(axis=0)
-    return np.asarray(norms / np.where(total > 0, total, np.nan))
 
 
 @dataclass(frozen=True)
@@ -156,15 +55,14 @@ class TrainedStudent(Equations):
     labels' signal (1 − 2f)(1 − η), so that it survives random labels.
     """
 
-    def __init__(self, examples: TeacherClasses, spectrum: Spectrum, noise: float) -> None:
-        """`noise` is η: the share of the teacher's noisy field that the features cannot represent."""
+    def __init__(self, examples: TeacherClasses, modes: PooledModes) -> None:
         self.examples = examples
         self.learner = examples.learner
-        self.spectrum = spectrum
-        self.noise = noise
+        self.spectrum = modes.spectrum
+        self.noise = modes.spectrum.noise_with(examples.labels.noise)  # η
         self.is_gibbs = self.learner.rule is Rule.GIBBS
         self.has_intercept = self.learner.fit_intercept and not examples.is_symmetric
-        self.modes = PooledModes(spectrum)
+        self.modes = modes
         self.unit = self.modes.unit
         self.margin = self.learner.margin / math.sqrt(self.unit)
 
@@ -208,7 +106,7 @@ class TrainedStudent(Equations):
         }
         if self.learner.fit_intercept:
             columns[INTERCEPT_EFFECT] = scatter_effect(self.examples, tested, shared)
-        if _reports_parts(self.spectrum, every_mode):
+        if reports_parts(self.spectrum, every_mode):
             columns |= self._observe_parts(at)
         return columns
 
@@ -278,7 +176,7 @@ class TrainedStudent(Equations):
         amplitude = at.signal_gain * math.sqrt((1 - self.noise) / field_variance)
         freedom = spectrum.multiplicities * shrinkage
         noise = freedom * (at.scatter_gain[:, None] * variances * shrinkage + at.thermal_gain[:, None])
-        columns = _part_columns(spectrum, amplitude[:, None] * variances * shrinkage, noise)
+        columns = part_columns(spectrum, amplitude[:, None] * variances * shrinkage, noise)
         parts = spectrum.parts
         if not (self.learner.is_hard_margin and isinstance(parts, Parts)):
             return columns
@@ -304,11 +202,12 @@ class RegressionStudent(Equations):
     The unknowns are the log of the standard deviation of the student's field less the teacher's, and log τ.
     """
 
-    def __init__(self, learner: Learner, labels: Real, spectrum: Spectrum, power: float) -> None:
+    def __init__(self, learner: Learner, labels: Real, modes: PooledModes, power: float) -> None:
         """`power` is the mean square of the teacher's field, less what an intercept takes."""
+        spectrum = modes.spectrum
         self.learner = learner
         self.spectrum = spectrum
-        self.modes = PooledModes(spectrum)
+        self.modes = modes
         self.examples = Residuals(learner, np.ones(1), labels.branches)
         self.signal = (1 - labels.noise) * power * (1 - spectrum.unlearnable)
         self.unlearnable = (1 - labels.noise) * power * spectrum.unlearnable + LEAST_VARIANCE
@@ -330,12 +229,12 @@ class RegressionStudent(Equations):
         spectrum = self.spectrum
         columns = self.examples.test_scores(at.fields) | self.examples.training_scores(at.fields)
         columns[SCATTER_SHARE] = at.scatter / columns["mse"]
-        if _reports_parts(spectrum, every_mode):
+        if reports_parts(spectrum, every_mode):
             variances = spectrum.variances / self.modes.unit
             gain = variances / (1 + at.inverse_ridge[:, None] * variances)
             amplitude = math.sqrt(self.signal * self.modes.unit / spectrum.teacher_power)
             noise = spectrum.multiplicities * at.scatter_gain[:, None] * gain**2 / variances
-            columns |= _part_columns(spectrum, amplitude * at.inverse_ridge[:, None] * gain, noise)
+            columns |= part_columns(spectrum, amplitude * at.inverse_ridge[:, None] * gain, noise)
         return columns
 
     def _evaluate(self, sizes: Floats, states: Floats) -> _RegressionEvaluation:
@@ -370,7 +269,8 @@ class BayesStudent(Equations):
     one variance, which is the task's mean squared weight there. It knows how the labels are drawn.
     """
 
-    def __init__(self, examples: TeacherClasses, spectrum: Spectrum, noise: float) -> None:
+    def __init__(self, examples: TeacherClasses, spectrum: Spectrum) -> None:
+        noise = spectrum.noise_with(examples.labels.noise)
         self.examples = examples
         self.spectrum = spectrum
         self.noise = noise
@@ -404,13 +304,13 @@ class BayesStudent(Equations):
             name: np.full(len(sizes), np.nan)
             for name in ("margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss")
         }
-        if _reports_parts(self.spectrum, every_mode) and overlap.all():
+        if reports_parts(self.spectrum, every_mode) and overlap.all():
             eigenspace = np.searchsorted(-self.pooled.variances, -self.spectrum.variances, side="right") - 1
             evidence = np.outer(self._precision(states), self.priors[eigenspace])
             gain = evidence / (1 + evidence)
             mean_weight = (self.pooled.teacher_weights / self.pooled.multiplicities)[eigenspace]
             noise = gain / (1 + evidence) * mean_weight * self.spectrum.multiplicities
-            columns |= _part_columns(self.spectrum, gain, noise)
+            columns |= part_columns(self.spectrum, gain, noise)
         return columns
 
     def _precision(self, states: Floats) -> Floats:

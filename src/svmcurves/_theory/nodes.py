@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from svmcurves._core.errors import ConvergenceError
 from svmcurves._core.types import Floats
 from svmcurves._tasks.spectrum import COUNTLESS
-from svmcurves._tasks.task import Task, kind_of
+from svmcurves._tasks.task import Task, kind_of, random_feature_count
 from svmcurves._theory.doubts import MEAN_FIELD_SHARE, mean_field_share
 from svmcurves._theory.example_step import CurveColumns, ExampleModel, Fields, Residuals
 from svmcurves._theory.newton import DIFFERENCE, Continuation, Equations
@@ -195,7 +195,9 @@ class NodePredictor(Predictor):
         """A task `is_realizable` if some student makes no error on it."""
         super().__init__(task, student.examples)
         self.student = student
-        spectrum = kind_of(task).spectrum(centred=self.learner.fit_intercept)
+        spectrum = (
+            kind_of(task).spectrum(centred=self.learner.fit_intercept).projected(random_feature_count(task))
+        )
         self.features = float(spectrum.multiplicities.sum())
         self._weakest = float(spectrum.variances.min())
         student.peak = interpolation_peak(self.learner, spectrum)

@@ -7,7 +7,7 @@ import numpy as np
 from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.radial_model import RadialModel
-from svmcurves._tasks.task import Task, kind_of, labels_of
+from svmcurves._tasks.task import Task, kind_of, labels_of, random_feature_count
 from svmcurves._theory.class_examples import (
     TeacherClasses,
     TeacherNodes,
@@ -29,6 +29,7 @@ from svmcurves._theory.nodes import (
     NodeStudent,
 )
 from svmcurves._theory.predictor import Predictor
+from svmcurves._theory.radial_features import ProjectedModes
 from svmcurves._theory.radial_modes import (
     SCATTER_ANGLE,
     Harmonics,
@@ -53,8 +54,11 @@ _MANY_INPUTS = 40  # from here on, a weakly quadratic student needs no axis
 class RadialStudent(NodeStudent[RadialModes]):
     has_many_unknowns = True
 
-    def __init__(self, labels: Labels, model: RadialModel, learner: Learner) -> None:
+    def __init__(
+        self, labels: Labels, model: RadialModel, learner: Learner, n_features: float = math.inf
+    ) -> None:
         assert isinstance(labels, Real | TwoClasses)
+        self.n_features = n_features
         harmonics = Harmonics(model, labels, fit_intercept=learner.fit_intercept)
         self.harmonics = harmonics
         root = np.sqrt(harmonics.teacher_variance)
@@ -70,7 +74,9 @@ class RadialStudent(NodeStudent[RadialModes]):
         super().__init__(examples, diagonal, root if harmonics.teacher.any() else None)
 
     def respond(self, sums: Floats, freedom: Floats) -> RadialModes:
-        return RadialModes(self.harmonics, sums, freedom)
+        if math.isinf(self.n_features):
+            return RadialModes(self.harmonics, sums, freedom)
+        return ProjectedModes.of(self.harmonics, sums, freedom, self.n_features)
 
     def describe(self, sizes: Floats, fields: Fields, modes: RadialModes) -> tuple[CurveColumns, Floats]:
         if self.is_regression:
@@ -138,7 +144,8 @@ class RadialPredictor(NodePredictor):
         if isinstance(labels, TwoClasses) and labels.is_certain:
             needs_constant = labels.needs_constant and not learner.fit_intercept
             is_realizable = kind_of(task).is_realizable(needs_constant=needs_constant)
-        super().__init__(task, RadialStudent(labels, model, learner), is_realizable=is_realizable)
+        student = RadialStudent(labels, model, learner, random_feature_count(task))
+        super().__init__(task, student, is_realizable=is_realizable)
 
 
 class AxisPredictor(RadialPredictor):

@@ -149,6 +149,11 @@ class RadialModes:
         return np.asarray(self.harmonics.penalty @ self.inverse_root @ self.whitened.mT)
 
     @cached_property
+    def squared_gain(self) -> Floats:
+        """The squared weights for a unit force on each node."""
+        return np.asarray(self.harmonics.total(np.sum(self.gain**2, axis=2)) + self.harmonics.model.tail)
+
+    @cached_property
     def signal_weights(self) -> Floats:
         """W, the student's mean weights for each unit of the teacher's."""
         return np.asarray(self.harmonics.penalty @ self.inverse_root @ self._taught)
@@ -166,8 +171,13 @@ class RadialModes:
         return np.asarray(squares)
 
     @cached_property
-    def squared_norm(self) -> Floats:
+    def own_norm(self) -> Floats:
+        """The squared weights on all harmonics."""
         return np.asarray(self.squared_weights.sum(axis=(1, 2)) + self.sums[:, 1] @ self.harmonics.model.tail)
+
+    @cached_property
+    def squared_norm(self) -> Floats:
+        return self.own_norm
 
     def derivatives(self) -> Floats:
         """Differentiate (V, s², βρ, m) at one node by `sums` at another: [point, 4, 4, node, node]."""
@@ -206,9 +216,8 @@ class RadialModes:
         scatter = gain.mT @ (gain @ (self.sums[:, 1, None, :, None] * U))
         by_pull = 2 * (gain[:, 0].mT @ self.mean_weights[..., None])[..., 0]
         by_stiffness = -2 * total(np.sum(along * self.signal, axis=-1) + np.sum(scatter * U, axis=-1))
-        by_power = total(np.sum(gain**2, axis=2)) + self.harmonics.model.tail
         by_teacher = 2 * total(np.sum(along * self.harmonics.teacher, axis=-1))
-        return np.stack([by_stiffness - by_pull * self.mean, by_power, by_teacher, by_pull], axis=1)
+        return np.stack([by_stiffness - by_pull * self.mean, self.squared_gain, by_teacher, by_pull], axis=1)
 
 
 def _stacked(blocks: list[Floats], first: int) -> Floats:
@@ -248,8 +257,7 @@ def _rare_share(modes: RadialModes, sizes: Floats) -> Floats:
     harmonics = modes.harmonics
     weights = modes.harmonics.model.weights
     order = np.argsort(harmonics.model.tail + harmonics.counts @ np.sum(harmonics.student**2, axis=2))
-    squared_gain = harmonics.total(np.sum(modes.gain**2, axis=2)) + harmonics.model.tail
-    scatter = (modes.sums[:, 1] * squared_gain)[:, order]
+    scatter = (modes.sums[:, 1] * modes.squared_gain)[:, order]
     absent = np.exp(-sizes[:, None] * (np.cumsum(weights[order]) - weights[order] / 2))
     return np.asarray(np.sum(scatter * absent, axis=1) / modes.squared_norm)
 

@@ -86,6 +86,18 @@ class Kernel(ABC):
         """The same kernel as scikit-learn's arguments, but for gamma. None if scikit-learn lacks it."""
         return None
 
+    @property
+    def has_random_features(self) -> bool:
+        """Whether it has the method `random_features`."""
+        return False
+
+    def random_features(self, X: Floats, draws: Floats) -> Floats:
+        """Features of the rows, whose products tend to the fitted kernel as they grow many.
+
+        Each has a row of standard normal `draws`, which is one longer than a row of X.
+        """
+        raise NotImplementedError
+
     def diagonal(self, X: Matrix, width: int) -> Floats:
         """K(x, x) of a fitted kernel."""
         lengths = np.sqrt(squared_norms(X))

@@ -34,6 +34,14 @@ class ArcCosine(_Network):
             angles = _angle(_next_versine(angles))
         return np.asarray(pairs.lengths() / pairs.width * (1 - _next_versine(angles)))
 
+    @property
+    def has_random_features(self) -> bool:
+        return self.depth == 1 and type(self).values is ArcCosine.values
+
+    def random_features(self, X: Floats, draws: Floats) -> Floats:
+        """The hidden layer of a network of finite width."""
+        return np.asarray(np.maximum(X @ draws[:, 1:].T, 0) * math.sqrt(2 / len(draws) / X.shape[1]))
+
 
 @dataclass(frozen=True)
 class NeuralTangent(_Network):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from svmcurves._core.types import Floats
 from svmcurves.kernels._kernel import Kernel
@@ -45,6 +46,16 @@ class RBF(Kernel):
 
     def libsvm_arguments(self) -> dict[str, Any] | None:
         return {"kernel": "rbf"} if self._is_gaussian else None
+
+    @property
+    def has_random_features(self) -> bool:
+        return self._is_gaussian
+
+    def random_features(self, X: Floats, draws: Floats) -> Floats:
+        """Fourier features: cosines of normal frequencies, with uniform phases."""
+        angles = X @ (math.sqrt(2 * float(self.gamma)) * draws[:, 1:].T)
+        angles += 2 * math.pi * ndtr(draws[:, 0])
+        return np.asarray(math.sqrt(2 / len(draws)) * np.cos(angles))
 
     @property
     def _is_gaussian(self) -> bool:
