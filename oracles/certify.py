@@ -24,7 +24,7 @@ def disagreement(overlap, sine, offset, threshold, flip):
 
 def student_miss(task, student, sizes, states, error):
     """The largest relative miss of a state that the package found, and of the error that it reported."""
-    at, spectrum, rule = student._evaluate(sizes, states), student.spectrum, student.learner
+    at, spectrum, rule = student.evaluate(sizes, states), student.spectrum, student.learner
     kappa, reach, overlap, sine, response = (float(value[0]) for value in vars(at.fields).values())
     threshold, size = -abs(task.threshold), float(sizes[0])
     variances, counts, weights = spectrum.variances, spectrum.multiplicities, spectrum.teacher_weights

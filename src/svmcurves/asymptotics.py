@@ -15,7 +15,7 @@ from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import blocks_of
 from svmcurves._tasks.learner import Learner
-from svmcurves._tasks.task import Task, check_task, kind_of, labels_of
+from svmcurves._tasks.task import Task, check_task, kind_of, labels_of, random_feature_count
 from svmcurves._theory.choice import make_predictor
 from svmcurves.labels import Sign
 
@@ -147,6 +147,8 @@ def thermodynamic_limit(alpha: ArrayLike, regime: str, *, teacher_ratio: float =
 def _check_clean(task: Task) -> Task:
     if labels_of(check_task(task)) != Sign():
         raise DataError("task must be without noise or a threshold.")
+    if kind_of(task).is_shifted or math.isfinite(random_feature_count(task)):
+        raise DataError("The paper's limits take neither other test inputs nor random features.")
     return task
 
 

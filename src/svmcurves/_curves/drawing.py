@@ -29,6 +29,7 @@ _AXIS_LABELS = {
     "kappa_tilde": r"Scaled margin, $\tilde\kappa$",
     "train_error": "Training error",
     "train_loss": "Training loss",
+    "test_loss": "Test loss",
     "sv_fraction": r"Support vector fraction, $\rho_{SV}$",
     "error_positive": "Test error on the positive class",
     "error_negative": "Test error on the negative class",

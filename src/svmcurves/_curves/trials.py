@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmcurves._core.errors import DataError
-from svmcurves._simulate.samplers import FIRST_SIGN, TEST_VARIANCE
+from svmcurves._simulate.samplers import FIRST_SIGN
+from svmcurves._simulate.scores import TEST_VARIANCE
 from svmcurves._simulate.store import Trial
 from svmcurves._simulate.trial import Batch, Setting, error_spread, trial_bytes, trial_seconds
 from svmcurves._tasks.learner import Learner

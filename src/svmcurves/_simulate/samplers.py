@@ -8,12 +8,23 @@ from functools import lru_cache, partial
 from typing import Any, Generic
 
 import numpy as np
-from scipy.special import ndtr
 
 from svmcurves import kernels
 from svmcurves._core.errors import DataError
-from svmcurves._core.quadrature import STEP_EDGES, Panels
 from svmcurves._core.types import Floats, Indices
+from svmcurves._simulate.scores import (
+    LEAST_DIVISOR,
+    LEAST_SPREAD,
+    TEST_VARIANCE,
+    Scores,
+    class_scores,
+    cloud_scores,
+    gaussian_class_scores,
+    gaussian_real_scores,
+    part_columns,
+    real_scores,
+    root_mean_square,
+)
 from svmcurves._simulate.students import (
     LINEAR_SPACE,
     F,
@@ -27,6 +38,7 @@ from svmcurves._simulate.students import (
 )
 from svmcurves._solver.monomials import MonomialSum, count_up_to, monomials
 from svmcurves._tasks.blocks import GaussianBlocks
+from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.data import DataSet
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.mixture import Mixture
@@ -37,19 +49,15 @@ from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import Scales
 from svmcurves.labels import Labels, Real
 from svmcurves.labels._labels import TwoClasses
+from svmcurves.losses import Loss
 
 # A table shares its stored trials with its copy with swapped labels, so a trial notes which it had.
 FIRST_SIGN = "first_sign"
-TEST_VARIANCE = "test_variance"  # that a finite test set adds to a trial's error
 
 _TEST_POINTS = 3000  # they measure an error to 0.01 or better
 _MOST_TEST_ROWS = 10_000  # their noise is then below that of the training sets
 _LEAST_REDRAWN = 256  # so that a small training set with a wide gap does not take many rounds
 _MOST_ROUNDS = 1000  # the widest gap needs 370 for a Gaussian field, but a bounded one may never leave it
-_FIELD_EDGES = np.linspace(-5, 5, 21)  # with 16 points between each two, ranks give the AUC to about 1e-5
-_STEP_EDGES = np.r_[STEP_EDGES, -1.5, 1.5]
-_LEAST_SPREAD = 1e-150  # stands for that of a field that is zero; its square is still a float
-_LEAST_DIVISOR = 1e-100  # stands for a sine or an overlap that is zero
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ class Sampler(ABC, Generic[F]):
         """Draw inputs and their labels."""
 
     @abstractmethod
-    def measure(self, student: Student[F], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[F], loss: Loss, random: np.random.Generator) -> Scores:
         """Return its test scores and any parts of its weights, and for classes the `spread` of its field."""
 
 
@@ -96,6 +104,7 @@ class BlockSampler(Sampler[MonomialSum]):
     """Independent Gaussian features (equation 3), and a teacher of the given weight in each block."""
 
     def __init__(self, kind: GaussianBlocks, task: Task, random: np.random.Generator) -> None:
+        self.kind = kind
         self.labels = labels_of(task)
         self.reports_parts = len(kind.shares) <= MAX_REPORTED_PARTS and math.isinf(random_feature_count(task))
         self.block = np.repeat(
@@ -104,6 +113,7 @@ class BlockSampler(Sampler[MonomialSum]):
         self.spreads = np.sqrt(kind.variances)[self.block]
         self.weights = _teacher_weights(np.array(kind.shares), self.block, random)
         self.weights /= np.linalg.norm(self.weights * self.spreads)
+        self.weights *= math.sqrt(1 - kind.unlearnable)
 
     @property
     def space(self) -> PolynomialSpace:
@@ -123,29 +133,52 @@ class BlockSampler(Sampler[MonomialSum]):
         def inputs(count: int) -> tuple[Floats, Floats]:
             X = random.standard_normal((count, len(self.block)))
             X *= self.spreads
-            return X, X @ self.weights
+            if not self.kind.unlearnable:
+                return X, X @ self.weights
+            return X, X @ self.weights + math.sqrt(self.kind.unlearnable) * random.standard_normal(count)
 
         return _labelled(self.labels, inputs, size, random)
 
-    def measure(self, student: Student[MonomialSum], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[MonomialSum], loss: Loss, random: np.random.Generator) -> Scores:
         """Both fields are Gaussian, so the scores follow from their angle, with no test set."""
         labels = self.labels
         weights = student.field.table[0]
-        field = weights * self.spreads
-        target = self.weights * self.spreads
+        test = self._test()
+        turned = np.r_[self._turned(weights, test.teacher[:-1]), 0]
         if isinstance(labels, Real):
-            excess = np.sum((field - math.sqrt(1 - labels.noise) * target) ** 2) + student.intercept**2
-            scores = _real_scores(float(excess), labels.noise_variance)
+            scores = gaussian_real_scores(labels, test, turned, student.intercept, loss)
         else:
             assert isinstance(labels, TwoClasses)
-            scores = _gaussian_class_scores(labels, field, target, student.intercept)
+            scores = gaussian_class_scores(labels, test, turned, student.intercept, loss)
         if not self.reports_parts:
             return scores
-        return scores | _part_columns(
+        return scores | part_columns(
             norms=np.bincount(self.block, weights**2),
             products=np.bincount(self.block, weights * self.weights),
             teacher_norms=np.bincount(self.block, self.weights**2),
         )
+
+    def _test(self) -> GaussianTest:
+        """Return the test inputs mode by mode."""
+        test = self.kind.gaussian_test()
+        if self.kind.test_covariance is not None:
+            return test
+        modes = np.r_[self.block, -1]
+        return GaussianTest(
+            test.variances[modes], np.ones(len(modes)), np.r_[self.weights, 1], test.covariance[modes]
+        )
+
+    def _turned(self, weights: Floats, teacher: Floats) -> Floats:
+        """Reflect each block so that the drawn teacher becomes the given one. Training is blind to that."""
+        if self.kind.test_covariance is None:
+            return weights
+        normal = self.weights - teacher
+        squares = np.bincount(self.block, normal**2)
+        is_turned = squares > 1e-20 * np.bincount(self.block, teacher**2)
+        lengths = np.divide(
+            np.bincount(self.block, normal * weights), squares, out=0 * squares, where=is_turned
+        )
+        return np.asarray(weights - 2 * lengths[self.block] * normal)
 
 
 class MixtureSampler(Sampler[MonomialSum]):
@@ -154,6 +187,7 @@ class MixtureSampler(Sampler[MonomialSum]):
     def __init__(self, kind: Mixture, task: Task, random: np.random.Generator) -> None:
         counts = np.round(kind.multiplicities).astype(int)
         self.shares = kind.shares
+        self.test_shares = kind.test_shares
         self.means = np.repeat(kind.means, counts)
         self.spreads = np.sqrt(kind.class_variances).repeat(counts, axis=1)  # [class, feature]
 
@@ -173,21 +207,16 @@ class MixtureSampler(Sampler[MonomialSum]):
         X += labels[:, None] * self.means
         return X, labels
 
-    def measure(self, student: Student[MonomialSum], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[MonomialSum], loss: Loss, random: np.random.Generator) -> Scores:
         """The field is Gaussian in each class, so no test set is needed."""
         weights = student.field.table[0]
         signs = np.array([1, -1])
         distance = float(weights @ self.means)
-        spreads = np.maximum(np.linalg.norm(self.spreads * weights, axis=1), _LEAST_SPREAD)
-        errors = ndtr(-(distance + signs * student.intercept) / spreads)
+        spreads = np.maximum(np.linalg.norm(self.spreads * weights, axis=1), LEAST_SPREAD)
         centre = self.shares @ signs if student.intercept else 0.0  # an intercept takes over the field's mean
         variance = self.shares @ (spreads**2 + (distance * (signs - centre)) ** 2)
-        scores = _class_columns(errors, auc=ndtr(2 * distance / np.hypot(*spreads)))
-        return scores | {
-            "error": float(self.shares @ errors),
-            "overlap": math.nan,
-            "spread": math.sqrt(variance),
-        }
+        scores = cloud_scores(distance + signs * student.intercept, spreads, self.test_shares, loss)
+        return scores | {"overlap": math.nan, "spread": math.sqrt(variance)}
 
 
 class PolynomialSampler(Sampler[F]):
@@ -214,36 +243,45 @@ class PolynomialSampler(Sampler[F]):
         on_monomials = np.r_[0, weights * self.scales]
         return MonomialSum.from_monomial_weights(on_monomials, self.kind.n_inputs, self.kind.degree)
 
-    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    def examples(self, size: int, random: np.random.Generator, scale: float = 1.0) -> tuple[Floats, Floats]:
         def inputs(count: int) -> tuple[Floats, Floats]:
-            X = self._inputs(count, random)
+            X = scale * self._inputs(count, random)
             return X, self.teacher(X)
 
         return _labelled(self.labels, inputs, size, random)
 
-    def measure(self, student: Student[F], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[F], loss: Loss, random: np.random.Generator) -> Scores:
         """Test on fresh inputs, with the labels' noise averaged exactly."""
         labels = self.labels
         assert isinstance(labels, Real | TwoClasses)
-        X, _ = self.examples(_TEST_POINTS, random)
+        X, y = self.examples(_TEST_POINTS, random, self.kind.test_scale)
         field = student.field(X)
         target = self.teacher(X)
         kept = math.sqrt(1 - labels.noise)
         if isinstance(labels, Real):
-            excess = np.mean((field + student.intercept - kept * target) ** 2)
-            return _real_scores(float(excess), labels.noise_variance)
+            excess = (field + student.intercept - kept * target) ** 2
+            return real_scores(float(excess.mean()), labels.noise_variance) | {
+                "test_loss": float(np.mean(loss.value(field + student.intercept - y))),
+                TEST_VARIANCE: float(excess.var()) / _TEST_POINTS,
+            }
 
-        chances = labels.shares(kept * target, math.sqrt(labels.noise) or _LEAST_DIVISOR)
-        scores = _class_scores(field + student.intercept, *chances)
+        chances = labels.shares(kept * target, math.sqrt(labels.noise) or LEAST_DIVISOR)
+        scores = class_scores(field + student.intercept, chances, loss)
+        scores[TEST_VARIANCE] = (
+            float(np.where(field + student.intercept > 0, chances[1], chances[0]).var()) / _TEST_POINTS
+        )
         if labels.width:  # the overlap and the spread are over all inputs, as in the theory
-            X = self._inputs(_TEST_POINTS, random)
+            X = self.kind.test_scale * self._inputs(_TEST_POINTS, random)
             field = student.field(X)
             target = self.teacher(X)
         if student.intercept:  # which takes over the fields' means
             field = field - field.mean()
             target = target - target.mean()
-        spread = _root_mean_square(field)
-        cosine = float(np.mean(field * target)) / spread / _root_mean_square(target)
+        spread = root_mean_square(field)
+        cosine = float(np.mean(field * target)) / spread / root_mean_square(target)
+        if self.kind.is_shifted:  # the teacher's field then has another variance beside its noise
+            power = kept**2 * np.mean(target**2)
+            kept = math.sqrt(power / (power + labels.noise))
         return scores | {"overlap": cosine * kept, "spread": spread}
 
     def _inputs(self, size: int, random: np.random.Generator) -> Floats:
@@ -277,9 +315,9 @@ class PaperSampler(PolynomialSampler[MonomialSum]):
     def dimensions(kind: PolynomialTeacher) -> Dimensions:
         return replace(PolynomialSampler.dimensions(kind), lists_features=True)
 
-    def measure(self, student: Student[MonomialSum], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[MonomialSum], loss: Loss, random: np.random.Generator) -> Scores:
         squares = self.amplitudes**2
-        return super().measure(student, random) | _part_columns(
+        return super().measure(student, loss, random) | part_columns(
             norms=student.field.inner_by_degree(student.field) / squares,
             products=student.field.inner_by_degree(self.teacher) / squares,
             teacher_norms=self.teacher.inner_by_degree(self.teacher) / squares,
@@ -311,16 +349,19 @@ class DataSampler(Sampler[Field]):
     def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         chosen = self.held_out[:size]
         self.held_out = self.held_out[size : size + _MOST_TEST_ROWS]
+        if self.kind.is_shifted:
+            self.held_out = np.arange(self.kind.n_rows, len(self.rows.X))
         return self.rows.X[chosen], self.rows.labels[chosen]
 
-    def measure(self, student: Student[Field], random: np.random.Generator) -> dict[str, float]:
+    def measure(self, student: Student[Field], loss: Loss, random: np.random.Generator) -> Scores:
         field = student.field(self.rows.X[self.held_out])
         labels = self.rows.labels[self.held_out]
         if self.kind.is_real:
-            mse = float(np.mean((field + student.intercept - labels) ** 2))
-            return {"error": mse, "mse": mse}
-        scores = _class_scores(field + student.intercept, 1.0 * (labels > 0), 1.0 * (labels < 0))
-        spread = _root_mean_square(field - field.mean() if student.intercept else field)
+            residuals = field + student.intercept - labels
+            mse = float(np.mean(residuals**2))
+            return {"error": mse, "mse": mse, "test_loss": float(np.mean(loss.value(residuals)))}
+        scores = class_scores(field + student.intercept, np.array([labels > 0, labels < 0], float), loss)
+        spread = root_mean_square(field - field.mean() if student.intercept else field)
         return scores | {"overlap": math.nan, "spread": spread, FIRST_SIGN: self.kind.first_sign}
 
 
@@ -399,62 +440,3 @@ def _labelled(
         if len(rows) > _MOST_ROUNDS * (1 + count / size):
             raise DataError("This teacher's field hardly ever leaves the gap. Use a narrower one.")
     return np.vstack(rows), np.concatenate(drawn)
-
-
-def _gaussian_class_scores(
-    labels: TwoClasses, field: Floats, target: Floats, intercept: float
-) -> dict[str, float]:
-    """Integrate over the student's field. The vectors hold both fields' weights on whitened features."""
-    spread = float(np.linalg.norm(field)) or _LEAST_SPREAD
-    cosine = float(field @ target) / spread
-    across = float(np.sum((field / spread - cosine * target) ** 2)) if field.any() else 1.0
-    overlap = cosine * math.sqrt(1 - labels.noise)
-    sine = math.sqrt(across + labels.noise * cosine**2) or _LEAST_DIVISOR
-    steps = labels.threshold + np.array([*{labels.width, -labels.width}])[:, None]
-    edges = (steps + math.hypot(sine, labels.blur) * _STEP_EDGES) / (overlap or _LEAST_DIVISOR)
-    rule = Panels.around(np.r_[_FIELD_EDGES, edges.ravel(), -intercept / spread][None])
-    values = rule.nodes.ravel()
-    chances = labels.shares(overlap * values, sine) * rule.weights.ravel()
-    return _class_scores(spread * values + intercept, *chances) | {"overlap": overlap, "spread": spread}
-
-
-@np.errstate(invalid="ignore")
-def _class_scores(decisions: Floats, positive: Floats, negative: Floats) -> dict[str, float]:
-    """Score test points from their decision values, and their weights as members of either class.
-
-    The scores that need a class are NaN if the test points lack it.
-    """
-    says_positive = decisions > 0
-    wrong = np.array([positive[~says_positive].sum(), negative[says_positive].sum()])
-    ranks = np.unique(decisions, return_inverse=True)[1]
-    positive = np.bincount(ranks, positive)
-    negative = np.bincount(ranks, negative)
-    totals = np.array([positive.sum(), negative.sum()])
-    auc = positive @ (negative.cumsum() - negative / 2) / totals.prod()  # a tie counts half
-    return _class_columns(wrong / totals, auc) | {"error": float(wrong.sum() / totals.sum())}
-
-
-def _class_columns(errors: Floats, auc: float) -> dict[str, float]:
-    return {
-        "error_positive": float(errors[0]),
-        "error_negative": float(errors[1]),
-        "balanced_error": float(errors.mean()),
-        "auc": float(auc),
-    }
-
-
-def _real_scores(excess: float, noise_variance: float) -> dict[str, float]:
-    return {"error": excess + noise_variance, "mse": excess + noise_variance, "excess_mse": excess}
-
-
-def _part_columns(norms: Floats, products: Floats, teacher_norms: Floats) -> dict[str, float]:
-    """Return each block's or degree's share of the weights, and its overlap (equations 7-9)."""
-    scales = np.sqrt(norms * teacher_norms)
-    overlaps = np.divide(products, scales, out=np.zeros(len(norms)), where=scales > 0)
-    shares = norms / (norms.sum() or math.nan)
-    columns = {f"norm_{k}": share for k, share in enumerate(shares.tolist(), 1)}
-    return columns | {f"overlap_{k}": overlap for k, overlap in enumerate(overlaps.tolist(), 1)}
-
-
-def _root_mean_square(field: Floats) -> float:
-    return math.sqrt(np.mean(field**2)) or _LEAST_SPREAD

@@ -13,7 +13,8 @@ import numpy as np
 from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError, SVMCurvesError
 from svmcurves._core.records import FINGERPRINT, digest
-from svmcurves._simulate.samplers import TEST_VARIANCE, dimensions_of, draw_sampler
+from svmcurves._simulate.samplers import dimensions_of, draw_sampler
+from svmcurves._simulate.scores import TEST_VARIANCE
 from svmcurves._simulate.store import Trial
 from svmcurves._simulate.students import train, uses_svm_solver
 from svmcurves._tasks.learner import Learner, Rule
@@ -25,6 +26,7 @@ from svmcurves._tasks.task import (
     random_feature_count,
     task_from_record,
     task_to_record,
+    with_payload,
 )
 
 # Raise this with any change to what a seed draws or to an existing column. Stored trials of another version
@@ -86,7 +88,7 @@ class Setting:
             if record | {"task": own["task"]} == own:
                 task = task_from_record(stored[key]["task"])
                 if differ_by_rounding(self.task, task):
-                    return replace(self, task=task, stored_key=key)
+                    return replace(self, task=with_payload(task, kind_of(self.task).payload), stored_key=key)
 
         if kernel is not None and FINGERPRINT in kernel:
             unverified = own | {"task": own["task"] | {"kernel": kernel | {FINGERPRINT: None}}}
@@ -110,7 +112,7 @@ class Setting:
                 "learner='bayes' is a bound, with no student to train. Use learning_curve for it."
             )
         dimensions_of(self.task)
-        kind_of(self.task).labelled_rows()  # a task from a store lacks them
+        kind_of(self.task).check_complete()
         if self.learner.rule is Rule.GIBBS and math.isinf(random_feature_count(self.task)):
             kind_of(self.task).require_finite_features()
 
@@ -198,10 +200,12 @@ def run_trial(setting: Setting, n_samples: int, number: int) -> Trial:
         count = random_feature_count(setting.task)
         space = sampler.space if math.isinf(count) else sampler.random_space(int(count), feature_random)
         student, trained = train(learner, space, X, labels, training_random, is_real=is_real, memory=memory)
-        measured = sampler.measure(student, test_random)
+        measured = sampler.measure(student, learner.loss, test_random)
     except _FAILURES as error:
         kind = next(kind for kind in _FAILURES if isinstance(error, kind))  # never a private subclass
         return trial | {"failure": f"{kind.__name__}: {error}"}
+    if learner.C is None:  # a wall has no mean loss
+        measured["test_loss"] = math.nan
     if not is_real:
         # The student's margins are scaled to 1, or for Gibbs learning its norm is.
         margin = learner.margin if learner.rule is Rule.GIBBS else 1.0

@@ -9,6 +9,7 @@ import numpy as np
 
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
+from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.radial_model import RadialModel
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels._kernel import Kernel
@@ -16,15 +17,23 @@ from svmcurves.kernels._pairs import Columns, RowPairs
 from svmcurves.kernels._scales import Scales
 
 _EQUAL_VARIANCES = 1e-7  # relative; the radial quadrature is about this accurate on the leading modes
+MOST_CLASSES = 100  # they make 4,950 pairs
 CHECKED_ROWS = 300  # a kernel's matrix on so many has its eigenvalues in a few milliseconds
 _ROUNDING = 1e-6  # of the largest eigenvalue
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
+    """The first `count` rows can be trained on. Any others are the test set."""
+
     X: Floats
-    labels: Floats  # ±1, or real numbers
-    kernel: Kernel  # fitted to all rows
+    labels: Floats  # ±1, real numbers, or the numbers of many classes
+    kernel: Kernel  # fitted to the first rows
+    count: int
+
+    @property
+    def tested(self) -> slice:
+        return slice(self.count if self.count < len(self.X) else 0, None)
 
 
 @dataclass(frozen=True)
@@ -103,14 +112,32 @@ class Kind(ABC):
         return False
 
     @property
-    def class_names(self) -> tuple[Any, Any]:
-        """The names of the positive class and the negative one."""
+    def class_names(self) -> tuple[Any, ...]:
+        """The names of the positive class and the negative one, or of many classes in their order."""
         return 1, -1
+
+    @property
+    def n_classes(self) -> int | None:
+        """The number of classes, if the kind has labels of its own that number them from 0."""
+        return None
 
     @property
     def first_sign(self) -> int:
         """A table's first label. Its hash takes that class as positive, whichever the user's is."""
         return 1
+
+    @property
+    def is_shifted(self) -> bool:
+        """Whether the test inputs differ from the training inputs."""
+        return False
+
+    def gaussian_test(self) -> GaussianTest | None:
+        """Return the test inputs, if the kind's features are exactly Gaussian."""
+        return None
+
+    def check_complete(self) -> None:
+        """Refuse a task from a store that lacks its `payload`."""
+        return
 
     def radial_model(self) -> RadialModel | None:
         """Return the model with each example's length exact, or None if the features are Gaussian."""
@@ -166,7 +193,7 @@ class Kind(ABC):
     def seed_record(self) -> dict[str, Any]:
         """Return what the trials' draws depend on.
 
-        It leaves out the kernel, so that kernels meet the same data.
+        It leaves out the kernel and the test inputs, so that all of those meet the same training sets.
         """
         return self.identity()
 
@@ -198,6 +225,10 @@ class Kind(ABC):
     def check_sizes(self, sizes: Floats) -> None:
         """Refuse numbers of examples that the task cannot supply."""
         return
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        """Return those of the optional fields that are set, for a record."""
+        return {name: getattr(self, name) for name in names if getattr(self, name)}
 
     def input_count(self, needed_by: str) -> float:
         """Return N, or an error that says what needed it."""

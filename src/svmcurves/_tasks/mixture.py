@@ -1,7 +1,7 @@
 """Two Gaussian clouds, one for each class."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class Mixture(Kind):
     negative_variances: tuple[float, ...]
     multiplicities: tuple[float, ...]
     positive_share: float
+    test_positive_share: float | None = None
 
     has_teacher = False
 
@@ -37,6 +38,7 @@ class Mixture(Kind):
         multiplicities: ArrayLike | None,
         positive_share: float,
         negative_variances: ArrayLike | None,
+        test_positive_share: float | None = None,
     ) -> "Mixture":
         means = checks.array("means", means)
         given = {
@@ -53,9 +55,12 @@ class Mixture(Kind):
                 raise DataError(f"The means or the {name} are too extreme. Rescale the features.")
             lists[name] = tuple(checked.tolist())
         total = float(np.sum(lists["multiplicities"]))
+        if test_positive_share is not None:
+            test_positive_share = checks.number("test_positive_share", test_positive_share, 0, 1)
         return cls(
             n_inputs=int(total) if total.is_integer() else total,
             positive_share=checks.number("positive_share", positive_share, _RAREST, 1 - _RAREST),
+            test_positive_share=None if test_positive_share == positive_share else test_positive_share,
             **lists,
         )
 
@@ -69,15 +74,31 @@ class Mixture(Kind):
         return np.array([self.positive_share, 1 - self.positive_share])
 
     @property
+    def is_shifted(self) -> bool:
+        return self.test_positive_share is not None
+
+    @property
+    def test_shares(self) -> Floats:
+        share = self.positive_share if self.test_positive_share is None else self.test_positive_share
+        return np.array([share, 1 - share])
+
+    @property
     def class_variances(self) -> Floats:
         """The variances as [class, block]."""
         return np.array([self.variances, self.negative_variances])
 
     def record(self) -> dict[str, Any]:
-        return {"mixture": {name: value for name, value in asdict(self).items() if name != "n_inputs"}}
+        own = {
+            name: value for name, value in asdict(self).items() if name != "n_inputs" and value is not None
+        }
+        return {"mixture": own}
+
+    def seed_record(self) -> dict[str, Any]:
+        return replace(self, test_positive_share=None).record()
 
     def describe(self) -> str:
-        return f"mixture of {len(self.means)} Gaussian blocks, positive_share={self.positive_share:g}"
+        text = f"mixture of {len(self.means)} Gaussian blocks, positive_share={self.positive_share:g}"
+        return f"{text}, test_positive_share={self.test_positive_share:g}" if self.is_shifted else text
 
     def spectrum(self, *, centred: bool = False) -> Spectrum:
         """Return the spectrum within the classes. Fisher's discriminant stands in for the teacher."""

@@ -1,8 +1,8 @@
 """A teacher that is a random polynomial of real inputs (equation 1), with the paper's kernel or another."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +49,7 @@ class PolynomialTeacher(Kind):
     shares: tuple[float, ...]  # of the teacher's squared weight in each degree
     mapping: str | float
     inputs: str = "gaussian"
+    test_scale: float = 1.0
 
     @property
     def degree(self) -> int:
@@ -82,8 +83,12 @@ class PolynomialTeacher(Kind):
     def has_mapping(self) -> bool:
         return self.degree > 1
 
+    @property
+    def is_shifted(self) -> bool:
+        return self.test_scale != 1
+
     def record(self) -> dict[str, Any]:
-        return self.seed_record()
+        return self.seed_record() | ({"test_scale": self.test_scale} if self.is_shifted else {})
 
     def seed_record(self) -> dict[str, Any]:
         unused = {"variances": (), "multiplicities": (), "per_input": False}  # released keys include them
@@ -97,12 +102,14 @@ class PolynomialTeacher(Kind):
             shares=tuple(record["shares"]),
             mapping=record["mapping"],
             inputs=record.get("inputs", "gaussian"),
+            test_scale=record.get("test_scale", 1.0),
         )
 
     def describe(self) -> str:
         shares = ", ".join(f"{share:.6g}" for share in self.shares)
         inputs = "" if self.inputs == "gaussian" else f", inputs={self.inputs!r}"
-        return f"polynomial, teacher=({shares}), mapping={self.mapping!r}{inputs}"
+        scale = f", test_scale={self.test_scale:g}" if self.is_shifted else ""
+        return f"polynomial, teacher=({shares}), mapping={self.mapping!r}{inputs}{scale}"
 
     def spectrum(self, *, centred: bool = False) -> Spectrum:
         if self.inputs == "gaussian":
@@ -117,8 +124,12 @@ class PolynomialTeacher(Kind):
             return None
         boundary = threshold * math.sqrt(self.teacher_power / self.shares[0])
         farthest = 0.8 * min(math.sqrt(self.n_inputs), 6)
-        boundary = min(max(boundary, -farthest), farthest)
-        return self._model(Nodes.axial(self.n_inputs, self.inputs, boundary, is_folded=is_symmetric))
+
+        def nodes(scale: float) -> Nodes:
+            height = min(max(boundary / scale, -farthest), farthest)
+            return Nodes.axial(self.n_inputs, self.inputs, height, is_folded=is_symmetric).scaled(scale)
+
+        return self._tested_model(nodes)
 
     def regime(self) -> Regime:
         powers = [(self.n_inputs * self.factor**2) ** k for k in range(self.degree)]
@@ -147,8 +158,14 @@ class PolynomialTeacher(Kind):
         n = self.n_inputs
         counts = tuple(monomial_count(n, k + 1) / n for k in range(self.degree))
         variances = tuple((n * self.factor**2) ** k / count for k, count in enumerate(counts))
+        tested = tuple(variance * self.test_scale ** (2 * k) for k, variance in enumerate(variances, 1))
         return GaussianBlocks(
-            n_inputs=n, shares=self.shares, variances=variances, multiplicities=counts, per_input=True
+            n_inputs=n,
+            shares=self.shares,
+            variances=variances,
+            multiplicities=counts,
+            per_input=True,
+            test_variances=tested if self.is_shifted else None,
         )
 
     def with_mapping(self, mapping: str | float) -> "PolynomialTeacher":
@@ -160,24 +177,28 @@ class PolynomialTeacher(Kind):
     def with_kernel(self, kernel: Kernel) -> "OtherKernel":
         if not is_ours(kernel):
             check_definite(kernel, _sample_of_inputs(self.n_inputs, self.inputs), Scales(self.n_inputs))
-        return OtherKernel(
-            n_inputs=self.n_inputs,
-            shares=self.shares,
-            mapping=self.mapping,
-            inputs=self.inputs,
-            kernel=kernel,
-        )
+        return OtherKernel(**self._teacher, kernel=kernel)
 
     def with_teachers_kernel(self) -> "PolynomialTeacher":
-        return PolynomialTeacher(
-            n_inputs=self.n_inputs, shares=self.shares, mapping=self.mapping, inputs=self.inputs
-        )
+        return PolynomialTeacher(**self._teacher)
+
+    @property
+    def _teacher(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(PolynomialTeacher)}
 
     @cached_property
     def _radial_model(self) -> RadialModel:
         if (self.degree - 1) * abs(math.log(self.factor * math.sqrt(self.n_inputs))) > MOST_LOG_SPREAD:
             raise DataError(EXTREME_VARIANCES)
-        return self._model(Nodes.radial(self.n_inputs, self.inputs, self.degree))
+        return self._tested_model(Nodes.radial(self.n_inputs, self.inputs, self.degree).scaled)
+
+    def _tested_model(self, nodes_at: Callable[[float], Nodes]) -> RadialModel:
+        """`nodes_at` gives the nodes for inputs of any scale."""
+        nodes = nodes_at(1.0)
+        model = self._model(nodes)
+        if not self.is_shifted:
+            return model
+        return replace(model, tested=self._model(nodes_at(self.test_scale).after(nodes)))
 
     def _model(self, nodes: Nodes) -> RadialModel:
         levels = tuple(polynomial_levels(nodes, self.factor, self.shares).values())
@@ -204,7 +225,7 @@ class OtherKernel(PolynomialTeacher):
         return self.kernel.has_random_features
 
     def record(self) -> dict[str, Any]:
-        return self.seed_record() | {"kernel": store_record(self.kernel)}
+        return super().record() | {"kernel": store_record(self.kernel)}
 
     def describe(self) -> str:
         return f"{super().describe()}, kernel={self.kernel!r}"

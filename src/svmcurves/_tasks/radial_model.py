@@ -6,7 +6,7 @@ harmonics.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag, eigh_tridiagonal
@@ -67,6 +67,18 @@ class Nodes:
         radii = np.tile(across, len(along)) if inputs == "gaussian" else np.sqrt(n - heights**2)
         return cls(heights, radii, weights / weights.sum(), n, inputs)
 
+    def scaled(self, scale: float) -> "Nodes":
+        return replace(self, heights=scale * self.heights, radii=scale * self.radii)
+
+    def after(self, other: "Nodes") -> "Nodes":
+        """Return both sets of nodes, with the other's first and without their probability."""
+        return replace(
+            self,
+            heights=np.r_[other.heights, self.heights],
+            radii=np.r_[other.radii, self.radii],
+            weights=np.r_[0 * other.weights, self.weights],
+        )
+
     @property
     def has_axis(self) -> bool:
         return bool(self.heights.any())
@@ -110,6 +122,7 @@ class RadialModel:
     tail: Floats  # [node]: the part of K(x, x) that the levels leave out
     constant_level: int = 0
     shares: tuple[float, ...] | None = None  # the teacher's, where results report each degree
+    tested: "RadialModel | None" = None  # for other test inputs, whose nodes come after these
 
     @property
     def teacher_variance(self) -> Floats:

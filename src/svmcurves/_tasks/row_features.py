@@ -65,11 +65,11 @@ class RowFeatures:
         return self.values.diagonal().copy() if self.is_matrix else np.sum(self.values**2, axis=1) + self.tail
 
     def modes(self, labels: Floats, *, centred: bool) -> tuple[Floats, Floats]:
-        """Return each mode's variance, strongest first, and its share of the labels' power."""
+        """Return each mode's variance, strongest first, and its share of the power of the labels' columns."""
         values = self.values
         if centred:
             values = values - values.mean(axis=0)
-            labels = labels - labels.mean()
+            labels = labels - labels.mean(axis=0)
         if self.is_matrix:
             if centred:
                 values = values - values.mean(axis=1)[:, None]
@@ -82,7 +82,9 @@ class RowFeatures:
         if not powers[0] > 0:
             raise DataError("The kernel is the same on every row, so nothing can be learned.")
         real = powers > 1e-13 * powers[0]
-        return powers[real] / len(labels), (labels @ vectors[:, real]) ** 2 / (labels @ labels)
+        return powers[real] / len(labels), np.sum((labels.T @ vectors[:, real]) ** 2, axis=0) / np.sum(
+            labels**2
+        )
 
 
 def feature_count(width: int, kernel: Kernel) -> float:

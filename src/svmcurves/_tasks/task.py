@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 MAX_INPUTS = 10**9
 _MOST_EXAMPLES = 1e300  # so that alpha × N stays finite
+_MOST_SCALE = 100.0  # of test inputs, so that their powers stay finite
 _QUADRATIC = Polynomial(degree=2)
 _PLAIN_SIGN = Sign()  # without noise or a threshold
 
@@ -123,6 +124,7 @@ class Task:
         mapping: str | float = "normalized",
         *,
         inputs: str = "gaussian",
+        test_scale: float = 1.0,
         label_flip: float = 0.0,
         label_noise: float = 0.0,
         threshold: float = 0.0,
@@ -134,6 +136,8 @@ class Task:
             teacher: The teacher's share of squared weight in each degree. Its length is the degree.
             mapping: "normalized" (a² = 1/N), "unnormalized" (a = 1), or the number a.
             inputs: "gaussian" for x ~ N(0, I), "sphere" for its direction at radius √N, or "binary" for ±1.
+            test_scale: A factor on the test inputs. The teacher, its threshold and its noise stay as they
+                are.
         """
         shares = checks.positive_array("teacher", teacher, allow_zero=True)
         checks.integer("The degree (the length of teacher)", len(shares), 1, checks.MAX_DEGREE)
@@ -144,6 +148,7 @@ class Task:
             shares=tuple((shares / shares.sum()).tolist()),
             mapping=checks.mapping(mapping),
             inputs=checks.choice("inputs", inputs, INPUTS),
+            test_scale=checks.number("test_scale", test_scale, 1 / _MOST_SCALE, _MOST_SCALE),
         )
         return cls._of(kind, _sign_of(label_flip, label_noise, threshold))
 
@@ -154,6 +159,8 @@ class Task:
         teacher: ArrayLike,
         multiplicities: ArrayLike | None = None,
         *,
+        test_variances: ArrayLike | None = None,
+        unlearnable: float = 0.0,
         label_flip: float = 0.0,
         label_noise: float = 0.0,
         threshold: float = 0.0,
@@ -165,8 +172,11 @@ class Task:
             teacher: The teacher's weight (not squared) on each mode. Its overall scale does not matter.
             multiplicities: How often each mode, with its variance and weight, occurs. The theory
                 also takes fractions.
+            test_variances: The variances of the test inputs, if they differ. The teacher, its threshold and
+                its noise stay as they are.
+            unlearnable: The share of the variance of the teacher's field that lies outside these modes.
         """
-        kind = GaussianBlocks.of_modes(variances, teacher, multiplicities)
+        kind = GaussianBlocks.of_modes(variances, teacher, multiplicities, test_variances, unlearnable)
         return cls._of(kind, _sign_of(label_flip, label_noise, threshold))
 
     @classmethod
@@ -175,18 +185,23 @@ class Task:
         covariance: ArrayLike,
         teacher: ArrayLike,
         *,
+        student: ArrayLike | None = None,
+        test_covariance: ArrayLike | None = None,
         label_flip: float = 0.0,
         label_noise: float = 0.0,
         threshold: float = 0.0,
     ) -> "Task":
-        """Correlated Gaussian features. The blocks in results are the eigenspaces, strongest first.
+        """Correlated Gaussian inputs. The blocks in results are the student's eigenspaces, strongest first.
 
         Args:
             covariance: A symmetric positive semidefinite matrix. Eigenvalues below its rounding
                 error count as zero.
-            teacher: The teacher's weight on each feature.
+            teacher: The teacher's weight on each input.
+            student: The places of the inputs that the student sees, from 0. Or a matrix with a row for each
+                input and a column for each of the student's features. By default it sees all inputs.
+            test_covariance: That of the test inputs, if it differs.
         """
-        kind = GaussianBlocks.of_covariance(covariance, teacher)
+        kind = GaussianBlocks.of_covariance(covariance, teacher, student, test_covariance)
         return cls._of(kind, _sign_of(label_flip, label_noise, threshold))
 
     @classmethod
@@ -198,6 +213,7 @@ class Task:
         *,
         positive_share: float = 0.5,
         negative_variances: ArrayLike | None = None,
+        test_positive_share: float | None = None,
     ) -> "Task":
         """Two Gaussian clouds, one for each class, and a linear student. There is no teacher.
 
@@ -207,8 +223,11 @@ class Task:
             multiplicities: How often each feature, with its mean and variance, occurs.
             positive_share: The probability that an example is positive.
             negative_variances: The variances in the negative class, if they differ.
+            test_positive_share: The probability that a test example is positive, if it differs.
         """
-        kind = Mixture.of(means, variances, multiplicities, positive_share, negative_variances)
+        kind = Mixture.of(
+            means, variances, multiplicities, positive_share, negative_variances, test_positive_share
+        )
         return cls._of(kind)
 
     @classmethod
@@ -219,18 +238,22 @@ class Task:
         *,
         kernel: Kernel | str | Callable[[Floats, Floats], ArrayLike] = _QUADRATIC,
         regression: bool = False,
+        X_test: ArrayLike | None = None,
+        y_test: ArrayLike | None = None,
     ) -> "Task":
         """A labelled table. A training set is a random subset of its rows, and the others are the test set.
 
         Args:
             X: The rows, which are used as given. Standardize them first if their columns differ in scale.
-            y: Their labels, of two classes. The later one in sorted order is the positive class.
-            kernel: One of `svmcurves.kernels`. Settings such as gamma="scale" are taken from all the rows.
+            y: Their labels. Of two classes, the later one in sorted order is the positive class.
+            kernel: One of `svmcurves.kernels`. Settings such as gamma="scale" are taken from all of X.
                 Or a function from two sets of rows to their kernel matrix, or "precomputed" if X is that
                 matrix.
             regression: Take y as a quantity, in its own units.
+            X_test: Other rows, to be the test set. With "precomputed", their kernel values against X's rows.
+            y_test: Their labels.
         """
-        kind = DataSet.of(X, y, kernel, is_real=checks.flag("regression", regression))
+        kind = DataSet.of(X, y, kernel, X_test, y_test, is_real=checks.flag("regression", regression))
         return cls._of(kind)
 
     @classmethod

@@ -30,11 +30,13 @@ def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
             f"learner={learner.given!r} needs a teacher, so it has no theory for a mixture or a table. "
             "Use another learner."
         )
-    if math.isfinite(random_feature_count(task)):
-        if learner.rule is Rule.BAYES:
-            raise DataError("learner='bayes' is a bound for all students, so it takes no random features.")
-        if not (is_trained and kind.has_teacher):
-            raise NoTheoryError("No theory covers random features for a table, or with learner='gibbs'.")
+    has_random_features = math.isfinite(random_feature_count(task))
+    if learner.rule is Rule.BAYES and (has_random_features or kind.is_shifted):
+        raise DataError(
+            "learner='bayes' takes neither random features nor other test inputs. Use another learner."
+        )
+    if has_random_features and not (is_trained and kind.has_teacher):
+        raise NoTheoryError("No theory covers random features for a table, or with learner='gibbs'.")
     if (rows := kind.labelled_rows()) is not None:
         if theory not in ("auto", "table"):
             raise DataError(

@@ -1,5 +1,6 @@
 """Examples of two classes, whose label either is given at each node or follows the teacher's field."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from scipy.special import ndtr
 
 from svmcurves._core.quadrature import Panels, normal_density, ranking_rule
 from svmcurves._core.types import Floats, Indices
+from svmcurves._tasks.columns import confusion_columns
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._theory.example_step import Branches, CurveColumns, ExampleModel, Fields, TeacherField
 from svmcurves.labels._labels import TwoClasses
@@ -50,7 +52,11 @@ class ClassExamples(ExampleModel):
     def auc(self, fields: Fields, shared: Floats | float) -> Floats: ...
 
     def error(self, fields: Fields) -> Floats:
-        return np.asarray(self.shares @ self.class_errors(fields))
+        return self.error_of(self.class_errors(fields))
+
+    def error_of(self, errors: Floats) -> Floats:
+        is_present = self.shares > 0
+        return np.asarray(self.shares[is_present] @ errors[is_present])
 
     def test_scores(self, fields: Fields, shared: Floats | float = 0.0) -> CurveColumns:
         return self._scores(self.class_errors(fields), self.auc(fields, shared))
@@ -72,21 +78,34 @@ class ClassExamples(ExampleModel):
         between = push**2 / (4 * self.shares.prod())
         return np.asarray(np.maximum(1 - between / (power + 1e-300), _LEAST_UNBALANCED))
 
-    def trivial_scores(self) -> dict[str, float]:
+    def trivial_scores(self, tested: ExampleModel) -> dict[str, float]:
         """Score a student that always names the heavier class, whose margin is then 1."""
-        found = self._scores(errors=np.array([0.0, 1.0]), auc=np.array(0.5))
+        assert isinstance(tested, ClassExamples)
+        found = tested._scores(errors=np.array([0.0, 1.0]), auc=np.array(0.5))
         scores = {name: float(value) for name, value in found.items()}
         # It misses all of the lighter class, which weights can make the larger one.
-        is_smaller = self.shares[1] <= self.shares[0]
-        scores["error"] = self.minority_share if is_smaller else 1 - self.minority_share
+        missed = self.minority_share if self.shares[1] <= self.shares[0] else 1 - self.minority_share
+        if tested is self:
+            scores["error"] = missed
         loss = float(self.learner.loss.value(np.array([-1.0]))[0])
-        return scores | {"train_error": scores["error"], "train_loss": loss * scores["error"]}
+        return scores | {
+            "train_error": missed,
+            "train_loss": loss * missed,
+            "test_loss": loss * scores["error"],
+        }
 
     def _scores(self, errors: Floats, auc: Floats) -> CurveColumns:
         """Return the test scores, given each class's error."""
-        positive, negative = errors[::-1] if self.is_mirrored else errors
-        return {
-            "error": self.shares @ errors,
+        order = slice(None, None, -1 if self.is_mirrored else 1)
+        positive, negative = errors[order]
+        shares = self.shares[order]
+        wrong = (
+            shares[0] * np.nan_to_num(positive),
+            shares[1] * np.nan_to_num(negative),
+        )  # a class may be absent
+        confusion = [[shares[0] - wrong[0], wrong[0]], [wrong[1], shares[1] - wrong[1]]]
+        return confusion_columns(confusion) | {
+            "error": self.error_of(errors),
             "error_positive": positive,
             "error_negative": negative,
             "balanced_error": (positive + negative) / 2,
@@ -99,9 +118,13 @@ class GivenClasses(ClassExamples):
 
     is_symmetric = False
 
-    def __init__(self, learner: Learner, weights: Floats, signs: Floats) -> None:
+    def __init__(
+        self, learner: Learner, weights: Floats, signs: Floats, trained: ClassExamples | None = None
+    ) -> None:
+        """Test examples are mirrored if those are that the student is `trained` on."""
         shares = np.array([weights[signs == sign].sum() for sign in (1, -1)])
-        super().__init__(learner, weights, shares, is_mirrored=is_mirrored(learner, shares))
+        mirrored = is_mirrored(learner, shares) if trained is None else trained.is_mirrored
+        super().__init__(learner, weights, shares, is_mirrored=mirrored)
         self.signs = -signs if self.is_mirrored else signs
         self._costs = self.class_weights[(self.signs < 0).astype(int)]
 
@@ -116,6 +139,7 @@ class GivenClasses(ClassExamples):
         """Return each row's chance of being misclassified."""
         return np.asarray(ndtr(self.at_nodes(self.signs, len(fields.kappa)) * (fields.reach - fields.kappa)))
 
+    @np.errstate(invalid="ignore")
     def class_errors(self, fields: Fields) -> Floats:
         weights = np.array([self.signs > 0, self.signs < 0]) * self.weights / self.shares[:, None]
         return np.asarray(weights @ self.errors(fields).reshape(-1, len(self.signs)).T)
@@ -130,13 +154,15 @@ class GivenClasses(ClassExamples):
         """Two nodes' fields are independent Gaussians. Those of one class are equally likely."""
         order = np.argsort(means)
         positive, negative = (_thinned(order[self.signs[order] == sign]) for sign in (1, -1))
+        if not (len(positive) and len(negative)):
+            return math.nan
         spreads = np.sqrt(variances[positive, None] + variances[negative])
         return float(ndtr((means[positive, None] - means[negative]) / spreads).mean())
 
 
 def _thinned(nodes: Indices) -> Indices:
     count = min(len(nodes), _MOST_RANKED)
-    return nodes.take(((np.arange(count) + 0.5) * len(nodes) / count).astype(int))
+    return nodes.take(((np.arange(count) + 0.5) * len(nodes) / max(count, 1)).astype(int))
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,6 +45,11 @@ class Fields:
     def take(self, rows: Indices | slice) -> "Fields":
         return Fields(*(values[rows] for values in vars(self).values()))
 
+    def divided(self, factor: Floats) -> "Fields":
+        """Return the fields of a margin, divided by the factor."""
+        kappa = self.kappa * factor
+        return replace(self, kappa=kappa, reach=kappa - (self.kappa - self.reach))
+
     def widened(self, extra: Floats) -> "Fields":
         """Return the fields with more variance that is unrelated to the teacher, or with less."""
         own = self.sine**2  # in units of the old variance, as the rest is
@@ -183,6 +188,13 @@ class ExampleModel(ABC):
     def training_scores(self, fields: Fields) -> CurveColumns:
         """Return the scores on the training examples at each point."""
 
+    def test_loss(self, fields: Fields) -> CurveColumns:
+        """Return the mean loss of fresh examples, which do not move the student. A wall has none."""
+        if self.learner.C is None:
+            return {"test_loss": np.full(len(fields.kappa) // len(self.weights), np.nan)}
+        unmoved = replace(fields, response=np.full(len(fields.kappa), 1e-300))
+        return {"test_loss": self._after_learning(unmoved)["train_loss"]}
+
     def averages(self, fields: Fields) -> Averages:
         branches = self.branches(fields)
         totals = np.concatenate([self._learn(branches, part).totals() for part in branches.parts()], axis=1)
@@ -239,8 +251,8 @@ class ExampleModel(ABC):
         """Return the share of the pull's power that can move an intercept, given E[F] and E[F²]."""
         return np.ones(len(push))
 
-    def trivial_scores(self) -> dict[str, float]:
-        """Return the scores of a student without weights."""
+    def trivial_scores(self, tested: "ExampleModel") -> dict[str, float]:
+        """Return the scores of a student without weights, on these examples and on the `tested` ones."""
         return {}
 
     def at_nodes(self, values: Floats, count: int) -> Floats:

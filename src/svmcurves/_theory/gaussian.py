@@ -20,7 +20,7 @@ from svmcurves._theory.example_step import Averages, CurveColumns, Fields
 from svmcurves._theory.gaussian_equations import BayesStudent, RegressionStudent, TrainedStudent
 from svmcurves._theory.gaussian_modes import PooledModes
 from svmcurves._theory.newton import solve
-from svmcurves._theory.predictor import Predictor, interpolation_peak
+from svmcurves._theory.predictor import NoTheoryError, Predictor, interpolation_peak
 from svmcurves.labels import Real
 from svmcurves.labels._labels import TwoClasses
 
@@ -37,11 +37,17 @@ class GaussianPredictor(Predictor):
         modes = PooledModes(spectrum, random_feature_count(task))
         seen = spectrum.projected(modes.n_features)
         self.features = float(seen.multiplicities.sum())
+        test = kind.gaussian_test() if kind.is_shifted else None
+        if kind.is_shifted and test is None:
+            raise NoTheoryError(
+                "The Gaussian theory does not cover test_scale, but the radial one does for a loss or the "
+                "hard margin."
+            )
         self._end = math.inf
         self.student: RegressionStudent | BayesStudent | TrainedStudent
         if isinstance(labels, Real):
             power = kind.centred_share if learner.fit_intercept else 1.0
-            self.student = RegressionStudent(learner, labels, modes, power)
+            self.student = RegressionStudent(learner, labels, modes, power, test)
         else:
             assert isinstance(labels, TwoClasses)
             is_bayes = learner.rule is Rule.BAYES
@@ -50,10 +56,12 @@ class GaussianPredictor(Predictor):
                 raise DataError("learner='bayes' has no theory for labels with a gap. Use another learner.")
             noise = seen.noise_with(labels.noise)
             self._end = min(_capacity(examples, seen, noise), _collapse(examples, seen, noise))
-            self.student = BayesStudent(examples, spectrum) if is_bayes else TrainedStudent(examples, modes)
+            self.student = (
+                BayesStudent(examples, spectrum) if is_bayes else TrainedStudent(examples, modes, test)
+            )
         self.student.peak = interpolation_peak(learner, seen)
         self.student.is_limit = task.n_inputs is None
-        super().__init__(task, self.student.examples)
+        super().__init__(task, self.student.examples, self.student.tested)
 
     def end(self, largest: float = math.inf) -> float:
         return self._end

@@ -6,15 +6,16 @@ not.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmcurves._core.quadrature import Panels
 from svmcurves._core.types import Floats
+from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.spectrum import Parts, Spectrum
-from svmcurves._theory.class_examples import TeacherClasses, standard_fields
+from svmcurves._theory.class_examples import TeacherClasses, TeacherNodes, standard_fields
 from svmcurves._theory.doubts import (
     ALONG_EFFECT,
     INTERCEPT_EFFECT,
@@ -24,7 +25,7 @@ from svmcurves._theory.doubts import (
     scatter_effect,
 )
 from svmcurves._theory.example_step import LEAST_VARIANCE, Averages, CurveColumns, Fields, Residuals
-from svmcurves._theory.gaussian_modes import PooledModes, part_columns, reports_parts
+from svmcurves._theory.gaussian_modes import PooledModes, Weights, part_columns, reports_parts
 from svmcurves._theory.newton import Equations
 from svmcurves._theory.predictor import intercept_freedom
 from svmcurves.labels import Real
@@ -55,8 +56,18 @@ class TrainedStudent(Equations):
     labels' signal (1 − 2f)(1 − η), so that it survives random labels.
     """
 
-    def __init__(self, examples: TeacherClasses, modes: PooledModes) -> None:
+    def __init__(
+        self, examples: TeacherClasses, modes: PooledModes, test: GaussianTest | None = None
+    ) -> None:
+        """`test` gives the test inputs, if they differ."""
         self.examples = examples
+        self.test = test
+        self.tested = examples
+        if test is not None:
+            noise = examples.labels.noise
+            spread = math.sqrt((1 - noise) * test.product(test.teacher, test.teacher) + noise) or 1e-100
+            nodes = TeacherNodes(np.ones(1), np.zeros(1), np.array([spread]))
+            self.tested = TeacherClasses(examples.learner, examples.labels, nodes)
         self.learner = examples.learner
         self.spectrum = modes.spectrum
         self.noise = modes.spectrum.noise_with(examples.labels.noise)  # η
@@ -83,32 +94,55 @@ class TrainedStudent(Equations):
         return size, np.r_[np.log([force / min(response, 1), overlap, trace]), 0]
 
     def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
-        evaluation = self._evaluate(sizes, states)
+        evaluation = self.evaluate(sizes, states)
         return evaluation.misses, evaluation.fields.reach
 
     def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> CurveColumns:
-        at = self._evaluate(sizes, states)
+        at = self.evaluate(sizes, states)
         fields = at.fields
-        thermal = fields.response if self.is_gibbs else np.zeros(len(sizes))
-        spread = np.sqrt(1 + thermal)  # of one student's field, against the version space's mean
-        overlap = fields.overlap / spread
-        sine = np.sqrt(fields.sine**2 + thermal) / spread
-        tested = standard_fields(overlap, sine, (fields.kappa - fields.reach) / spread)
-        lump, along = at.scatter_gain * np.array(self.modes.lumps(at.inverse_ridge)) / spread**2
+        explained, unexplained, lump, along = self._test_field(at)
+        spread = np.hypot(explained, unexplained)
+        tested = standard_fields(
+            explained / spread, unexplained / spread, (fields.kappa - fields.reach) / spread
+        )
         shared = self._intercept_variance(sizes, at.averages) / spread**2
-        columns = self.examples.test_scores(tested.widened(shared), shared) | {
-            LUMP_EFFECT: lump_effect(self.examples, tested, lump),
-            ALONG_EFFECT: scatter_effect(self.examples, tested, -along),
-            "overlap": overlap,
+        scattered = tested.widened(shared)
+        columns = self.tested.test_scores(scattered, shared) | {
+            LUMP_EFFECT: lump_effect(self.tested, tested, lump / spread**2),
+            ALONG_EFFECT: scatter_effect(self.tested, tested, -along / spread**2),
+            "overlap": tested.overlap,
             "margin": fields.kappa * np.sqrt(self.unit / at.squared_norm),  # equation 18
             "kappa_tilde": fields.kappa / spread,
             **self.examples.training_scores(fields),
+            **self.tested.test_loss(scattered.divided(fields.kappa / spread)),
         }
         if self.learner.fit_intercept:
-            columns[INTERCEPT_EFFECT] = scatter_effect(self.examples, tested, shared)
+            columns[INTERCEPT_EFFECT] = scatter_effect(self.tested, tested, shared)
         if reports_parts(self.spectrum, every_mode):
             columns |= self._observe_parts(at)
         return columns
+
+    def weights(self, at: _ClassEvaluation) -> list[Weights]:
+        pull = math.sqrt(1 - self.examples.labels.noise) * at.signal_gain
+        return self.modes.weights(at.inverse_ridge, pull, at.scatter_gain, at.thermal_gain, at.squared_norm)
+
+    def _test_field(self, at: _ClassEvaluation) -> Floats:
+        """Return a student's test field's deviations along the teacher's and across it, and its lumps."""
+        lump, along = at.scatter_gain * np.array(self.modes.lumps(at.inverse_ridge))
+        if (test := self.test) is None:
+            thermal = at.fields.response if self.is_gibbs else 0.0
+            return np.array([at.fields.overlap, np.sqrt(at.fields.sine**2 + thermal), lump, along])
+        noise = self.examples.labels.noise
+        found = []
+        for weights in self.weights(at):
+            mean, scatter = weights.on(test)
+            slope = math.sqrt(1 - noise) * test.product(mean, test.teacher) / self.tested.nodes.spread[0] ** 2
+            misfit = mean - slope * math.sqrt(1 - noise) * test.teacher
+            across = test.product(misfit, misfit) + noise * slope**2 + scatter @ test.counts
+            found.append(
+                [slope * self.tested.nodes.spread[0], math.sqrt(across), math.sqrt(scatter**2 @ test.counts)]
+            )
+        return np.vstack([np.transpose(found), along])
 
     def _intercept_variance(self, sizes: Floats, averages: Averages) -> Floats:
         """Return B/(M A²), the intercept's variance between training sets. It vanishes with many inputs."""
@@ -117,7 +151,7 @@ class TrainedStudent(Equations):
         power = averages.power * self.examples.unbalanced_share(averages.push, averages.power)
         return np.asarray(power / (1e-12 * power + sizes * averages.stiffness**2))
 
-    def _evaluate(self, sizes: Floats, states: Floats) -> _ClassEvaluation:
+    def evaluate(self, sizes: Floats, states: Floats) -> _ClassEvaluation:
         scale, odds, susceptibility = np.exp(states[:, :3].T)
         noise = self.noise
         kept = self.examples.fidelity
@@ -193,6 +227,8 @@ class _RegressionEvaluation:
     inverse_ridge: Floats  # 1/z = M A/τ
     scatter_gain: Floats  # M B/τ²
     scatter: Floats  # the residuals' variance that comes from that of the weights and the intercept
+    intercept_variance: Floats
+    squared_norm: Floats
     misses: Floats
 
 
@@ -202,13 +238,18 @@ class RegressionStudent(Equations):
     The unknowns are the log of the standard deviation of the student's field less the teacher's, and log τ.
     """
 
-    def __init__(self, learner: Learner, labels: Real, modes: PooledModes, power: float) -> None:
+    def __init__(
+        self, learner: Learner, labels: Real, modes: PooledModes, power: float, test: GaussianTest | None
+    ) -> None:
         """`power` is the mean square of the teacher's field, less what an intercept takes."""
         spectrum = modes.spectrum
         self.learner = learner
         self.spectrum = spectrum
         self.modes = modes
         self.examples = Residuals(learner, np.ones(1), labels.branches)
+        self.tested = self.examples
+        self.test = test
+        self.kept = math.sqrt(1 - labels.noise)
         self.signal = (1 - labels.noise) * power * (1 - spectrum.unlearnable)
         self.unlearnable = (1 - labels.noise) * power * spectrum.unlearnable + LEAST_VARIANCE
         self.has_intercept = learner.fit_intercept and not self.examples.is_symmetric
@@ -221,14 +262,16 @@ class RegressionStudent(Equations):
         return size, np.array([math.log(spread), math.log(modes.counts @ modes.variances), 0])
 
     def residuals(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats]:
-        at = self._evaluate(sizes, states)
+        at = self.evaluate(sizes, states)
         return at.misses, at.fields.reach
 
     def observe(self, sizes: Floats, states: Floats, *, every_mode: bool = False) -> CurveColumns:
-        at = self._evaluate(sizes, states)
+        at = self.evaluate(sizes, states)
         spectrum = self.spectrum
-        columns = self.examples.test_scores(at.fields) | self.examples.training_scores(at.fields)
-        columns[SCATTER_SHARE] = at.scatter / columns["mse"]
+        tested = at.fields if self.test is None else self._shifted(at, self.test)
+        columns = self.examples.training_scores(at.fields)
+        columns |= self.examples.test_scores(tested) | self.examples.test_loss(tested)
+        columns[SCATTER_SHARE] = at.scatter / self.examples.error(at.fields)
         if reports_parts(spectrum, every_mode):
             variances = spectrum.variances / self.modes.unit
             gain = variances / (1 + at.inverse_ridge[:, None] * variances)
@@ -237,7 +280,20 @@ class RegressionStudent(Equations):
             columns |= part_columns(spectrum, amplitude * at.inverse_ridge[:, None] * gain, noise)
         return columns
 
-    def _evaluate(self, sizes: Floats, states: Floats) -> _RegressionEvaluation:
+    def weights(self, at: _RegressionEvaluation) -> list[Weights]:
+        pull = self.kept * at.inverse_ridge
+        return self.modes.weights(at.inverse_ridge, pull, at.scatter_gain, 0 * pull, at.squared_norm)
+
+    def _shifted(self, at: _RegressionEvaluation, test: GaussianTest) -> Fields:
+        variances = at.intercept_variance + LEAST_VARIANCE
+        for point, weights in enumerate(self.weights(at)):
+            mean, scatter = weights.on(test)
+            misfit = mean - self.kept * test.teacher
+            variances[point] += test.product(misfit, misfit) + scatter @ test.counts
+        kappa = 1 / np.sqrt(variances)
+        return replace(at.fields, kappa=kappa, reach=at.fields.reach * kappa / at.fields.kappa)
+
+    def evaluate(self, sizes: Floats, states: Floats) -> _RegressionEvaluation:
         spread, susceptibility = np.exp(states[:, :2].T)
         none = np.zeros(len(spread))
         response = (self.learner.C or 1) * self.modes.unit * susceptibility
@@ -259,7 +315,16 @@ class RegressionStudent(Equations):
         scatter = scatter_gain * sums.squares + intercept_variance
         variance = self.signal * sums.bias + self.unlearnable + scatter
         misses = np.log(trace / susceptibility), np.log(variance / spread**2) / 2
-        return _RegressionEvaluation(fields, inverse_ridge, scatter_gain, scatter, np.column_stack(misses))
+        squared_norm = self.signal * inverse_ridge**2 * sums.signal_norm + scatter_gain * sums.scatter_norm
+        return _RegressionEvaluation(
+            fields,
+            inverse_ridge,
+            scatter_gain,
+            scatter,
+            intercept_variance,
+            squared_norm,
+            np.column_stack(misses),
+        )
 
 
 class BayesStudent(Equations):
@@ -272,6 +337,7 @@ class BayesStudent(Equations):
     def __init__(self, examples: TeacherClasses, spectrum: Spectrum) -> None:
         noise = spectrum.noise_with(examples.labels.noise)
         self.examples = examples
+        self.tested = examples
         self.spectrum = spectrum
         self.noise = noise
         self.pooled = spectrum.pooled(_EQUAL_VARIANCES)
@@ -302,7 +368,7 @@ class BayesStudent(Equations):
         columns = self.examples.test_scores(standard_fields(overlap, sine, offset)) | {"overlap": overlap}
         columns |= {
             name: np.full(len(sizes), np.nan)
-            for name in ("margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss")
+            for name in ("margin", "kappa_tilde", "sv_fraction", "train_error", "train_loss", "test_loss")
         }
         if reports_parts(self.spectrum, every_mode) and overlap.all():
             eigenspace = np.searchsorted(-self.pooled.variances, -self.spectrum.variances, side="right") - 1

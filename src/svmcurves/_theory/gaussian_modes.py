@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmcurves._core.types import Floats
+from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.spectrum import Parts, SeparateParts, Spectrum
 from svmcurves._theory.predictor import NORMS, OVERLAPS
 from svmcurves._theory.random_features import extra_penalty
@@ -26,6 +27,29 @@ class ModeSums(NamedTuple):
     scatter_norm: Floats  # Σ n g²/λ
     thermal_norm: Floats  # Σ n g/λ
     bias: Floats  # Σ p (g/λ)²
+
+
+class Weights(NamedTuple):
+    """What decides the student's weights at one point, in the task's own units.
+
+    With S = 1/(ν + aλ), a mode's mean weight is γλS times the teacher's. Its variance is bλS² from the
+    examples' random pull, θS in a version space, and (νS)² |w|²/P from the draw of random features.
+    """
+
+    spring: float  # a
+    pull: float  # γ
+    power: float  # b
+    thermal: float  # θ
+    penalty: float  # ν
+    centre: float  # |w|²/P
+
+    def on(self, test: GaussianTest) -> tuple[Floats, Floats]:
+        """Return each mode's mean weight, and its scatter's part of the test field's variance."""
+        response = 1 / (self.penalty + self.spring * test.variances)
+        scatter = (self.power * test.variances + self.centre * self.penalty**2) * response**2
+        return self.pull * test.variances * response * test.teacher, (
+            scatter + self.thermal * response
+        ) * test.own
 
 
 class PooledModes:
@@ -50,6 +74,20 @@ class PooledModes:
                 for part in self._slices(len(inverse_ridge))
             ]
         )
+
+    def weights(
+        self, inverse_ridge: Floats, pull: Floats, power: Floats, thermal: Floats, squared_norm: Floats
+    ) -> list[Weights]:
+        """Convert from these modes' units."""
+        columns = [
+            inverse_ridge / self.unit,
+            pull / self.unit,
+            power / self.unit**2,
+            thermal / self.unit,
+            self.penalty(inverse_ridge),
+            squared_norm / self.unit / self.n_features,
+        ]
+        return [Weights(*point) for point in zip(*columns, strict=True)]
 
     def lumps(self, inverse_ridge: Floats) -> tuple[Floats, Floats]:
         """Return √(Σ n g⁴), and g² along the mean weights.

@@ -38,6 +38,8 @@ class MixtureStudent(NodeStudent[MixtureModes]):
         self.counts = np.array(mixture.multiplicities)
         self.signal = self.counts * np.square(mixture.means)  # n μ²
         super().__init__(examples, self.variances @ self.counts + self.signal.sum(), None)
+        if mixture.is_shifted:
+            self.tested = GivenClasses(learner, mixture.test_shares, _SIGNS, examples)
 
     def respond(self, sums: Floats, freedom: Floats) -> MixtureModes:
         springs = sums[:, STIFFNESS]
@@ -83,7 +85,7 @@ class MixtureStudent(NodeStudent[MixtureModes]):
             "overlap": np.full(len(sizes), np.nan),
             "margin": 1 / np.sqrt(modes.squared_norm),
             "kappa_tilde": 1 / np.sqrt(variance),
-            LUMP_EFFECT: lump_effect(self.examples, fields, modes.lump.repeat(2)),
+            LUMP_EFFECT: lump_effect(self.tested, fields, modes.lump.repeat(2)),
         }
         return columns, shared.repeat(2, axis=1)
 

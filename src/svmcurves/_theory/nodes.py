@@ -60,6 +60,7 @@ class NodeStudent(Equations, Generic[Answer]):
     def __init__(self, examples: ExampleModel, diagonal: Floats, root: Floats | None) -> None:
         """At each node, `diagonal` is K(x, x) and `root` is √ρ. None stands for no teacher's field."""
         self.examples = examples
+        self.tested = examples
         self.learner = examples.learner
         self.weights = examples.weights
         self.diagonal = diagonal
@@ -67,7 +68,11 @@ class NodeStudent(Equations, Generic[Answer]):
         self.moving = np.flatnonzero([True, True, root is not None, not examples.is_symmetric])
         self.is_regression = isinstance(examples, Residuals)
         self.origin = float(examples.force.is_hinged and examples.is_lopsided)  # m₀
-        self._listed_origin = 0.0 if self.learner.fit_intercept else self.origin  # an intercept carries it
+
+    @property
+    def _listed_origin(self) -> float:
+        """The part of m₀ that the modes must supply. An intercept carries all of it."""
+        return 0.0 if self.learner.fit_intercept else self.origin
 
     @abstractmethod
     def respond(self, sums: Floats, freedom: Floats) -> Answer:
@@ -113,13 +118,13 @@ class NodeStudent(Equations, Generic[Answer]):
     def observe(self, sizes: Floats, states: Floats) -> CurveColumns:
         unknowns = self.unknowns(states)
         fields = self.fields(unknowns)
-        columns, shared = self.describe(sizes, fields, self.modes(sizes, self.averages(unknowns)))
+        modes = self.modes(sizes, self.averages(unknowns))
+        return self.examples.training_scores(fields) | self.test_columns(sizes, fields, modes)
+
+    def test_columns(self, sizes: Floats, fields: Fields, modes: Answer) -> CurveColumns:
+        columns, shared = self.describe(sizes, fields, modes)
         columns[MEAN_FIELD_SHARE] = mean_field_share(self.examples, fields, shared.ravel())
-        return (
-            self.examples.test_scores(fields, shared.ravel())
-            | self.examples.training_scores(fields)
-            | columns
-        )
+        return self.tested.test_scores(fields, shared.ravel()) | self.tested.test_loss(fields) | columns
 
     def unknowns(self, states: Floats) -> Floats:
         """Lay the states out as [point, 4, node]."""
@@ -193,7 +198,7 @@ class NodeStudent(Equations, Generic[Answer]):
 class NodePredictor(Predictor):
     def __init__(self, task: Task, student: NodeStudent[Any], *, is_realizable: bool) -> None:
         """A task `is_realizable` if some student makes no error on it."""
-        super().__init__(task, student.examples)
+        super().__init__(task, student.examples, student.tested)
         self.student = student
         spectrum = (
             kind_of(task).spectrum(centred=self.learner.fit_intercept).projected(random_feature_count(task))

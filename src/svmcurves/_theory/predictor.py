@@ -58,9 +58,10 @@ class Predictor(ABC):
     seconds = 0.0  # a rough cost of one size, where it is not negligible
     rival_seconds: Callable[[float], float] | None = None  # the cost of training students at a size instead
 
-    def __init__(self, task: Task, examples: ExampleModel) -> None:
+    def __init__(self, task: Task, examples: ExampleModel, tested: ExampleModel) -> None:
         self.task = task
         self.examples = examples
+        self.tested = tested  # the same, unless the test inputs differ
         self.learner = examples.learner
 
     @abstractmethod
@@ -91,7 +92,7 @@ class Predictor(ABC):
         past = sizes >= end
         replaced = {}
         if not self.learner.needs_separable_data:
-            replaced = self.examples.trivial_scores()
+            replaced = self.examples.trivial_scores(self.tested)
             replaced |= {"overlap": 0, "residual": 0, "margin": np.inf, "kappa_tilde": np.inf}
         elif past.any() and not nan_past_capacity:
             raise NotSeparableError(self._past_capacity(sizes.max(), end))

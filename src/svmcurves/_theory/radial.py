@@ -37,6 +37,7 @@ from svmcurves._theory.radial_modes import (
     degree_columns,
     margin_columns,
     shared_variance,
+    training_symptoms,
 )
 from svmcurves.labels import Labels, Real
 from svmcurves.labels._labels import TwoClasses
@@ -53,13 +54,24 @@ _MANY_INPUTS = 40  # from here on, a weakly quadratic student needs no axis
 
 class RadialStudent(NodeStudent[RadialModes]):
     has_many_unknowns = True
+    harmonics: Harmonics
 
     def __init__(
-        self, labels: Labels, model: RadialModel, learner: Learner, n_features: float = math.inf
+        self,
+        labels: Labels,
+        model: RadialModel,
+        learner: Learner,
+        n_features: float = math.inf,
+        trained: "RadialStudent | None" = None,
     ) -> None:
+        """A student on the test inputs' nodes is never solved.
+
+        It takes the answer of the one that is `trained`.
+        """
         assert isinstance(labels, Real | TwoClasses)
         self.n_features = n_features
-        harmonics = Harmonics(model, labels, fit_intercept=learner.fit_intercept)
+        unit = None if trained is None else trained.harmonics.unit
+        harmonics = Harmonics(model, labels, fit_intercept=learner.fit_intercept, unit=unit)
         self.harmonics = harmonics
         root = np.sqrt(harmonics.teacher_variance)
         examples: ExampleModel
@@ -72,6 +84,12 @@ class RadialStudent(NodeStudent[RadialModes]):
         penalized = harmonics.student @ harmonics.penalty
         diagonal = model.tail + harmonics.counts @ np.sum(penalized**2, axis=2)
         super().__init__(examples, diagonal, root if harmonics.teacher.any() else None)
+        if trained is not None:
+            self.origin = trained.origin
+        self.shifted = None
+        if model.tested is not None:
+            self.shifted = RadialStudent(labels, model.tested, learner, n_features, self)
+            self.tested = self.shifted.examples
 
     def respond(self, sums: Floats, freedom: Floats) -> RadialModes:
         if math.isinf(self.n_features):
@@ -82,9 +100,26 @@ class RadialStudent(NodeStudent[RadialModes]):
         if self.is_regression:
             columns = {SCATTER_SHARE: modes.scatter @ self.weights / self.examples.error(fields)}
         else:
-            columns = margin_columns(modes, sizes)
+            columns = margin_columns(modes)
         columns |= degree_columns(modes, with_widths=self.learner.is_hard_margin)
         return columns, shared_variance(modes)
+
+    def observe(self, sizes: Floats, states: Floats) -> CurveColumns:
+        unknowns = self.unknowns(states)
+        fields = self.fields(unknowns)
+        averages = self.averages(unknowns)
+        modes = self.modes(sizes, averages)
+        columns = self.examples.training_scores(fields)
+        if not self.is_regression:
+            columns |= training_symptoms(modes, sizes)
+        if self.shifted is None:
+            return columns | self.test_columns(sizes, fields, modes)
+        sums = np.zeros((len(sizes), WORK, len(self.shifted.weights)))  # no example lies on a test node
+        sums[..., : len(self.weights)] = sizes[:, None, None] * self.weights * averages[:, :WORK]
+        modes = self.shifted.respond(sums, modes.freedom)
+        return columns | self.shifted.test_columns(
+            sizes, self.shifted.fields(self.shifted.mapped(modes)), modes
+        )
 
     def linearize(self, sizes: Floats, states: Floats) -> tuple[Floats, Floats, Floats]:
         """A node's averages depend on its own unknowns alone, so one difference serves all nodes."""

@@ -21,7 +21,9 @@ SCATTER_ANGLE = "_scatter_angle"  # of the student's boundary between training s
 class Harmonics:
     """A model's levels, stacked. An intercept is the first feature of its level, and has no penalty."""
 
-    def __init__(self, model: RadialModel, labels: Real | TwoClasses, *, fit_intercept: bool) -> None:
+    def __init__(
+        self, model: RadialModel, labels: Real | TwoClasses, *, fit_intercept: bool, unit: float | None = None
+    ) -> None:
         self.model = model
         self.fit_intercept = fit_intercept
         self.counts = np.array([level.count for level in model.levels])
@@ -31,9 +33,13 @@ class Harmonics:
         if fit_intercept:
             self.student[model.constant_level, :, 0] = 1
             self.penalty[model.constant_level, 0, 0] = 0
-        # The teacher's field is scaled so that, with its noise, it has variance 1.
-        self.unit = np.sqrt(
-            (1 - labels.noise) / (model.weights @ (model.teacher_variance + model.teacher_mean**2))
+        # The teacher's field is scaled so that, with its noise, it has variance 1 on the training inputs.
+        self.unit: float = (
+            unit
+            if unit is not None
+            else np.sqrt(
+                (1 - labels.noise) / (model.weights @ (model.teacher_variance + model.teacher_mean**2))
+            )
         )
         self.teacher *= self.unit
         self.teacher_mean = self.unit * model.teacher_mean
@@ -228,9 +234,8 @@ def _stacked(blocks: list[Floats], first: int) -> Floats:
     return stacked
 
 
-def margin_columns(modes: RadialModes, sizes: Floats) -> CurveColumns:
+def margin_columns(modes: RadialModes) -> CurveColumns:
     variance, covariance, teacher_variance = _field_moments(modes)
-    explained = modes.slope**2 * modes.harmonics.teacher_variance
     model = modes.harmonics.model
     taught = np.sum((model.weights @ modes.signal[:, model.constant_level]) ** 2, axis=1)
     return {
@@ -238,6 +243,12 @@ def margin_columns(modes: RadialModes, sizes: Floats) -> CurveColumns:
         "margin": 1 / np.sqrt(modes.squared_norm),
         "kappa_tilde": 1 / np.sqrt(variance),
         TAUGHT_SHARE: taught / (taught + variance),
+    }
+
+
+def training_symptoms(modes: RadialModes, sizes: Floats) -> CurveColumns:
+    explained = modes.slope**2 * modes.harmonics.teacher_variance
+    return {
         RARE_SHARE: _rare_share(modes, sizes),
         SCATTER_ANGLE: np.sqrt(modes.variance / (modes.variance + explained)) @ modes.harmonics.model.weights,
     }
@@ -271,8 +282,11 @@ def _field_moments(modes: RadialModes) -> tuple[Floats, Floats, Floats]:
         mean = mean - (mean @ weights)[:, None]
     variance = (modes.variance + modes.slope**2 * harmonics.teacher_variance + mean**2) @ weights
     covariance = (modes.slope * harmonics.teacher_variance + mean * harmonics.teacher_mean) @ weights
+    power = (
+        harmonics.teacher_variance + harmonics.teacher_mean**2
+    ) @ weights  # 1, unless the inputs are shifted
     if not harmonics.fit_intercept:
-        return variance, covariance, np.ones(len(variance))
+        return variance, covariance, np.full(len(variance), power)
     level = harmonics.model.constant_level
     U = modes.fluctuating[:, level]
     signal = weights @ modes.signal[:, level]
@@ -282,7 +296,7 @@ def _field_moments(modes: RadialModes) -> tuple[Floats, Floats, Floats]:
     return (
         centred,
         covariance - signal @ teacher,
-        np.full(len(variance), 1 - teacher @ teacher),
+        np.full(len(variance), power - teacher @ teacher),
     )
 
 

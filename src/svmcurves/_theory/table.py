@@ -73,19 +73,26 @@ class RowFields:
     found: RowResponse | None = None
 
 
+_Rows = GivenClasses | Residuals
+
+
 class TableStudent:
-    def __init__(self, features: RowFeatures, examples: GivenClasses | Residuals, labels: Floats) -> None:
+    def __init__(self, features: RowFeatures, examples: _Rows, tested: _Rows, rows: LabelledRows) -> None:
         learner = examples.learner
+        labels = rows.labels
         self.features = features
         self.examples = examples
+        self.tested = tested
+        self.trained_rows = slice(rows.count)
+        self.tested_rows = rows.tested
         self.learner = learner
         self.is_real = isinstance(examples, Residuals)
         self.unit = float(features.diagonal.mean()) or 1.0
-        self.rows = len(labels)
+        self.rows = rows.count
         self.intercept_penalty = _NO_PENALTY / self.unit if learner.fit_intercept else None
-        self.targets = np.ones(self.rows)
+        self.targets = np.ones(len(labels))
         if self.is_real:
-            self.targets = labels - (np.median(labels) if learner.fit_intercept else 0.0)
+            self.targets = labels - (np.median(labels[: rows.count]) if learner.fit_intercept else 0.0)
         self.scale = math.sqrt(np.mean(self.targets**2))  # of the fields
 
     def start(self) -> RowFields:
@@ -108,7 +115,7 @@ class TableStudent:
             )
             miss = np.vstack([step[:2], step[2] - step[0] * state.mean]) * weights
             residuals.append(float(np.abs(miss).sum() / np.sum(sites[:2] * weights[:2])))
-            error = float(self.examples.errors(self._cavity(state)).mean())
+            error = float(self.tested.errors(self._cavity(state, self.tested_rows)).mean())
             errors.append(math.log(error) / 3 if self.is_real else error)  # an MSE must be steady to 0.1%
             # A loss can pin many rows exactly on its kink. Their spread then shrinks for ever.
             is_pinned = self.examples.force.can_pin and count >= _PATIENCE
@@ -134,19 +141,23 @@ class TableStudent:
     def observe(self, size: float, state: RowFields) -> dict[str, float]:
         assert state.sites is not None
         assert state.found is not None
-        fields = self._cavity(state)
+        fields = self._cavity(state, self.trained_rows)
+        tested = self._cavity(state, self.tested_rows)
         share = size / self.rows
-        spread = state.spread
-        shared = np.minimum(state.found.shared, _MOST_SHARED * spread**2)
-        scores = self.examples.test_scores(fields, shared) | self.examples.training_scores(fields)
+        spread = state.spread[self.tested_rows]
+        mean = state.mean[self.tested_rows]
+        shared = np.minimum(state.found.shared[self.tested_rows], _MOST_SHARED * spread**2)
+        scores = self.examples.training_scores(fields)
+        scores |= self.tested.test_scores(tested, shared) | self.tested.test_loss(tested)
         columns = {name: float(values[0]) for name, values in scores.items()}
-        centre = state.mean.mean() if self.learner.fit_intercept else 0.0
-        field = float(np.mean(spread**2 + (state.mean - centre) ** 2))
+        centre = mean.mean() if self.learner.fit_intercept else 0.0
+        field = float(np.mean(spread**2 + (mean - centre) ** 2))
         if self.is_real:
             columns["excess_mse"] = math.nan  # a table's noise is unknown
         else:
             work = self.examples.averages(fields).work
-            squared_norm = size * float(np.mean(work * spread**2 / state.response))  # |w|² = Σ dual × margin
+            work *= (state.spread**2 / state.response)[self.trained_rows]
+            squared_norm = size * float(work.mean())  # |w|² = Σ dual × margin
             if not (self.features.is_matrix or self.features.tail.any()):
                 squared_norm = mean_squared_norm(self.features, state.sites, self.intercept_penalty)
             margin = 1 / math.sqrt(squared_norm) if squared_norm > 0 else math.nan
@@ -161,35 +172,35 @@ class TableStudent:
         """Each row is in only a `share` of the training sets."""
         assert state.sites is not None
         assert state.found is not None
-        fields = self._cavity(state)
+        fields = self._cavity(state, self.tested_rows)
         neighbourhood = state.found.neighbourhood
-        errors = self.examples.errors(fields)
+        errors = self.tested.errors(fields)
         pulls = np.sort(state.sites[1] * state.response) + 1e-300
         rare = math.ceil(0.5 / share)  # so many rows are all absent from most training sets
         return {
             NEIGHBOUR_SHARE: neighbourhood.concentration / share,
             NEIGHBOUR_EFFECT: neighbourhood.crowding / share,
-            MEAN_FIELD_SHARE: float(mean_field_share(self.examples, fields, shared)[0]),
+            MEAN_FIELD_SHARE: float(mean_field_share(self.tested, fields, shared)[0]),
             WORST_ROW_SHARE: float(errors.max() / (errors.sum() + 1e-300)),
             TAIL_SHARE: self.tail_share(state),
             RARE_PULL_SHARE: float(pulls[-rare:].sum() / pulls.sum()),
         }
 
-    def _cavity(self, state: RowFields) -> Fields:
+    def _cavity(self, state: RowFields, rows: slice) -> Fields:
         kappa = 1 / state.spread
-        none = np.zeros(self.rows)
+        none = np.zeros(len(kappa))
         response = (self.learner.C or 1) * state.response
-        return Fields(kappa, (self.targets - state.mean) * kappa, none, none, response)
+        return Fields(kappa, (self.targets - state.mean) * kappa, none, none, response).take(rows)
 
     def _sites(self, share: float, state: RowFields) -> Floats:
         """Return each row's effect on the rest, less its effect on itself.
 
         The effects are a spring, a random pull and a mean pull.
         """
-        found = self.examples.averages(self._cavity(state))
-        force = share * found.imbalance
-        power = share * found.power
-        stiffness = share * found.stiffness
+        found = self.examples.averages(self._cavity(state, self.trained_rows))
+        averages = np.zeros((3, len(state.mean)))  # a test row is never drawn
+        averages[:, self.trained_rows] = found.imbalance, found.power, found.stiffness
+        force, power, stiffness = share * averages
         unit = state.spread / state.response  # of the dual value g
         spring = stiffness / state.response
         gain = 1 / (1 - stiffness + spring * self.features.tail)  # the tail reaches no other row
@@ -215,6 +226,13 @@ def _extrapolated(tried: list[tuple[Floats, Floats]]) -> Floats:
     return np.asarray(np.where(usable, sites, last))
 
 
+def _examples_of(task: Task, learner: Learner, labels: Floats, trained: _Rows | None) -> _Rows:
+    weights = np.full(len(labels), 1 / len(labels))
+    if is_regression(task):
+        return Residuals(learner, weights, [(1.0, 0.0)])
+    return GivenClasses(learner, weights, labels, trained if isinstance(trained, GivenClasses) else None)
+
+
 class TablePredictor(Predictor):
     name = "table"
     fewest_examples = 8.0
@@ -225,20 +243,16 @@ class TablePredictor(Predictor):
         check_finite(diagonal)
         if not diagonal.any():
             raise DataError("The kernel is zero on every row, so nothing can be learned.")
-        if learner.is_hard_margin and not learner.fit_intercept and not diagonal.all():
+        if learner.is_hard_margin and not learner.fit_intercept and not diagonal[: rows.count].all():
             raise NotSeparableError(
                 f"Row {diagonal.argmin()} is zero in feature space, so it lies on every boundary "
                 "through the origin. Use an intercept or a finite C."
             )
         if math.inf == learner.C:
             learner = replace(learner, C=_NO_RIDGE / float(diagonal.mean()))
-        weights = np.full(len(diagonal), 1 / len(diagonal))
-        self._examples: GivenClasses | Residuals
-        if is_regression(task):
-            self._examples = Residuals(learner, weights, [(1.0, 0.0)])
-        else:
-            self._examples = GivenClasses(learner, weights, rows.labels)
-        super().__init__(task, self._examples)
+        self._examples = _examples_of(task, learner, rows.labels[: rows.count], None)
+        self._tested = _examples_of(task, learner, rows.labels[rows.tested], self._examples)
+        super().__init__(task, self._examples, self._tested)
         self.features = feature_count(rows.X.shape[1], rows.kernel)
         self._rows = rows
         self._kept = _FIRST_RANK
@@ -250,13 +264,13 @@ class TablePredictor(Predictor):
         """Built on first use, since "auto" may prefer to train students."""
         rows = self._rows
         if self._keeps_all(self._kept):
-            return TableStudent(RowFeatures.of(rows.X, rows.kernel), self._examples, rows.labels)
+            return TableStudent(RowFeatures.of(rows.X, rows.kernel), self._examples, self._tested, rows)
         if len(rows.X) * self._kept > MOST_CELLS:
             raise NoTheoryError(
                 f"The theory of a table takes up to {MOST_CELLS // self._kept:,} rows, not {len(rows.X):,}."
             )
         return TableStudent(
-            RowFeatures.strongest(rows.X, rows.kernel, self._kept), self._examples, rows.labels
+            RowFeatures.strongest(rows.X, rows.kernel, self._kept), self._examples, self._tested, rows
         )
 
     def _flops(self, rank: float) -> float:
@@ -314,7 +328,7 @@ class TablePredictor(Predictor):
         """The features' rank. Up to about twice as many examples can be separated, whatever their labels."""
         if math.isinf(self.features) or self.student.features.tail.any():
             return math.inf
-        return len(self.student.features.modes(self.student.targets, centred=False)[0])
+        return len(self.student.features.modes(self.student.targets[:, None], centred=False)[0])
 
     @cached_property
     def _are_all_separable(self) -> bool:
@@ -326,9 +340,9 @@ class TablePredictor(Predictor):
         if features.is_matrix or features.values.size > _MOST_PROGRAM_CELLS:
             return False
         rows = np.column_stack([features.values, np.full(len(self._rows.labels), self.learner.fit_intercept)])
-        margins = rows * self._rows.labels[:, None]
+        margins = (rows * self._rows.labels[:, None])[: self._rows.count]
         return bool(
-            linprog(np.zeros(rows.shape[1]), -margins, -np.ones(len(rows)), bounds=(None, None)).success
+            linprog(np.zeros(rows.shape[1]), -margins, -np.ones(len(margins)), bounds=(None, None)).success
         )
 
     @property
