@@ -34,6 +34,13 @@ def normal_density(x: Floats | float) -> Floats:
     return np.asarray(np.exp(logs, out=logs))
 
 
+def normal_rule(count: int, reach: float) -> tuple[Floats, Floats]:
+    """Return evenly spaced values of a standard normal and their masses, for integrands with kinks."""
+    nodes = np.linspace(-reach, reach, count)
+    masses = normal_density(nodes)
+    return nodes, masses / masses.sum()
+
+
 @dataclass(frozen=True)
 class Panels:
     """One rule for E[f(v)], v ~ N(0, 1), for each point of a batch. Empty panels are left out."""

@@ -26,6 +26,7 @@ _QUICK_SECONDS = 1.0  # a theory that takes less is preferred to any trials, sin
 _SEARCH_SECONDS = 5.0  # a search on trained students takes about as long
 _FEW_SIZES = 12  # more are thinned out, and the rest interpolated
 _KNOT_SPACING = 0.4  # along a curve, in log size; a straight line then misses it by about 0.001
+_CLOSER = 4  # the factor by which the knots lie closer for a theory's spread, which is cheap
 _ERROR_SCALE = 5.0  # a change of the error by 0.2 counts as a unit of that length
 
 
@@ -89,15 +90,18 @@ class Answers:
             self.caveats = caveats(self.predictor, sizes[~is_trained], kept)
         return columns | {"source": np.where(is_trained, SIMULATION, self.name)}
 
-    def spreads(self, sizes: Floats) -> Floats:
+    def spreads(self, sizes: Floats, errors: Floats) -> Floats:
         """Return the error's standard deviation between training sets: the theory's, or else the trials'."""
         spreads = np.full(len(sizes), np.nan)
+        heights = self._heights(errors)
         if self.predictor is not None:
-            spreads = self.predictor.spread(sizes)
+            exact, firsts = np.unique(sizes, return_index=True)
+            exact = exact[_thinned(exact, heights[firsts], _KNOT_SPACING / _CLOSER, _CLOSER * _FEW_SIZES)]
+            spreads = _interpolated(sizes, exact, self.predictor.spread(exact))
         if self.seed is not None and (missing := np.isnan(spreads)).any():
-            knots = _knots(sizes[missing], np.zeros(missing.sum()))
+            knots = _knots(sizes[missing], heights[missing])
             found = np.array([self._trials.spread(size) for size in knots.tolist()])
-            spreads[missing] = _interpolated(sizes[missing], knots, found)
+            spreads[missing] = _interpolated(sizes[missing].round(), knots, found)
         return spreads
 
     def can_train(self, sizes: Floats) -> Mask:
@@ -139,12 +143,16 @@ class Answers:
             self.predictor.rival_seconds = lambda size: float(self._training_seconds(np.array([size]))[0])
         return self.predictor.predict(sizes, nan_past_capacity=nan_past_capacity)
 
+    def _heights(self, errors: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.nan_to_num(
+                np.log(errors) if is_regression(self.task) else _ERROR_SCALE * errors, neginf=0.0
+            )
+
     def _train(self, sizes: Floats, chosen: Mask, columns: CurveColumns) -> Mask:
         """Put trained students' means in the `chosen` places, and say in which of them that succeeded."""
-        predicted = columns["error"][chosen]
-        with np.errstate(divide="ignore"):
-            heights = np.log(predicted) if is_regression(self.task) else _ERROR_SCALE * predicted
-        knots = _knots(sizes[chosen], np.nan_to_num(heights, neginf=0.0))
+        sizes = sizes.round()
+        knots = _knots(sizes[chosen], self._heights(columns["error"][chosen]))
         means = [self._trials.means(size) for size in knots.tolist()]
         failures = np.array([math.nan if found is None else 0.0 for found in means])
         succeeded = _interpolated(sizes[chosen], knots, failures) == 0
@@ -166,22 +174,28 @@ def _put(columns: CurveColumns, places: Mask | Indices, found: CurveColumns) -> 
 
 
 def _knots(sizes: Floats, heights: Floats) -> Indices:
-    """Return the whole sizes to simulate. On a dense curve they crowd where its `heights` change fast."""
+    """Return the whole sizes to simulate."""
     whole, firsts = np.unique(sizes.round().astype(int), return_index=True)
-    if len(whole) <= _FEW_SIZES:
-        return whole
-    steps = np.hypot(np.diff(np.log(np.maximum(whole, 1))), np.diff(heights[firsts]))
-    lengths = np.r_[0, steps.cumsum()]
+    return np.asarray(whole[_thinned(np.maximum(whole, 1.0), heights[firsts], _KNOT_SPACING, _FEW_SIZES)])
+
+
+def _thinned(sizes: Floats, heights: Floats, spacing: float, few: int) -> list[int]:
+    """Choose among rising sizes, unless they are `few`.
+
+    They crowd where the curve's `heights` change fast.
+    """
+    if len(sizes) <= few:
+        return list(range(len(sizes)))
+    lengths = np.r_[0, np.hypot(np.diff(np.log(sizes)), np.diff(heights)).cumsum()]
     kept = [0]
-    for place in range(1, len(whole) - 1):
-        if lengths[place + 1] - lengths[kept[-1]] > _KNOT_SPACING:
+    for place in range(1, len(sizes) - 1):
+        if lengths[place + 1] - lengths[kept[-1]] > spacing:
             kept.append(place)
-    return np.asarray(whole[[*kept, -1]])
+    return [*kept, len(sizes) - 1]
 
 
-def _interpolated(sizes: Floats, knots: Indices, values: Floats) -> Floats:
+def _interpolated(sizes: Floats, knots: Floats | Indices, values: Floats) -> Floats:
     """Join the knots' values by straight lines over the log of the size. A knot keeps its own exactly."""
-    whole = sizes.round()
     with np.errstate(all="ignore"):
-        between = np.interp(np.log(whole), np.log(knots), values)
-    return np.where(np.isin(whole, knots), values[np.searchsorted(knots, whole)], between)
+        between = np.interp(np.log(sizes), np.log(knots), values)
+    return np.where(np.isin(sizes, knots), values[np.searchsorted(knots, sizes)], between)

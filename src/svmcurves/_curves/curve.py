@@ -103,7 +103,9 @@ class LearningCurve(Displayed):
         """They take several times as long as the curve itself, so they wait to be asked for."""
         spreads = self._columns["error_sd"].copy()
         if (missing := np.isnan(spreads) & np.isfinite(self["error"])).any():
-            spreads[missing] = Answers(self.task, self._rule, *self._asked).spreads(self._sizes[missing])
+            spreads[missing] = Answers(self.task, self._rule, *self._asked).spreads(
+                self._sizes[missing], self["error"][missing]
+            )
         return spreads
 
     @cached_property

@@ -27,6 +27,7 @@ _AXIS_LABELS = {
     "overlap": r"Overlap, $R$",
     "margin": r"Margin, $\kappa$",
     "kappa_tilde": r"Scaled margin, $\tilde\kappa$",
+    "error_sd": "Standard deviation of the test error",
     "train_error": "Training error",
     "train_loss": "Training loss",
     "test_loss": "Test loss",
@@ -60,6 +61,7 @@ def curve(
     color: Any = None,
     marker: str = "o",
     filled: bool = True,
+    band: bool = False,
     xscale: str | None = None,
     yscale: str | None = None,
     **style: Any,
@@ -76,6 +78,7 @@ def curve(
         label: For the legend, which is left for the caller to add. It may hold mathematics between dollar
             signs.
         filled: False gives open symbols and a dashed line, as for the paper's unnormalized mapping.
+        band: Shade one standard deviation of the error between training sets, on either side of the mean.
         xscale: "linear" or "log". By default a range of more than 30 times is logarithmic.
         yscale: Likewise; it is linear by default.
         style: Matplotlib's options for lines, such as `linewidth`, `alpha` or `markersize`.
@@ -100,6 +103,8 @@ def curve(
         drawn = _draw_means(
             ax, means, x, quantity, color, {"marker": marker} | defaults | style | joined | of_bars
         )
+    if band and drawn is not None:
+        _draw_band(ax, theory if line is not None else means, x, quantity, drawn.get_color())
     if drawn is not None and label is not None:
         # A legend would list labelled error bars last, whatever the calls' order.
         drawn.set_label(_parsable(label))
@@ -118,6 +123,18 @@ def _line_and_means(theory: Any, simulation: Any, x: str, quantity: str) -> tupl
     if simulation is None and line is not None and line[quantity].isna().all():
         warnings.warn(f"Nothing is drawn: this curve has no {quantity!r} at any size.", stacklevel=3)
     return line, None if simulation is None else _table(simulation, x, quantity, f"{quantity}_se")
+
+
+def _draw_band(ax: Axes, result: Any, x: str, quantity: str, color: Any) -> None:
+    if quantity not in ("error", "mse"):
+        raise DataError(f"band shows the spread of the error, so it does not go with quantity={quantity!r}.")
+    table = _table(result, x, "error_sd")
+    suffix = "_theory" if "error_sd_theory" in table else ""
+    mean = table[f"error{suffix}"]
+    spread = table[f"error_sd{suffix}"]
+    ax.fill_between(
+        table[x], np.maximum(mean - spread, 0), mean + spread, color=color, alpha=0.18, linewidth=0
+    )
 
 
 def _draw_means(ax: Axes, means: Any, x: str, quantity: str, color: Any, style: dict[str, Any]) -> Line2D:

@@ -12,7 +12,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.files import StrPath
 from svmcurves._simulate.samplers import FIRST_SIGN
 from svmcurves._simulate.store import DamagedSweepError, Trial, TrialStore
-from svmcurves._simulate.trial import Setting
+from svmcurves._simulate.trial import Setting, error_spread
 from svmcurves._tasks.columns import in_order, unshown
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, kind_of
@@ -36,12 +36,15 @@ class Sweep(Displayed):
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each trial. `failure` gives the cause of a failed one, and is empty otherwise."""
-        return self._trials.copy()
+        return self._trials.filter(regex="^[^_]").copy()
 
     def summary(self) -> pd.DataFrame:
-        """One row for each size: means and standard errors over the `trials` that did not fail."""
+        """One row for each size: means and standard errors over the `trials` that did not fail.
+
+        `error_sd` is the error's standard deviation between training sets, without the test sets' noise.
+        """
         trials = self._trials
-        measured = trials.columns.drop(["alpha", "n_samples", "trial", "failure", "duality_gap"])
+        measured = self.to_frame().columns.drop(["alpha", "n_samples", "trial", "failure", "duality_gap"])
         sizes = trials.groupby(["alpha", "n_samples"], sort=False)
         with np.errstate(invalid="ignore"):  # the margin of a student without weights is infinite
             means = sizes[measured].mean()
@@ -50,6 +53,9 @@ class Sweep(Displayed):
         for name in measured:
             columns[name] = means[name]
             columns[f"{name}_se"] = errors[name]
+            if name == "error":
+                spreads = [error_spread(own[own["failure"] == ""].to_dict("records")) for _, own in sizes]
+                columns["error_sd"] = pd.Series(spreads, means.index)
         succeeded = sizes["error"].count()
         return pd.DataFrame(columns | {"trials": succeeded, "failed": sizes.size() - succeeded}).reset_index()
 
@@ -68,7 +74,9 @@ def make_sweep(setting: Setting, trials: Iterable[Trial]) -> Sweep:
     frame = pd.DataFrame(list(trials))
     if FIRST_SIGN in frame:
         _align_classes(frame, task)
-    parts = [name for prefix in ("norm_", "overlap_") for name in frame.columns if name.startswith(prefix)]
+    parts = [
+        name for prefix in ("norm_", "overlap_", "_") for name in frame.columns if name.startswith(prefix)
+    ]
     names = in_order([*parts, "duality_gap", "failure"], task)
     frame = frame.reindex(columns=["n_samples", "trial", *names])
     frame.insert(0, "alpha", frame["n_samples"] / task.n_inputs)
@@ -92,8 +100,8 @@ def _align_classes(frame: pd.DataFrame, task: Task) -> None:
     # A task from a store has no rows, and its record need not say which class is positive.
     first_sign = frame[FIRST_SIGN].dropna().iloc[-1] if kind.payload is None else kind.first_sign
     swapped = frame[FIRST_SIGN] == -first_sign
-    names = ["error_positive", "error_negative"]
-    frame.loc[swapped, names] = frame.loc[swapped, names[::-1]].to_numpy(copy=True)
+    for names in (["error_positive", "error_negative"], sorted(frame.filter(regex="^_confusion"))):
+        frame.loc[swapped, names] = frame.loc[swapped, names[::-1]].to_numpy(copy=True)
 
 
 def list_sweeps(store: StrPath) -> pd.DataFrame:

@@ -45,7 +45,7 @@ class GaussianTest:
     def own(self) -> Floats:
         """The test variance of each of the student's modes, and 0 for the last."""
         diagonal = self.covariance if self.covariance.ndim == 1 else self.covariance.diagonal()
-        return np.r_[diagonal[:-1], 0]
+        return np.append(diagonal[:-1], 0)
 
     def times(self, weights: Floats) -> Floats:
         """Return the covariance of each mode with the field of these weights."""

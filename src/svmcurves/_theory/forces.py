@@ -40,6 +40,12 @@ class Force(ABC):
     def at(self, shortfall: Floats, kappa: Floats, response: Floats, piece: Indices) -> tuple[Floats, Floats]:
         """Return F and its stiffness −F′(u), on panels whose shortfalls lie below this many corners."""
 
+    def anywhere(self, shortfall: Floats, kappa: Floats, response: Floats) -> Floats:
+        """Return F at shortfalls in any order, as [row, place]. The others have one value for each row."""
+        corners = self.corners(kappa, response, np.ones(len(kappa)))
+        piece = sum((shortfall <= corner[:, None] for corner in corners.T), np.zeros(shortfall.shape, int))
+        return self.at(shortfall, kappa[:, None], response[:, None], piece)[0]
+
     def is_active(self, piece: Indices) -> Floats:
         """Return 1 for each panel in which examples are support vectors."""
         return np.ones(piece.shape)

@@ -5,6 +5,7 @@ A curve ends where the version space closes, or where the hinge's weights vanish
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,6 +13,7 @@ from scipy.optimize import brentq
 from svmcurves._core.errors import ConvergenceError, DataError
 from svmcurves._core.quadrature import Panels
 from svmcurves._core.types import Floats
+from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves._tasks.task import Task, kind_of, labels_of, random_feature_count
@@ -21,6 +23,7 @@ from svmcurves._theory.gaussian_equations import BayesStudent, RegressionStudent
 from svmcurves._theory.gaussian_modes import PooledModes
 from svmcurves._theory.newton import solve
 from svmcurves._theory.predictor import NoTheoryError, Predictor, interpolation_peak
+from svmcurves._theory.spread import Fluctuations, Solution, class_error, real_rule, teacher_rule
 from svmcurves.labels import Real
 from svmcurves.labels._labels import TwoClasses
 
@@ -71,6 +74,43 @@ class GaussianPredictor(Predictor):
         self.require_converged(sizes, solution)
         columns = self.student.observe(sizes, solution.states, every_mode=self.every_mode)
         return columns | {"residual": solution.residuals}
+
+    def spread(self, sizes: Floats) -> Floats:
+        student = self.student
+        spreads = np.full(len(sizes), 0.0 if student.is_limit else np.nan)
+        is_solvable = sizes < self._end
+        if student.is_limit or self.learner.rule is not Rule.MINIMUM or not is_solvable.any():
+            return spreads
+        assert not isinstance(student, BayesStudent)
+        solution = solve(student, sizes[is_solvable], self._end)
+        places = np.flatnonzero(is_solvable)[solution.converged]
+        if len(places):
+            solved = student.solutions(sizes[places], solution.states[solution.converged])
+            spreads[places] = [self._fluctuations(student, at).deviation() for at in solved]
+        return spreads
+
+    def _fluctuations(self, student: TrainedStudent | RegressionStudent, at: Solution) -> Fluctuations:
+        labels = labels_of(self.task)
+        test = student.test or GaussianTest.of(student.spectrum)
+        power = test.product(test.teacher, test.teacher)
+        if isinstance(labels, Real):
+            assert isinstance(student, RegressionStudent)
+            kept = math.sqrt((1 - labels.noise) * student.power)
+            rule = real_rule(labels, kept, at)
+
+            def error(change: Any, covariance: Any, variance: Any) -> Any:
+                return variance - 2 * kept * covariance + (change - at.reach) ** 2
+
+        else:
+            assert isinstance(student.examples, TeacherClasses)
+            rule = teacher_rule(student.examples, at)
+            tested = teacher_rule(student.examples, at, math.sqrt(power))
+
+            def error(change: Any, covariance: Any, variance: Any) -> Any:
+                slope = covariance / power
+                return class_error(tested, at.kappa - at.reach + change, slope, variance - slope * covariance)
+
+        return Fluctuations(student.examples, at, rule, test, error, student.modes.n_features)
 
 
 def _capacity(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> float:

@@ -6,6 +6,7 @@ not.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,7 @@ from svmcurves._theory.example_step import LEAST_VARIANCE, Averages, CurveColumn
 from svmcurves._theory.gaussian_modes import PooledModes, Weights, part_columns, reports_parts
 from svmcurves._theory.newton import Equations
 from svmcurves._theory.predictor import intercept_freedom
+from svmcurves._theory.spread import Solution
 from svmcurves.labels import Real
 
 _BOUNDARY_EDGES = np.linspace(-10, 10, 11)  # of panels about the teacher's boundary, in its own widths
@@ -125,6 +127,23 @@ class TrainedStudent(Equations):
     def weights(self, at: _ClassEvaluation) -> list[Weights]:
         pull = math.sqrt(1 - self.examples.labels.noise) * at.signal_gain
         return self.modes.weights(at.inverse_ridge, pull, at.scatter_gain, at.thermal_gain, at.squared_norm)
+
+    def solutions(self, sizes: Floats, states: Floats) -> Iterator[Solution]:
+        at = self.evaluate(sizes, states)
+        fields = at.fields
+        kept = math.sqrt(1 - self.examples.labels.noise)
+        for point, weights in enumerate(self.weights(at)):
+            slope = fields.overlap[point] / (kept or 1)  # against the teacher's field without its noise
+            yield Solution(
+                size=sizes[point],
+                kappa=fields.kappa[point],
+                reach=fields.reach[point],
+                slope=slope,
+                scatter=math.sqrt(max(fields.sine[point] ** 2 - (1 - kept**2) * slope**2, 1e-300)),
+                response=fields.response[point] / (self.learner.C or 1),
+                penalty=weights.penalty,
+                centre=weights.centre,
+            )
 
     def _test_field(self, at: _ClassEvaluation) -> Floats:
         """Return a student's test field's deviations along the teacher's and across it, and its lumps."""
@@ -249,7 +268,8 @@ class RegressionStudent(Equations):
         self.examples = Residuals(learner, np.ones(1), labels.branches)
         self.tested = self.examples
         self.test = test
-        self.kept = math.sqrt(1 - labels.noise)
+        self.power = power
+        self.kept = math.sqrt((1 - labels.noise) * power)
         self.signal = (1 - labels.noise) * power * (1 - spectrum.unlearnable)
         self.unlearnable = (1 - labels.noise) * power * spectrum.unlearnable + LEAST_VARIANCE
         self.has_intercept = learner.fit_intercept and not self.examples.is_symmetric
@@ -283,6 +303,23 @@ class RegressionStudent(Equations):
     def weights(self, at: _RegressionEvaluation) -> list[Weights]:
         pull = self.kept * at.inverse_ridge
         return self.modes.weights(at.inverse_ridge, pull, at.scatter_gain, 0 * pull, at.squared_norm)
+
+    def solutions(self, sizes: Floats, states: Floats) -> Iterator[Solution]:
+        at = self.evaluate(sizes, states)
+        fields = at.fields
+        learned = (1 - self.spectrum.unlearnable) * at.inverse_ridge * self.modes.sums(at.inverse_ridge).mean
+        for point, weights in enumerate(self.weights(at)):
+            missed = self.kept * (1 - learned[point])
+            yield Solution(
+                size=sizes[point],
+                kappa=1.0,
+                reach=fields.reach[point] / fields.kappa[point],
+                slope=self.kept - missed,
+                scatter=math.sqrt(max(fields.kappa[point] ** -2 - missed**2, 1e-300)),
+                response=fields.response[point] / (self.learner.C or 1),
+                penalty=weights.penalty,
+                centre=weights.centre,
+            )
 
     def _shifted(self, at: _RegressionEvaluation, test: GaussianTest) -> Fields:
         variances = at.intercept_variance + LEAST_VARIANCE

@@ -1,10 +1,12 @@
 """The theory of two Gaussian clouds. Each class is a node, and its mean is a feature without noise."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from svmcurves._core.types import Floats
+from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.mixture import Mixture
 from svmcurves._tasks.task import Task
@@ -12,6 +14,7 @@ from svmcurves._theory.class_examples import GivenClasses
 from svmcurves._theory.doubts import LUMP_EFFECT, lump_effect
 from svmcurves._theory.example_step import CurveColumns, Fields
 from svmcurves._theory.nodes import MEAN_PULL, POWER, STIFFNESS, NodePredictor, NodeStudent
+from svmcurves._theory.spread import Fluctuations, Solution, class_error, class_rule
 
 _SIGNS = np.array([1.0, -1.0])  # the two nodes' labels
 _CACHED_CELLS = 1 << 17  # arrays of this size stay in the processor's cache
@@ -114,3 +117,37 @@ class MixturePredictor(NodePredictor):
 
     def __init__(self, task: Task, learner: Learner, mixture: Mixture) -> None:
         super().__init__(task, MixtureStudent(mixture, learner), is_realizable=False)
+        self.mixture = mixture
+
+    def spread(self, sizes: Floats) -> Floats:
+        """It has an equation where both classes have the same variances."""
+        spreads = super().spread(sizes)
+        end = self.end(float(sizes.max()))
+        if self.mixture.variances != self.mixture.negative_variances or not (sizes < end).any():
+            return spreads
+        solution = self.saddle_points(sizes[sizes < end], end)
+        for place, state in zip(np.flatnonzero(sizes < end), solution.states, strict=True):
+            spreads[place] = self._deviation(float(sizes[place]), state)
+        return spreads
+
+    def _deviation(self, size: float, state: Floats) -> float:
+        """The label stands in for the teacher's field, and Fisher's discriminant for its weights."""
+        examples = self.examples
+        tested = self.tested
+        assert isinstance(examples, GivenClasses)
+        assert isinstance(tested, GivenClasses)
+        fields = self.student.fields(self.student.unknowns(state[None])).take(np.argsort(-examples.signs))
+        kappa = float(fields.kappa[0])
+        response = float(fields.response[0]) / (self.learner.C or 1)
+        slope = float(np.diff(fields.reach)[0]) / 2
+        at = Solution(size, kappa, float(fields.reach.mean()), slope, 1.0, response, penalty=1.0, centre=0.0)
+        variances = np.r_[self.mixture.variances, 0]
+        discriminant = np.r_[np.divide(self.mixture.means, self.mixture.variances), 0]
+        test = GaussianTest(variances, np.r_[self.mixture.multiplicities, 1], discriminant, variances)
+        rule = class_rule(examples, at, examples.shares[:, None], _SIGNS[:, None])
+        scored = class_rule(examples, at, tested.shares[:, None], _SIGNS[:, None])
+
+        def error(change: Any, slope: Any, variance: Any) -> Any:
+            return class_error(scored, at.kappa - at.reach + change, slope, variance)
+
+        return Fluctuations(examples, at, rule, test, error, has_teacher=False).deviation()

@@ -16,7 +16,7 @@ from svmcurves._tasks.spectrum import COUNTLESS
 from svmcurves._tasks.task import Task, kind_of, random_feature_count
 from svmcurves._theory.doubts import MEAN_FIELD_SHARE, mean_field_share
 from svmcurves._theory.example_step import CurveColumns, ExampleModel, Fields, Residuals
-from svmcurves._theory.newton import DIFFERENCE, Continuation, Equations
+from svmcurves._theory.newton import DIFFERENCE, Continuation, Equations, SaddlePoints
 from svmcurves._theory.predictor import Predictor, intercept_freedom, interpolation_peak
 
 RESPONSE, SPREAD, SLOPE, MEAN = range(4)  # a node's unknowns
@@ -224,10 +224,13 @@ class NodePredictor(Predictor):
                 )
         return self._end
 
-    def solve(self, sizes: Floats, end: float) -> CurveColumns:
+    def saddle_points(self, sizes: Floats, end: float) -> SaddlePoints:
         if self._path is None or self._path.limit != end or self._path.smallest > sizes.min():
             self._path = Continuation(self.student, end, float(sizes.min()))
-        solution = self._path.solve(sizes)
+        return self._path.solve(sizes)
+
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
+        solution = self.saddle_points(sizes, end)
         self.require_converged(sizes, solution)
         parts = [slice(at, at + _OBSERVED_AT_ONCE) for at in range(0, len(sizes), _OBSERVED_AT_ONCE)]
         blocks = [self.student.observe(sizes[part], solution.states[part]) for part in parts]

@@ -16,6 +16,7 @@ from svmcurves._theory.class_examples import (
 )
 from svmcurves._theory.doubts import AXIS_LEFT_OUT, SCATTER_SHARE
 from svmcurves._theory.example_step import CurveColumns, ExampleModel, Fields, Residuals
+from svmcurves._theory.gaussian import GaussianPredictor
 from svmcurves._theory.nodes import (
     MEAN,
     POWER,
@@ -181,6 +182,12 @@ class RadialPredictor(NodePredictor):
             is_realizable = kind_of(task).is_realizable(needs_constant=needs_constant)
         student = RadialStudent(labels, model, learner, random_feature_count(task))
         super().__init__(task, student, is_realizable=is_realizable)
+
+    def spread(self, sizes: Floats) -> Floats:
+        """The Gaussian theory's spread serves, since the two differ by less than its own accuracy."""
+        if kind_of(self.task).is_shifted:
+            return super().spread(sizes)
+        return GaussianPredictor(self.task, self.learner).spread(sizes)
 
 
 class AxisPredictor(RadialPredictor):
