@@ -49,7 +49,9 @@ def _mixture(given):
     count = len(given["shares"])
     variances = np.outer(given["variances"], np.ones(count + 1))
     multiplicities = np.r_[np.ones(count), given["n_inputs"] - count]
-    return Task.mixture(given["simplex"] * np.eye(count, count + 1), variances, multiplicities, shares=given["shares"])
+    return Task.mixture(
+        given["simplex"] * np.eye(count, count + 1), variances, multiplicities, shares=given["shares"]
+    )
 
 
 def _argmax(given):

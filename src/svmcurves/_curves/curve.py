@@ -15,9 +15,10 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves._curves.answers import SIMULATION, Answers
 from svmcurves._tasks.blocks import GaussianBlocks
-from svmcurves._tasks.columns import in_order, unshown
+from svmcurves._tasks.columns import confusion_frame, in_order, unshown
 from svmcurves._tasks.learner import Learner, make_learner
-from svmcurves._tasks.task import Task, check_task, kind_of, training_sizes
+from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS
+from svmcurves._tasks.task import Task, check_task, class_count, kind_of, training_sizes
 from svmcurves._theory.choice import make_predictor
 from svmcurves._theory.predictor import NORMS, OVERLAPS
 from svmcurves.losses import Loss
@@ -79,6 +80,13 @@ class LearningCurve(Displayed):
 
         return pd.DataFrame({name: self[name] for name in self})
 
+    def confusion(self) -> "pd.DataFrame":
+        """The share of the test examples with each `true` class (a row) and `predicted` class (a column).
+
+        Each size has a matrix that sums to 1, as in `curve.confusion().loc[200]`.
+        """
+        return confusion_frame(self._columns, self.task)
+
     def modes(self) -> "pd.DataFrame":
         """The `norm` and `overlap` in each `mode` (a block, or a degree) at each size, however many there
         are.
@@ -115,7 +123,7 @@ class LearningCurve(Displayed):
         Many modes take much memory, so they are solved for only when asked.
         """
         count = sum(name.startswith("norm_") for name in self)
-        if count or self.theory != "gaussian":
+        if count or self.theory != "gaussian" or class_count(self.task):
             return np.array([[self[f"{name}_{k + 1}"] for k in range(count)] for name in ("norm", "overlap")])
         predictor = make_predictor(self.task, self._rule, "gaussian")
         predictor.every_mode = True
@@ -136,9 +144,16 @@ class LearningCurve(Displayed):
         hidden = ["residual", "kappa_tilde", "x", *unshown(self.task, self._rule)]
         if SIMULATION not in self["source"]:
             hidden += ["source", "error_se"]
+        kind = kind_of(self.task)
         if self.C is None:
             hidden += ["train_error", "train_loss"]
-        if "norm_1" not in self and isinstance(kind_of(self.task), GaussianBlocks):
+        if class_count(self.task):
+            text += "\nFor the confusion matrix, call confusion()."
+        elif (
+            "norm_1" not in self
+            and isinstance(kind, GaussianBlocks)
+            and len(kind.shares) > MAX_REPORTED_PARTS
+        ):
             text += "\nFor each mode's norm and overlap, call modes()."
         return text, pd.DataFrame(columns_of(self)).drop(columns=hidden, errors="ignore").dropna(
             axis=1, how="all"

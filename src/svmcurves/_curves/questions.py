@@ -13,7 +13,7 @@ from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableErro
 from svmcurves._core.types import Floats
 from svmcurves._curves.answers import SIMULATION, Answers
 from svmcurves._tasks.learner import Learner, checked_learner, make_learner
-from svmcurves._tasks.task import Task, check_task, is_regression, kind_of, training_sizes
+from svmcurves._tasks.task import Task, check_task, class_count, is_regression, kind_of, training_sizes
 from svmcurves._theory.choice import make_predictor
 from svmcurves._theory.doubts import capacity_caveats
 from svmcurves._theory.predictor import Predictor
@@ -42,6 +42,10 @@ def capacity(task: Task, *, fit_intercept: bool = False, theory: str = "auto") -
     kind_of(check_task(task)).input_count("A number of examples")
     if is_regression(task):
         raise DataError("The capacity is that of the hard margin, and this task has real labels.")
+    if class_count(task):
+        raise DataError(
+            "The capacity has an equation for two classes only. Use learning_curve with past_capacity='nan'."
+        )
     predictor = make_predictor(task, make_learner(task, fit_intercept=fit_intercept), theory)
     if kind_of(task).labelled_rows() is not None:
         raise DataError("A table's capacity has no equation. Use learning_curve with past_capacity='nan'.")
@@ -77,7 +81,8 @@ def samples_needed(
         >>> int(round(samples_needed(task, error=0.1), -1))
         970
     """
-    target = checks.number("error", error, 0, math.inf if is_regression(check_task(task)) else 0.5)
+    chance = 1 - 1 / (class_count(check_task(task)) or 2)
+    target = checks.number("error", error, 0, math.inf if is_regression(task) else chance)
     kind_of(task).input_count("A number of examples")
     rule = make_learner(task, learner, C, margin, fit_intercept, class_weight)
     answers = Answers(task, rule, theory, checks.integer("seed", seed, 0))

@@ -13,7 +13,7 @@ from svmcurves._core.files import StrPath
 from svmcurves._simulate.samplers import FIRST_SIGN
 from svmcurves._simulate.store import DamagedSweepError, Trial, TrialStore
 from svmcurves._simulate.trial import Setting, error_spread
-from svmcurves._tasks.columns import in_order, unshown
+from svmcurves._tasks.columns import confusion_frame, in_order, unshown
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, kind_of
 from svmcurves.losses import Loss
@@ -58,6 +58,14 @@ class Sweep(Displayed):
                 columns["error_sd"] = pd.Series(spreads, means.index)
         succeeded = sizes["error"].count()
         return pd.DataFrame(columns | {"trials": succeeded, "failed": sizes.size() - succeeded}).reset_index()
+
+    def confusion(self) -> pd.DataFrame:
+        """The mean confusion matrix at each size, as `LearningCurve.confusion` gives it."""
+        trials = self._trials[self._trials["failure"] == ""]
+        cells = trials.filter(regex="^_confusion")
+        cells = cells[cells.notna().any(axis=1)].fillna(0)  # a trial leaves out its empty cells
+        means = cells.assign(error=0.0).groupby(trials["n_samples"], sort=False).mean().reset_index()
+        return confusion_frame({name: means[name].to_numpy() for name in means}, self.task)
 
     def _shown(self) -> tuple[str, pd.DataFrame]:
         assert self._rule is not None

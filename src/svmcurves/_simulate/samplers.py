@@ -38,16 +38,17 @@ from svmcurves._simulate.students import (
 )
 from svmcurves._solver.monomials import MonomialSum, count_up_to, monomials
 from svmcurves._tasks.blocks import GaussianBlocks
+from svmcurves._tasks.class_mixture import ClassMixture
 from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.data import DataSet
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.mixture import Mixture
 from svmcurves._tasks.polynomial import OtherKernel, PolynomialTeacher
 from svmcurves._tasks.spectrum import MAX_REPORTED_PARTS
-from svmcurves._tasks.task import Task, kind_of, labels_of, random_feature_count
+from svmcurves._tasks.task import Task, class_count, kind_of, labels_of, random_feature_count
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import Scales
-from svmcurves.labels import Labels, Real
+from svmcurves.labels import Argmax, Labels, Real
 from svmcurves.labels._labels import TwoClasses
 from svmcurves.losses import Loss
 
@@ -78,9 +79,9 @@ class Sampler(ABC, Generic[F]):
         """Draw the teacher."""
 
     @property
-    @abstractmethod
-    def space(self) -> FeatureSpace[F]:
-        """The student's features."""
+    def space(self) -> FeatureSpace[Any]:
+        """The student's features, which by default are the inputs."""
+        return LINEAR_SPACE
 
     def random_space(self, count: int, random: np.random.Generator) -> FeatureSpace[F]:
         """Draw so many random features. They come one after another, so more of them begin with the same."""
@@ -95,9 +96,13 @@ class Sampler(ABC, Generic[F]):
     def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         """Draw inputs and their labels."""
 
-    @abstractmethod
     def measure(self, student: Student[F], loss: Loss, random: np.random.Generator) -> Scores:
         """Return its test scores and any parts of its weights, and for classes the `spread` of its field."""
+        raise NotImplementedError
+
+    def test_examples(self, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Return examples on which to score the vote of many classes' students."""
+        return self.examples(_TEST_POINTS, random)
 
 
 class BlockSampler(Sampler[MonomialSum]):
@@ -114,10 +119,6 @@ class BlockSampler(Sampler[MonomialSum]):
         self.weights = _teacher_weights(np.array(kind.shares), self.block, random)
         self.weights /= np.linalg.norm(self.weights * self.spreads)
         self.weights *= math.sqrt(1 - kind.unlearnable)
-
-    @property
-    def space(self) -> PolynomialSpace:
-        return LINEAR_SPACE
 
     def random_space(self, count: int, random: np.random.Generator) -> MappedSpace[MonomialSum]:
         projection = random.standard_normal((count, len(self.block))) / math.sqrt(count)
@@ -191,10 +192,6 @@ class MixtureSampler(Sampler[MonomialSum]):
         self.means = np.repeat(kind.means, counts)
         self.spreads = np.sqrt(kind.class_variances).repeat(counts, axis=1)  # [class, feature]
 
-    @property
-    def space(self) -> PolynomialSpace:
-        return LINEAR_SPACE
-
     @staticmethod
     def dimensions(kind: Mixture) -> Dimensions:
         return _linear_dimensions(np.array(kind.multiplicities), may_round=False)
@@ -217,6 +214,45 @@ class MixtureSampler(Sampler[MonomialSum]):
         variance = self.shares @ (spreads**2 + (distance * (signs - centre)) ** 2)
         scores = cloud_scores(distance + signs * student.intercept, spreads, self.test_shares, loss)
         return scores | {"overlap": math.nan, "spread": math.sqrt(variance)}
+
+
+class ClassMixtureSampler(Sampler[MonomialSum]):
+    """A Gaussian cloud for each of many classes."""
+
+    def __init__(self, kind: ClassMixture, task: Task, random: np.random.Generator) -> None:
+        counts = np.round(kind.multiplicities).astype(int)
+        self.shares = kind.probabilities
+        self.means = np.repeat(kind.means, counts, axis=1)
+        self.spreads = np.sqrt(kind.variances).repeat(counts, axis=1)
+
+    @staticmethod
+    def dimensions(kind: ClassMixture) -> Dimensions:
+        return _linear_dimensions(np.array(kind.multiplicities), may_round=False)
+
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        classes = np.searchsorted(self.shares.cumsum()[:-1], random.random(size))
+        X = random.standard_normal((size, self.means.shape[1]))
+        X *= self.spreads[classes]
+        X += self.means[classes]
+        return X, classes.astype(float)
+
+
+class ArgmaxSampler(Sampler[MonomialSum]):
+    """The inputs are alike in every direction, so the first few serve as the teachers' fields."""
+
+    def __init__(self, kind: Kind, task: Task, random: np.random.Generator) -> None:
+        self.labels = labels_of(task)
+        self.n_classes = class_count(task)
+        self.width = round(self.dimensions(kind).width)
+        self.spread = math.sqrt(kind.common_variance or 0)
+
+    @staticmethod
+    def dimensions(kind: Kind) -> Dimensions:
+        return _linear_dimensions(np.array([kind.spectrum().multiplicities.sum()]), may_round=False)
+
+    def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        X = self.spread * random.standard_normal((size, self.width))
+        return X, self.labels.draw(X[:, : self.n_classes], random)
 
 
 class PolynomialSampler(Sampler[F]):
@@ -353,9 +389,12 @@ class DataSampler(Sampler[Field]):
             self.held_out = np.arange(self.kind.n_rows, len(self.rows.X))
         return self.rows.X[chosen], self.rows.labels[chosen]
 
+    def test_examples(self, random: np.random.Generator) -> tuple[Floats, Floats]:
+        return self.rows.X[self.held_out], self.rows.labels[self.held_out]
+
     def measure(self, student: Student[Field], loss: Loss, random: np.random.Generator) -> Scores:
-        field = student.field(self.rows.X[self.held_out])
-        labels = self.rows.labels[self.held_out]
+        X, labels = self.test_examples(random)
+        field = student.field(X)
         if self.kind.is_real:
             residuals = field + student.intercept - labels
             mse = float(np.mean(residuals**2))
@@ -368,23 +407,28 @@ class DataSampler(Sampler[Field]):
 _SAMPLERS: dict[type[Kind], type[Sampler[Any]]] = {
     GaussianBlocks: BlockSampler,
     Mixture: MixtureSampler,
+    ClassMixture: ClassMixtureSampler,
     PolynomialTeacher: PaperSampler,
     OtherKernel: OtherKernelSampler,
     DataSet: DataSampler,
 }
 
 
+def _sampler_of(task: Task) -> type[Sampler[Any]]:
+    return ArgmaxSampler if isinstance(labels_of(task), Argmax) else _SAMPLERS[type(kind_of(task))]
+
+
 def draw_sampler(task: Task, random: np.random.Generator) -> Sampler[Any]:
     """Return the task's sampler, with a new teacher."""
     kind = kind_of(task)
-    return _SAMPLERS[type(kind)](kind, task, random)
+    return _sampler_of(task)(kind, task, random)
 
 
 def dimensions_of(task: Task) -> Dimensions:
     """Raise DataError if the task cannot be simulated."""
     kind = kind_of(task)
     kind.input_count("A simulation")
-    own = _SAMPLERS[type(kind)].dimensions(kind)
+    own = _sampler_of(task).dimensions(kind)
     if math.isinf(count := random_feature_count(task)):
         return own
     return Dimensions(own.width + count, features=count, cells=own.cells + count * own.width / 8)

@@ -14,12 +14,14 @@ from svmcurves._core.blas_threads import one_blas_thread
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError, SVMCurvesError
 from svmcurves._core.records import FINGERPRINT, digest
 from svmcurves._simulate.samplers import dimensions_of, draw_sampler
-from svmcurves._simulate.scores import TEST_VARIANCE
+from svmcurves._simulate.scores import TEST_VARIANCE, Scores
 from svmcurves._simulate.store import Trial
 from svmcurves._simulate.students import train, uses_svm_solver
+from svmcurves._simulate.voting import score_the_vote
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.task import (
     Task,
+    class_count,
     differ_by_rounding,
     is_regression,
     kind_of,
@@ -189,21 +191,32 @@ Arrivals = Generator[tuple[Batch, list[Trial]] | None, None, None]
 def run_trial(setting: Setting, n_samples: int, number: int) -> Trial:
     """A trial that fails is still returned, with the cause."""
     trial: Trial = {"n_samples": n_samples, "trial": number, "failure": ""}
-    learner = setting.learner
-    is_real = is_regression(setting.task)
-    memory = _solver_bytes(setting, n_samples)
-    random = setting.random(n_samples, number)
     try:
-        sampler = draw_sampler(setting.task, random)
-        X, labels = sampler.examples(n_samples, random)
-        training_random, test_random, feature_random = random.spawn(3)
-        count = random_feature_count(setting.task)
-        space = sampler.space if math.isinf(count) else sampler.random_space(int(count), feature_random)
-        student, trained = train(learner, space, X, labels, training_random, is_real=is_real, memory=memory)
-        measured = sampler.measure(student, learner.loss, test_random)
+        return trial | _measurements(setting, n_samples, setting.random(n_samples, number))
     except _FAILURES as error:
         kind = next(kind for kind in _FAILURES if isinstance(error, kind))  # never a private subclass
         return trial | {"failure": f"{kind.__name__}: {error}"}
+
+
+def _measurements(setting: Setting, n_samples: int, random: np.random.Generator) -> Scores:
+    task = setting.task
+    learner = setting.learner
+    is_real = is_regression(task)
+    memory = _solver_bytes(setting, n_samples)
+    sampler = draw_sampler(task, random)
+    X, labels = sampler.examples(n_samples, random)
+    training_random, test_random, feature_random = random.spawn(3)
+    count = random_feature_count(task)
+    space = sampler.space if math.isinf(count) else sampler.random_space(int(count), feature_random)
+    if class_count(task):
+        tested = sampler.test_examples(test_random)
+        measured = score_the_vote(learner, space, (X, labels), tested, training_random, memory)
+        if kind_of(task).labelled_rows() is None:  # a table's rows are all that there is to test on
+            measured[TEST_VARIANCE] = measured["error"] * (1 - measured["error"]) / len(tested[0])
+        return measured
+
+    student, trained = train(learner, space, X, labels, training_random, is_real=is_real, memory=memory)
+    measured = sampler.measure(student, learner.loss, test_random)
     if learner.C is None:  # a wall has no mean loss
         measured["test_loss"] = math.nan
     if not is_real:
@@ -212,7 +225,7 @@ def run_trial(setting: Setting, n_samples: int, number: int) -> Trial:
         spread = measured.pop("spread")
         measured["margin"] = margin / student.norm if student.norm else math.inf
         measured["kappa_tilde"] = margin / spread if student.norm else math.inf
-    return trial | measured | trained
+    return measured | trained
 
 
 def error_spread(trials: Sequence[Trial]) -> float:

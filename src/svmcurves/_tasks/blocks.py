@@ -115,6 +115,11 @@ class GaussianBlocks(Kind):
         return self.n_inputs is not None
 
     @property
+    def common_variance(self) -> float | None:
+        is_alike = np.ptp(self.variances) <= 1e-9 * max(self.variances)
+        return self.variances[0] if is_alike and not (self.unlearnable or self.is_shifted) else None
+
+    @property
     def paper_parameters(self) -> tuple[float, float, float] | None:
         """Δ, σ² and Q*, if these are the paper's two blocks."""
         if not self.per_input or len(self.variances) != 2:

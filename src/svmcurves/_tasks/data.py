@@ -21,13 +21,14 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
 from svmcurves._tasks.covariates import hash_of
-from svmcurves._tasks.kind import CHECKED_ROWS, MOST_CLASSES, Kind, LabelledRows, check_definite
+from svmcurves._tasks.kind import CHECKED_ROWS, Kind, LabelledRows, check_definite
 from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel, require_series
 from svmcurves.kernels._scales import RowScales
 from svmcurves.kernels._stored import kernel_from_store, store_record
+from svmcurves.labels._labels import MOST_CLASSES
 
 _FEWEST_ROWS = 10  # they must make a training set and a test set
 _FEWEST_A_CLASS = 5  # rows on average; labels that repeat less are a quantity, or names

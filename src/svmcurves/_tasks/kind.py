@@ -17,7 +17,6 @@ from svmcurves.kernels._pairs import Columns, RowPairs
 from svmcurves.kernels._scales import Scales
 
 _EQUAL_VARIANCES = 1e-7  # relative; the radial quadrature is about this accurate on the leading modes
-MOST_CLASSES = 100  # they make 4,950 pairs
 CHECKED_ROWS = 300  # a kernel's matrix on so many has its eigenvalues in a few milliseconds
 _ROUNDING = 1e-6  # of the largest eigenvalue
 
@@ -119,6 +118,11 @@ class Kind(ABC):
     @property
     def n_classes(self) -> int | None:
         """The number of classes, if the kind has labels of its own that number them from 0."""
+        return None
+
+    @property
+    def common_variance(self) -> float | None:
+        """The variance of every feature, if they are the inputs, and those are Gaussian and all alike."""
         return None
 
     @property

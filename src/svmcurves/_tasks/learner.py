@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Literal
 
@@ -12,13 +12,15 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
-from svmcurves._tasks.task import Task, is_regression, kind_of
+from svmcurves._tasks.task import Task, class_count, class_names, is_regression
 from svmcurves.losses import EpsilonInsensitive, Huber, Loss
 from svmcurves.losses._classic import HardMargin, Hinge, Logistic, Square, SquaredHinge
 from svmcurves.losses._probing import check_loss, loss_from_record, loss_record
 
-ClassWeights = tuple[float, float] | Literal["balanced"] | None  # the positive class comes first
+ClassWeights = tuple[float, ...] | Literal["balanced"] | None  # in the order of the task's `class_names`
 _MOST_WEIGHT = 1e6
+_NO_RIDGE = 1e12  # C × the weakest block's power that stands for infinity
+_HARDLY_A_RIDGE = 1e7  # the same for other losses than the square, whose equations turn too sharply for more
 _FAR = 1e6  # a residual, beyond any tube
 
 
@@ -51,6 +53,9 @@ class Learner:
     margin: float = 0.0
     fit_intercept: bool = False
     class_weights: ClassWeights = None
+    class_keys: tuple[Any, ...] = field(
+        default=(1, -1), compare=False
+    )  # under which results show the weights
 
     @classmethod
     def of(cls, given: str | Loss, *, has_real_labels: bool = False, **options: Any) -> "Learner":
@@ -69,16 +74,20 @@ class Learner:
         return self.rule is not Rule.BAYES and self.C is None
 
     @property
-    def class_weight(self) -> dict[int, float] | str | None:
+    def class_weight(self) -> dict[Any, float] | str | None:
         """The class weights as users give them."""
         weights = self.class_weights
-        return {1: weights[0], -1: weights[1]} if isinstance(weights, tuple) else weights
+        return dict(zip(self.class_keys, weights, strict=True)) if isinstance(weights, tuple) else weights
+
+    def with_least_ridge(self, weakest: float) -> "Learner":
+        """Let a C stand for infinity that puts the ridge far below the `weakest` block's power."""
+        return replace(self, C=(_NO_RIDGE if isinstance(self.loss, Square) else _HARDLY_A_RIDGE) / weakest)
 
     def weights_for(self, shares: Floats) -> Floats:
-        """Return the weights of the positive and the negative class, which have these shares or counts."""
+        """Return the weights of the classes, which have these shares or counts."""
         if isinstance(self.class_weights, str):
-            return np.asarray(shares.sum() / (2 * np.maximum(shares, 1e-300)))
-        return np.array(self.class_weights or (1.0, 1.0))
+            return np.asarray(shares.sum() / (len(shares) * np.maximum(shares, 1e-300)))
+        return np.array(self.class_weights or np.ones(len(shares)))
 
     def __str__(self) -> str:
         options = [f"{name}={value:g}" for name in ("C", "margin") if (value := getattr(self, name))]
@@ -114,6 +123,7 @@ class Learner:
             margin=record["margin"],
             fit_intercept=record["fit_intercept"],
             class_weights=tuple(weights) if isinstance(weights, list) else weights,
+            class_keys=_class_keys(task),
         )
 
 
@@ -131,6 +141,10 @@ def make_learner(
     margin = checks.number("margin", margin, 0)
     if margin and rule is not Rule.GIBBS:
         raise DataError(f"margin applies to learner='gibbs' only, not to {learner!r}.")
+    if class_count(task) and rule is not Rule.MINIMUM:
+        raise DataError(
+            f"learner={learner!r} is for two classes, and this task has many. Use another learner."
+        )
     C = None if C is None else checks.positive("C", C, allow_inf=True)
     weights = _class_weights(task, class_weight)
     if math.inf == C and rule is Rule.MINIMUM and type(loss) in (HardMargin, Hinge, SquaredHinge):
@@ -152,6 +166,7 @@ def make_learner(
         margin=margin,
         fit_intercept=checks.flag("fit_intercept", fit_intercept),
         class_weights=weights,
+        class_keys=_class_keys(task),
     )
 
 
@@ -179,6 +194,10 @@ def checked_learner(task: Task, learner: object) -> str | Loss:
     return learner
 
 
+def _class_keys(task: Task) -> tuple[Any, ...]:
+    return class_names(task) if class_count(task) else (1, -1)
+
+
 def _class_weights(task: Task, given: Any) -> ClassWeights:
     if given is None:
         return None
@@ -186,15 +205,15 @@ def _class_weights(task: Task, given: Any) -> ClassWeights:
         raise DataError("class_weight is for two classes, and this task has real labels. Leave it out.")
     if isinstance(given, str) and given == "balanced":
         return "balanced"
-    names = kind_of(task).class_names
-    for keys in (names, (1, -1)):
+    names = class_names(task)
+    for keys in (names, _class_keys(task)):
         if isinstance(given, Mapping) and all(key in keys for key in given):
-            positive, negative = (
+            weights = tuple(
                 checks.number(f"class_weight[{key!r}]", given.get(key, 1), 1 / _MOST_WEIGHT, _MOST_WEIGHT)
                 for key in keys
             )
-            return None if positive == negative == 1 else (positive, negative)
-    raise DataError(
-        f"class_weight must be 'balanced', or a dictionary with the keys {names[0]!r} and {names[1]!r} for "
-        f"the positive and the negative class; got {given!r}."
-    )
+            return None if set(weights) == {1} else weights
+    wanted = f"the keys {names[0]!r} and {names[1]!r} for the positive and the negative class"
+    if class_count(task):
+        wanted = f"classes as its keys, such as {names[0]!r} and {names[1]!r}"
+    raise DataError(f"class_weight must be 'balanced', or a dictionary with {wanted}; got {given!r}.")

@@ -13,8 +13,13 @@ from svmcurves._core.types import Floats
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.spectrum import Spectrum
 
-_RAREST = 1e-4  # the least share of either class
+RAREST = 1e-4  # the least share of either class
 _LARGEST = 1e50  # of a standard deviation or its inverse, so that fourth powers stay finite
+
+
+def check_moderate(name: str, values: Floats, means: Floats) -> None:
+    if not (values.min() > _LARGEST**-2 and max(values.max(), np.abs(means).max()) < _LARGEST):
+        raise DataError(f"The means or the {name} are too extreme. Rescale the features.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,15 +56,14 @@ class Mixture(Kind):
             checked = checks.positive_array(name, values)
             if len(checked) != len(means):
                 raise DataError(f"{name} has {len(checked)} entries, but means has {len(means)}.")
-            if not (checked.min() > _LARGEST**-2 and max(checked.max(), np.abs(means).max()) < _LARGEST):
-                raise DataError(f"The means or the {name} are too extreme. Rescale the features.")
+            check_moderate(name, checked, means)
             lists[name] = tuple(checked.tolist())
         total = float(np.sum(lists["multiplicities"]))
         if test_positive_share is not None:
             test_positive_share = checks.number("test_positive_share", test_positive_share, 0, 1)
         return cls(
             n_inputs=int(total) if total.is_integer() else total,
-            positive_share=checks.number("positive_share", positive_share, _RAREST, 1 - _RAREST),
+            positive_share=checks.number("positive_share", positive_share, RAREST, 1 - RAREST),
             test_positive_share=None if test_positive_share == positive_share else test_positive_share,
             **lists,
         )

@@ -84,6 +84,11 @@ class PolynomialTeacher(Kind):
         return self.degree > 1
 
     @property
+    def common_variance(self) -> float | None:
+        is_linear = self.student_kernel == Polynomial(1, self.factor)
+        return 1.0 if is_linear and self.inputs == "gaussian" and not self.is_shifted else None
+
+    @property
     def is_shifted(self) -> bool:
         return self.test_scale != 1
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from svmcurves._core import checks
@@ -13,6 +14,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.records import rebuilt, record_of
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import GaussianBlocks
+from svmcurves._tasks.class_mixture import ClassMixture
 from svmcurves._tasks.data import DataSet
 from svmcurves._tasks.kind import Kind
 from svmcurves._tasks.mixture import Mixture
@@ -21,7 +23,7 @@ from svmcurves._tasks.radial_model import INPUTS
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel
 from svmcurves.kernels._stored import kernel_from_store
-from svmcurves.labels import Labels, Real, Sign
+from svmcurves.labels import Argmax, Labels, Real, Sign
 from svmcurves.labels._sign import MAX_FLIP
 
 if TYPE_CHECKING:
@@ -63,6 +65,17 @@ class Task:
                 "Random features need Gaussian blocks with a given n_inputs, or the kernel RBF or "
                 f"ArcCosine(depth=1), and this task is {self._kind.describe()}. Call with_kernel first."
             )
+        if isinstance(self._labels, Argmax):
+            if self._kind.common_variance is None or self._n_features is not None:
+                raise DataError(
+                    "labels.Argmax needs a linear student on Gaussian inputs with equal variances, as in "
+                    "Task.from_spectrum([1], [1], [50]). It takes no kernel, random features or other test "
+                    "inputs."
+                )
+            if self._kind.input_count("labels.Argmax") < self._labels.n_classes:
+                raise DataError(
+                    f"{self._labels!r} needs at least as many inputs as classes, not {self.n_inputs:g}."
+                )
 
     @property
     def label_flip(self) -> float:
@@ -214,17 +227,31 @@ class Task:
         positive_share: float = 0.5,
         negative_variances: ArrayLike | None = None,
         test_positive_share: float | None = None,
+        shares: ArrayLike | None = None,
     ) -> "Task":
-        """Two Gaussian clouds, one for each class, and a linear student. There is no teacher.
+        """A Gaussian cloud for each class, and a linear student. There is no teacher.
 
         Args:
             means: Each feature's mean in the positive class. In the negative class it is the opposite.
-            variances: Each feature's variance within a class.
+                Or a row of means for each of many classes, which are numbered from 0.
+            variances: Each feature's variance within a class. With many classes it may have a row for each.
             multiplicities: How often each feature, with its mean and variance, occurs.
             positive_share: The probability that an example is positive.
             negative_variances: The variances in the negative class, if they differ.
             test_positive_share: The probability that a test example is positive, if it differs.
+            shares: With many classes, the probability of each. By default they are equal.
         """
+        if np.asarray(means, dtype=object).ndim == 2:
+            if positive_share != 0.5 or negative_variances is not None or test_positive_share is not None:
+                raise DataError(
+                    "positive_share, negative_variances and test_positive_share go with one row of means. "
+                    "With a row for each class, give shares and a row of variances for each."
+                )
+            return cls._of(ClassMixture.of(means, variances, multiplicities, shares))
+        if shares is not None:
+            raise DataError(
+                "shares goes with a row of means for each class. With one row, give positive_share."
+            )
         kind = Mixture.of(
             means, variances, multiplicities, positive_share, negative_variances, test_positive_share
         )
@@ -384,6 +411,17 @@ def is_regression(task: Task) -> bool:
     return isinstance(task._labels, Real) or task._kind.has_real_labels
 
 
+def class_count(task: Task) -> int:
+    """Return the number of classes that pairs of students vote on, or 0 if one student decides."""
+    return task._labels.n_classes if isinstance(task._labels, Argmax) else task._kind.n_classes or 0
+
+
+def class_names(task: Task) -> tuple[Any, ...]:
+    return (
+        tuple(range(task._labels.n_classes)) if isinstance(task._labels, Argmax) else task._kind.class_names
+    )
+
+
 def training_sizes(task: Task, alpha: ArrayLike | None, n_samples: ArrayLike | None) -> tuple[Floats, Floats]:
     """Return both α and M, from whichever was given."""
     if (alpha is None) == (n_samples is None):
@@ -428,6 +466,8 @@ def task_from_record(record: Mapping[str, Any]) -> Task:
     kind: Kind
     if "data" in record:
         kind = DataSet.from_record(record)
+    elif "class_mixture" in record:
+        kind = ClassMixture.from_record(record)
     elif "mixture" in record:
         kind = Mixture.from_record(record)
     elif record["mapping"] is None:

@@ -1,23 +1,20 @@
 """Which theory answers a question."""
 
 import math
-from dataclasses import replace
-
-import numpy as np
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.mixture import Mixture
-from svmcurves._tasks.task import Task, kind_of, random_feature_count, with_kind
+from svmcurves._tasks.task import Task, class_count, kind_of, random_feature_count, with_kind
 from svmcurves._theory.gaussian import GaussianPredictor
+from svmcurves._theory.many_classes import ManyClassPredictor
 from svmcurves._theory.mixture import MixturePredictor
 from svmcurves._theory.predictor import NoTheoryError, Predictor
 from svmcurves._theory.radial import radial_predictor
 from svmcurves._theory.table import TablePredictor
 
 THEORIES = ("auto", "gaussian", "radial", "table")
-_NO_RIDGE = 1e12  # C × the weakest block's power that stands for infinity
 
 
 def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
@@ -42,13 +39,19 @@ def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
             raise DataError(
                 f"theory={theory!r} needs a teacher, and a task from data has none. Leave it out."
             )
+        if class_count(task):
+            raise NoTheoryError(
+                "No theory covers a table with more than two classes, so it can only be simulated."
+            )
         return TablePredictor(task, learner, rows)
     if theory == "table":
         raise DataError("theory='table' is for a task from Task.from_data. Leave it out.")
-    if math.inf == learner.C:
-        # The ridge is then far below every mode. Only at the peak of the curve does it leave 0.001.
-        spectrum = kind.spectrum(centred=learner.fit_intercept)
-        learner = replace(learner, C=_NO_RIDGE / float(np.min(spectrum.variances * spectrum.multiplicities)))
+    if class_count(task):
+        if theory == "radial":
+            raise DataError("theory='radial' does not cover many classes. Use theory='auto'.")
+        return ManyClassPredictor(task, learner)
+    if math.inf == learner.C:  # only at the peak of the curve does the stand-in leave 0.001
+        learner = learner.with_least_ridge(kind.power_range(centred=learner.fit_intercept)[1])
     elif learner.C is not None:
         kind.input_count("A finite C")
     model = kind.radial_model() if is_trained and theory != "gaussian" else None

@@ -16,7 +16,7 @@ from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats, Mask
 from svmcurves._tasks.kind import Regime
 from svmcurves._tasks.learner import Rule
-from svmcurves._tasks.task import is_regression, kind_of, labels_of
+from svmcurves._tasks.task import class_count, is_regression, kind_of, labels_of
 from svmcurves._theory.example_step import STIFF_SHARE, CurveColumns, ExampleModel, Fields
 from svmcurves._theory.predictor import Predictor
 from svmcurves.labels._labels import TwoClasses
@@ -36,6 +36,9 @@ NEIGHBOUR_SHARE = "_neighbour_share"  # 1 over the number of training rows that 
 WORST_ROW_SHARE = "_worst_row_share"  # of a table's error
 RARE_PULL_SHARE = "_rare_pull_share"  # of the random pull, from the few rows that pull hardest
 TAIL_SHARE = "_tail_share"  # of a row's response, from the weak modes that a long table leaves out
+LUMP_SHARE = "_lump_share"  # of the field's variance, how much differs between training sets
+RAREST_COUNT = "_rarest_count"  # of the examples of the rarest of many classes
+NODES_AT_BOUNDARY = "_nodes_at_boundary"  # of those that stand for an argmax teacher
 AXIS_LEFT_OUT = "_axis_left_out"  # the weight of the plain radial theory, where the axis is needed
 
 MOST_TAIL_SHARE = 0.2  # the error is then within about 0.005 of that with all modes
@@ -56,6 +59,8 @@ _REPEATS = "points of the hypercube repeat, which the theory ignores"
 _LINEAR_TEACHER = "the theory leaves out that a mostly linear teacher's labels go with its field's powers"
 _FEW_SUPPORT = "a student has only a few support vectors, and the theory assumes many"
 _PEAK = "the examples are about as few as the modes that they fix, as at an interpolation peak"
+_RARE_CLASS = "a class has only a few examples, and the theory assumes many"
+_SHARP_BOUNDARY = "the boundaries are too sharp for the points that stand for the teacher"
 _NARROW = (
     "the kernel is so narrow that a few neighbours decide each field, and the theory takes it as Gaussian"
 )
@@ -113,6 +118,8 @@ class Doubt(NamedTuple):
 
 
 def _doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[Doubt]:
+    if class_count(predictor.task):
+        return list(_many_class_doubts(predictor, sizes, columns))
     is_real = is_regression(predictor.task)
     regime = kind_of(predictor.task).regime()
     solution_doubts = _regression_doubts if is_real else _class_doubts
@@ -156,6 +163,14 @@ def _class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) ->
         yield Doubt(columns[NEIGHBOUR_SHARE], _NEIGHBOURS)
         if predictor.learner.is_hard_margin:  # a loss limits any one row's pull
             yield Doubt(3 * columns[RARE_PULL_SHARE] ** 2, _RARE_ROWS)
+
+
+def _many_class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
+    yield Doubt(columns[MEAN_FIELD_SHARE], _INTERCEPT)
+    yield Doubt(columns[LUMP_SHARE], _FEW_MODES)
+    yield Doubt(1 / columns[RAREST_COUNT], _RARE_CLASS)
+    if NODES_AT_BOUNDARY in columns:
+        yield Doubt(5 / columns[NODES_AT_BOUNDARY], _SHARP_BOUNDARY)
 
 
 def _class_feature_doubts(

@@ -11,6 +11,7 @@ from svmcurves._core import checks
 from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats
 
+MOST_CLASSES = 100  # they make 4,950 pairs
 MAX_THRESHOLD = 4.0  # the rarer class then has 3 examples in 100,000
 
 
