@@ -195,8 +195,9 @@ def learning_curve(
         n_samples: Numbers of training examples, in place of `alpha`.
         learner: "hard_margin", "hinge", "squared_hinge", "logistic", "square", "gibbs" or "bayes". With
             real labels "square" is ridge regression. Or one of `svmcurves.losses`, or a loss of your own.
-        C: For a loss, the student minimizes ‖w‖²/2 + C Σ loss. `inf` is the hard margin for
-            the hinges, and least squares with the least norm for "square".
+        C: For a loss, the student minimizes ‖w‖²/2 + C Σ loss. With `inf` it has the least
+            loss, and among equals the least norm. On examples that can be separated, the hinges and
+            "logistic" are then the hard margin.
         margin: For "gibbs", the margin κ that defines the version space.
         fit_intercept: Give the student an unpenalized intercept.
         class_weight: A factor on each class's loss, as in {1: 4, -1: 1}, or with a table's own labels.

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Generic, TypeVar
@@ -25,7 +26,9 @@ from svmcurves._tasks.learner import Learner, Rule
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales, Scales
 from svmcurves.losses import EpsilonInsensitive
-from svmcurves.losses._classic import HardMargin, Hinge
+from svmcurves.losses._classic import HardMargin, Hinge, Square
+
+_LEAST_POWER = 1e-6  # of a direction, over the strongest; a C for weaker ones would stall Newton's method
 
 Field = Callable[[Floats], Floats]  # from rows of inputs to decision values, without the intercept
 F = TypeVar("F", bound=Field)
@@ -187,7 +190,8 @@ class MappedSpace(FeatureSpace[F]):
 
 def uses_svm_solver(learner: Learner) -> bool:
     """Judge by the exact class, since a user's subclass may be another loss."""
-    return learner.rule is Rule.MINIMUM and type(learner.loss) in (HardMargin, Hinge, EpsilonInsensitive)
+    is_svm = type(learner.loss) in (HardMargin, Hinge, EpsilonInsensitive)
+    return is_svm and learner.rule is Rule.MINIMUM and math.inf != learner.C
 
 
 def train(
@@ -201,6 +205,12 @@ def train(
     memory: float,
 ) -> tuple[Student[F], dict[str, float]]:
     """Return the student, and what is measured on its training set."""
+    if learner.grows_without_end:
+        with suppress(NotSeparableError):  # the loss then has a minimum
+            student, measured = train(
+                learner.as_hard_margin(), space, X, labels, random, is_real=False, memory=memory
+            )
+            return student, measured | {"test_loss": math.inf}
     size = len(labels)
     weights = np.ones(size) if is_real else _class_weights(learner, labels)
     lesson = _Lesson(learner, X, labels, weights, memory)
@@ -219,10 +229,11 @@ def train(
     else:
         assert learner.C is not None
         features = space.features(X, complete=False)
-        if math.isinf(learner.C):
+        if math.isinf(learner.C) and isinstance(learner.loss, Square):
             found = least_squares(features.values, labels, weights, learner.fit_intercept)
         else:
-            objective = Objective(learner.loss, learner.C * weights, signs, targets, learner.fit_intercept)
+            C = learner.C if math.isfinite(learner.C) else _stand_in(learner, features.values)
+            objective = Objective(learner.loss, C * weights, signs, targets, learner.fit_intercept)
             found = minimize(features.values, objective)
         norm = float(np.linalg.norm(found.weights))
         student = Student(features.field(found.weights), found.intercept, norm)
@@ -236,6 +247,13 @@ def train(
         measured["train_error"] = float(np.mean(z <= 0))
     measured["train_loss"] = float(np.mean(learner.loss.value(z)))
     return student, measured
+
+
+def _stand_in(learner: Learner, features: Floats) -> float:
+    """Return a C that acts as an infinite one on these features."""
+    powers = np.linalg.svd(features, compute_uv=False) ** 2
+    weakest = powers[powers > _LEAST_POWER * powers[0]].min(initial=powers[0] or 1.0)
+    return learner.with_least_ridge(float(weakest)).C or 0.0
 
 
 def _class_weights(learner: Learner, labels: Floats) -> Floats:

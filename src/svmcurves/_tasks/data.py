@@ -25,8 +25,8 @@ from svmcurves._tasks.kind import CHECKED_ROWS, Kind, LabelledRows, check_defini
 from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels import Polynomial
-from svmcurves.kernels._kernel import Kernel, check_kernel, require_series
-from svmcurves.kernels._scales import RowScales
+from svmcurves.kernels._kernel import Kernel, check_kernel
+from svmcurves.kernels._scales import RowScales, Scales
 from svmcurves.kernels._stored import kernel_from_store, store_record
 from svmcurves.labels._labels import MOST_CLASSES
 
@@ -219,8 +219,9 @@ class DataSet(Kind):
     def has_random_features(self) -> bool:
         return self.kernel.has_random_features
 
-    def require_finite_features(self) -> None:
-        require_series(self.kernel)
+    @property
+    def has_endless_features(self) -> bool:
+        return self.kernel.series(Scales(1)) is None
 
     def power_range(self, *, centred: bool) -> tuple[float, float]:
         """Judge by a sample of the rows, since the whole spectrum costs the cube of their number."""

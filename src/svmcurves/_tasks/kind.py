@@ -217,9 +217,16 @@ class Kind(ABC):
     def with_payload(self, payload: Any) -> "Kind":
         return self
 
+    @property
+    def has_endless_features(self) -> bool:
+        return False
+
     def require_finite_features(self) -> None:
-        """Refuse a kernel with endlessly many features, which Gibbs learning cannot take."""
-        return
+        if self.has_endless_features:
+            raise DataError(
+                "learner='gibbs' draws from a sphere of weights, and this task's kernel has endlessly many. "
+                "Use a polynomial kernel, or another learner."
+            )
 
     @property
     def has_random_features(self) -> bool:

@@ -12,7 +12,7 @@ from svmcurves._core import checks
 from svmcurves._core.errors import DataError
 from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
-from svmcurves._tasks.task import Task, class_count, class_names, is_regression
+from svmcurves._tasks.task import Task, class_count, class_names, is_regression, is_separable
 from svmcurves.losses import EpsilonInsensitive, Huber, Loss
 from svmcurves.losses._classic import HardMargin, Hinge, Logistic, Square, SquaredHinge
 from svmcurves.losses._probing import check_loss, loss_from_record, loss_record
@@ -21,6 +21,7 @@ ClassWeights = tuple[float, ...] | Literal["balanced"] | None  # in the order of
 _MOST_WEIGHT = 1e6
 _NO_RIDGE = 1e12  # C × the weakest block's power that stands for infinity
 _HARDLY_A_RIDGE = 1e7  # the same for other losses than the square, whose equations turn too sharply for more
+_WIDE_MARGIN = 100.0  # beyond any knot, and short of where a smooth loss's slope underflows
 _FAR = 1e6  # a residual, beyond any tube
 
 
@@ -44,7 +45,7 @@ _WITH_DEFAULTS = {"epsilon_insensitive": EpsilonInsensitive(), "huber": Huber()}
 
 @dataclass(frozen=True)
 class Learner:
-    """`C` is None unless it weighs a loss. It is infinite only for least squares with the least norm."""
+    """`C` is None unless it weighs a loss. An infinite one is the limit of a vanishing penalty."""
 
     given: str | Loss  # as results show it
     loss: Loss
@@ -78,6 +79,17 @@ class Learner:
         """The class weights as users give them."""
         weights = self.class_weights
         return dict(zip(self.class_keys, weights, strict=True)) if isinstance(weights, tuple) else weights
+
+    @property
+    def grows_without_end(self) -> bool:
+        """Whether nothing stops the weights on examples that can be separated.
+
+        They then near the hard margin's.
+        """
+        return math.inf == self.C and bool(self.loss.slope(np.array([_WIDE_MARGIN]))[0] < 0)
+
+    def as_hard_margin(self) -> "Learner":
+        return Learner.of("hard_margin", fit_intercept=self.fit_intercept)
 
     def with_least_ridge(self, weakest: float) -> "Learner":
         """Let a C stand for infinity that puts the ridge far below the `weakest` block's power."""
@@ -147,7 +159,9 @@ def make_learner(
         )
     C = None if C is None else checks.positive("C", C, allow_inf=True)
     weights = _class_weights(task, class_weight)
-    if math.inf == C and rule is Rule.MINIMUM and type(loss) in (HardMargin, Hinge, SquaredHinge):
+    fit_intercept = checks.flag("fit_intercept", fit_intercept)
+    is_hinge = type(loss) in (Hinge, SquaredHinge)
+    if math.inf == C and (learner == "hard_margin" or (is_hinge and is_separable(task, fit_intercept))):
         learner = "hard_margin"
         C = None
         weights = None
@@ -157,14 +171,14 @@ def make_learner(
                 raise DataError(
                     f"{name} does not apply to learner={learner!r}. Drop {name}, or use the learner 'hinge'."
                 )
-    elif C is None or (math.inf == C and not isinstance(loss, Square)):
-        raise DataError(f"learner={learner!r} needs a finite C, the weight of the loss; for example C=1.")
+    elif C is None:
+        raise DataError(f"learner={learner!r} needs a C, the weight of the loss; for example C=1.")
     return Learner.of(
         learner,
         has_real_labels=is_regression(task),
         C=C,
         margin=margin,
-        fit_intercept=checks.flag("fit_intercept", fit_intercept),
+        fit_intercept=fit_intercept,
         class_weights=weights,
         class_keys=_class_keys(task),
     )

@@ -33,7 +33,7 @@ from svmcurves._tasks.spectrum import (
     monomial_spectrum,
 )
 from svmcurves.kernels import Polynomial
-from svmcurves.kernels._kernel import Kernel, require_series
+from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import Scales
 from svmcurves.kernels._stored import store_record
 
@@ -274,8 +274,9 @@ class OtherKernel(PolynomialTeacher):
         # Elsewhere |x|² is constant, so a higher power of the same parity serves too.
         return all(np.any((own >= k) & (own % 2 == k % 2)) for k in needed)
 
-    def require_finite_features(self) -> None:
-        require_series(self.kernel)
+    @property
+    def has_endless_features(self) -> bool:
+        return self.kernel.series(Scales(1)) is None
 
     def linear_and_rest(self) -> tuple[Spectrum, Spectrum]:
         raise self._not_the_papers("The paper's criterion")

@@ -24,6 +24,7 @@ from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel, check_kernel
 from svmcurves.kernels._stored import kernel_from_store
 from svmcurves.labels import Argmax, Labels, Real, Sign
+from svmcurves.labels._labels import TwoClasses
 from svmcurves.labels._sign import MAX_FLIP
 
 if TYPE_CHECKING:
@@ -419,6 +420,24 @@ def class_count(task: Task) -> int:
 def class_names(task: Task) -> tuple[Any, ...]:
     return (
         tuple(range(task._labels.n_classes)) if isinstance(task._labels, Argmax) else task._kind.class_names
+    )
+
+
+def is_realizable(task: Task, fit_intercept: bool) -> bool:
+    """Tell whether some student surely makes no error on the task."""
+    labels = task._labels
+    if not task._kind.has_teacher or task._n_features is not None or isinstance(labels, Real):
+        return False
+    if not isinstance(labels, TwoClasses):
+        return True
+    needs_constant = labels.needs_constant and not fit_intercept
+    return labels.is_certain and task._kind.is_realizable(needs_constant=needs_constant)
+
+
+def is_separable(task: Task, fit_intercept: bool) -> bool:
+    """Tell whether every training set has a hard margin."""
+    return is_realizable(task, fit_intercept) or (
+        task._n_features is None and task._kind.has_endless_features
     )
 
 

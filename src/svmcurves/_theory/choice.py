@@ -10,7 +10,7 @@ from svmcurves._tasks.task import Task, class_count, kind_of, random_feature_cou
 from svmcurves._theory.gaussian import GaussianPredictor
 from svmcurves._theory.many_classes import ManyClassPredictor
 from svmcurves._theory.mixture import MixturePredictor
-from svmcurves._theory.predictor import NoTheoryError, Predictor
+from svmcurves._theory.predictor import NoTheoryError, Predictor, Unpenalized
 from svmcurves._theory.radial import radial_predictor
 from svmcurves._theory.table import TablePredictor
 
@@ -20,6 +20,15 @@ THEORIES = ("auto", "gaussian", "radial", "table")
 def make_predictor(task: Task, learner: Learner, theory: str) -> Predictor:
     """Prepare the named theory or, with "auto", the most accurate one that covers the task and learner."""
     checks.choice("theory", theory, THEORIES)
+    predictor = _predictor(task, learner, theory)
+    if not learner.grows_without_end:
+        return predictor
+    if class_count(task):
+        raise NoTheoryError(f"No theory covers many classes with C=inf and learner={learner.given!r}.")
+    return Unpenalized(_predictor(task, learner.as_hard_margin(), theory), predictor)
+
+
+def _predictor(task: Task, learner: Learner, theory: str) -> Predictor:
     kind = kind_of(task)
     is_trained = learner.rule is Rule.MINIMUM
     if not (is_trained or kind.has_teacher):

@@ -119,9 +119,7 @@ def _capacity(examples: TeacherClasses, spectrum: Spectrum, noise: float) -> flo
     if not learner.needs_separable_data:
         return math.inf
     if not learner.is_hard_margin:
-        examples = TeacherClasses(
-            Learner.of("hard_margin", fit_intercept=learner.fit_intercept), examples.labels
-        )
+        examples = TeacherClasses(learner.as_hard_margin(), examples.labels)
     limit = float(spectrum.multiplicities.sum()) * _examples_per_feature(examples, noise)
     if learner.margin == 0:
         return limit

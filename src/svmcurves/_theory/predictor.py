@@ -128,3 +128,40 @@ class Predictor(ABC):
             f"{cause} at {self.describe(size)}: the capacity is {self.describe(capacity)}. "
             f"{remedy}, or stay below the capacity."
         )
+
+
+class Unpenalized(Predictor):
+    """A loss that falls for ever, without a penalty. Its minimum exists only past the hard margin's capacity.
+
+    Below that the weights grow without end, in the hard margin's direction.
+    """
+
+    def __init__(self, hard_margin: Predictor, minimum: Predictor) -> None:
+        super().__init__(minimum.task, minimum.examples, minimum.tested)
+        self.hard_margin = hard_margin
+        self.minimum = minimum
+        self.name = minimum.name
+        self.features = minimum.features
+        self.seconds = minimum.seconds
+        self.fewest_examples = minimum.fewest_examples
+
+    @property
+    def most_examples(self) -> float:
+        return self.minimum.most_examples
+
+    def end(self, largest: float = math.inf) -> float:
+        return math.inf
+
+    def solve(self, sizes: Floats, end: float) -> CurveColumns:
+        columns = self.hard_margin.predict(sizes, nan_past_capacity=True)
+        columns["test_loss"] = np.full(len(sizes), np.inf)
+        if (past := np.isnan(columns["error"])).any():
+            for name, values in self.minimum.predict(sizes[past]).items():
+                columns.setdefault(name, np.full(len(sizes), np.nan))[past] = values
+        return columns
+
+    def spread(self, sizes: Floats) -> Floats:
+        spreads = self.hard_margin.spread(sizes)
+        if (past := np.isnan(spreads)).any():
+            spreads[past] = self.minimum.spread(sizes[past])
+        return spreads

@@ -7,7 +7,7 @@ import numpy as np
 from svmcurves._core.types import Floats
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.radial_model import RadialModel
-from svmcurves._tasks.task import Task, kind_of, labels_of, random_feature_count
+from svmcurves._tasks.task import Task, is_realizable, kind_of, labels_of, random_feature_count
 from svmcurves._theory.class_examples import (
     TeacherClasses,
     TeacherNodes,
@@ -175,13 +175,8 @@ class RadialPredictor(NodePredictor):
     name = "radial"
 
     def __init__(self, task: Task, learner: Learner, model: RadialModel) -> None:
-        labels = labels_of(task)
-        is_realizable = False
-        if isinstance(labels, TwoClasses) and labels.is_certain:
-            needs_constant = labels.needs_constant and not learner.fit_intercept
-            is_realizable = kind_of(task).is_realizable(needs_constant=needs_constant)
-        student = RadialStudent(labels, model, learner, random_feature_count(task))
-        super().__init__(task, student, is_realizable=is_realizable)
+        student = RadialStudent(labels_of(task), model, learner, random_feature_count(task))
+        super().__init__(task, student, is_realizable=is_realizable(task, learner.fit_intercept))
 
     def spread(self, sizes: Floats) -> Floats:
         """The Gaussian theory's spread serves, since the two differ by less than its own accuracy."""

@@ -52,7 +52,7 @@ _WORTH_DROPPING = 3.0  # the factor that the strongest modes must save over all 
 _SECONDS_A_FLOP = 4e-10  # of one iteration, for the dozen or so that a size takes
 _SECONDS_A_ROW = 6e-5  # the same, for the example step
 
-_NO_RIDGE = 1e9  # C × the mean K(x, x) that stands for infinity
+_NO_RIDGE = 1e9  # the most C × the mean K(x, x) that stands for infinity; more is lost in rounding
 _MOST_PROGRAM_CELLS = 200_000  # a larger linear program would take too long
 _FULL_TUBE = 0.95  # of the labels
 
@@ -249,7 +249,9 @@ class TablePredictor(Predictor):
                 "through the origin. Use an intercept or a finite C."
             )
         if math.inf == learner.C:
-            learner = replace(learner, C=_NO_RIDGE / float(diagonal.mean()))
+            learner = replace(
+                learner, C=min(learner.with_least_ridge(1.0).C or 0, _NO_RIDGE) / float(diagonal.mean())
+            )
         self._examples = _examples_of(task, learner, rows.labels[: rows.count], None)
         self._tested = _examples_of(task, learner, rows.labels[rows.tested], self._examples)
         super().__init__(task, self._examples, self._tested)

@@ -128,14 +128,6 @@ def check_kernel(kernel: object) -> Kernel:
     return kernel
 
 
-def require_series(kernel: Kernel) -> None:
-    if kernel.series(Scales(1)) is None:
-        raise DataError(
-            f"learner='gibbs' draws from a sphere of weights, and {kernel!r} has endlessly many. "
-            "Use a polynomial kernel, or another learner."
-        )
-
-
 def _rows(name: str, X: Any) -> Matrix:
     if sparse.issparse(X) and X.nnz:
         checks.array(name, X.tocsr().data)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
+from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves.labels._labels import MAX_THRESHOLD, TwoClasses, bump, step
 
@@ -25,8 +26,13 @@ class Logit(TwoClasses):
 
     def __post_init__(self) -> None:
         self._check("slope", 1e-3, 1e9)
-        self._check("threshold", -MAX_THRESHOLD, MAX_THRESHOLD)
+        self._check("threshold", -np.inf, np.inf)
         object.__setattr__(self, "blur", _LOGISTIC_SPREAD / self.slope)
+        if abs(self.threshold) > MAX_THRESHOLD and (rarer := self.shares().min()) < ndtr(-MAX_THRESHOLD):
+            raise DataError(
+                f"threshold={self.threshold:g} leaves the rarer class a share of {rarer:.1e}, and it needs "
+                f"{ndtr(-MAX_THRESHOLD):.0e}. Bring the threshold nearer to 0, or lower the slope."
+            )
 
     def draw(self, field: Floats, random: np.random.Generator) -> Floats:
         return np.where(random.random(len(field)) < expit(self.slope * (field - self.threshold)), 1.0, -1.0)
