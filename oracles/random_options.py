@@ -206,3 +206,122 @@ def large_case(seed):
     rng = np.random.default_rng([15, seed])
     task, options, is_table = _case(rng, {1: 500, 2: 200, 3: 100, 4: 50}, 10_000, (-3, 5))
     return task, (0.9 * TABLE_ROWS if is_table else 1e5) ** rng.uniform(0.1, 1), options
+
+
+def _with_labels(rng, task):
+    own = _labels(rng)
+    with warnings.catch_warnings(action="ignore"):  # that they replace the task's noise
+        return task if own is None else task.with_labels(own), isinstance(own, labels.Real)
+
+
+def _random_features(rng):
+    if rng.random() < 0.4:
+        variances, counts = _blocks(rng, 300)
+        task = Task.from_spectrum(variances, rng.standard_normal(len(counts)), counts, **_noise(rng))
+        return task.with_random_features(round(10 * 50 ** rng.random())), variances @ counts
+    n = round(8 * 6 ** rng.random())
+    kernel = kernels.ArcCosine() if rng.random() < 0.5 else kernels.RBF(10 ** rng.uniform(-1, 0.4) / n)
+    task = _polynomial(rng, n, int(rng.integers(1, 3)))[0].with_kernel(kernel)
+    return task.with_random_features(round(10 * 50 ** rng.random())), 1.0
+
+
+def _covariates(rng):
+    """A student that sees a part of the inputs or mixtures of them, other test inputs, or both."""
+    n = round(8 * 15 ** rng.random())
+    apart = np.abs(np.arange(n) - np.arange(n)[:, None])
+    seen = int(rng.integers(n // 3, n)) + 1
+    student = [None, np.arange(seen), rng.standard_normal((n, seen)) / math.sqrt(n)][rng.integers(3)]
+    shifted = 10 ** rng.uniform(-0.4, 0.4) * rng.uniform(-0.8, 0.9) ** apart
+    task = Task.from_covariance(
+        rng.uniform(0, 0.9) ** apart,
+        rng.standard_normal(n) + rng.random(),
+        student=student,
+        test_covariance=shifted if student is None or rng.random() < 0.4 else None,
+        **_noise(rng),
+    )
+    return task, n
+
+
+def _shifted_teacher(rng):
+    if rng.random() < 0.5:
+        variances, counts = _blocks(rng, 150)
+        shifted = variances * 10 ** rng.uniform(-1, 1, len(counts))
+        teacher = rng.standard_normal(len(counts))
+        return Task.from_spectrum(
+            variances, teacher, counts, test_variances=shifted, **_noise(rng)
+        ), variances @ counts
+    n, degree = round(8 * 5 ** rng.random()), int(rng.choice([1, 2, 2, 2, 3]))
+    n = min(n, 20) if degree == 3 else n
+    task = Task.polynomial(
+        n, rng.dirichlet(np.ones(degree)), test_scale=2 ** rng.uniform(-1, 1), **_noise(rng)
+    )
+    return (task.with_kernel(_kernel(rng, n)), 1.0) if rng.random() < 0.4 else (task, n * degree)
+
+
+def _shifted_labels(rng):
+    """A mixture with other shares, or a table whose test rows lie elsewhere."""
+    if rng.random() < 0.5:
+        variances, counts = _blocks(rng, 150)
+        means = rng.standard_normal(len(counts)) * np.sqrt(variances)
+        means *= rng.uniform(0.3, 2.5) / math.sqrt(counts @ (means**2 / variances))
+        trained, tested = rng.uniform(0.1, 0.9, 2)
+        task = Task.mixture(means, variances, counts, positive_share=trained, test_positive_share=tested)
+        return task, counts @ (variances + means**2), False
+    width, is_real = int(4 * 8 ** rng.random()), bool(rng.random() < 0.4)
+    X = rng.standard_normal((TABLE_ROWS + 200, width))
+    X[TABLE_ROWS:] += rng.uniform(0, 1.5) * rng.standard_normal(width) / math.sqrt(width)
+    field = X[:, 0] + rng.random() * X[:, 1] * X[:, 2] + rng.uniform(0.1, 1) * rng.standard_normal(len(X))
+    y = field if is_real else field > 0
+    kernel = _kernel(rng, width)
+    X, X_test = np.split(X, [TABLE_ROWS])
+    task = Task.from_data(
+        X, y[:TABLE_ROWS], kernel=kernel, regression=is_real, X_test=X_test, y_test=y[TABLE_ROWS:]
+    )
+    return task, np.mean(kernel(X).diagonal()), is_real
+
+
+def _many_classes(rng):
+    count, kind = int(rng.choice([3, 3, 4, 4, 5, 6, 8])), rng.random()
+    n = count + round(5 * 25 ** rng.random())
+    if kind < 0.4:
+        return Task.from_spectrum([1], [1], [n]).with_labels(labels.Argmax(count)), n
+    blocks = int(rng.integers(count - 1, count + 6))
+    counts = np.ceil(rng.dirichlet(np.ones(blocks)) * n)
+    variances = 10 ** rng.uniform(-1, 0, blocks) * 10 ** (
+        rng.uniform(-0.3, 0.3, (count, 1)) * (rng.random() < 0.4)
+    )
+    means = rng.standard_normal((count, blocks)) * np.sqrt(variances / counts / blocks) * rng.uniform(1, 4)
+    shares = rng.dirichlet(np.full(count, 4.0)) if rng.random() < 0.5 else np.full(count, 1 / count)
+    squared_length = shares @ (variances + means**2) @ counts
+    if kind < 0.9:
+        return Task.mixture(means, variances, counts, shares=shares), squared_length
+    y = rng.choice(count, TABLE_ROWS, p=shares)
+    X = means[y] * np.sqrt(counts) + np.sqrt(variances[y]) * rng.standard_normal((TABLE_ROWS, blocks))
+    return Task.from_data(X, y, kernel=kernels.RBF()), 1.0
+
+
+def extended_case(seed):
+    """A small case with random features, a partial student, other test inputs, or many classes."""
+    rng = np.random.default_rng([16, seed])
+    kind = rng.integers(5)
+    if kind < 3:
+        task, squared_length = (_random_features, _covariates, _shifted_teacher)[kind](rng)
+        task, is_real = _with_labels(rng, task)
+    elif kind == 3:
+        task, squared_length, is_real = _shifted_labels(rng)
+    else:
+        (task, squared_length), is_real = _many_classes(rng), False
+    names = ("hard_margin", "hinge", *LOSSES)
+    options = (
+        _real_learner(rng, squared_length, (-2, 3))
+        if is_real
+        else _class_learner(rng, names, squared_length, (-2, 3))
+    )
+    most = 0.6 * TABLE_ROWS if "rows" in repr(task) else 600
+    fewest = 30 if kind == 4 else 10
+    return task, round(fewest * (most / fewest) ** rng.random() ** 0.7), options
+
+
+def any_case(seed):
+    """Two in five are of the extended kinds."""
+    return extended_case(seed) if seed % 5 < 2 else small_case(seed)

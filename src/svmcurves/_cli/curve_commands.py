@@ -1,6 +1,7 @@
 """The commands on learning curves: the theory's predictions, simulations, and the paper's figures."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -26,26 +27,37 @@ def theory(
     sizes: SizeFlags = SizeFlags(),
     learner: LearnerFlags = LearnerFlags(),
     prediction: CurveFlags = CurveFlags(),
+    band: bool = False,
+    confusion: bool = False,
+    seed: int = 0,
     plot: Path | None = None,
     output: Output = Output(),
 ) -> None:
     """Predict a learning curve with the replica method.
 
     Args:
+        band: In the plot, shade the error's standard deviation between training sets.
+        confusion: Give the confusion matrix at each size.
+        seed: For the students that are trained where the theory is in doubt.
         plot: Draw the error to this PNG, PDF or SVG file.
     """
-    from svmcurves._curves.curve import columns_of, learning_curve
+    from svmcurves._curves.curve import learning_curve
 
     output.check(*task.files, plot)
     check_plot(plot)
     built = task.build()
-    curve = learning_curve(built, **sizes.keywords(), **learner.keywords(built), **prediction.keywords())
-    output.emit(columns_of(curve))
+    curve = learning_curve(
+        built, **sizes.keywords(), **learner.keywords(built), **prediction.keywords(), seed=seed
+    )
+    if confusion:
+        output.emit(curve.confusion().rename(columns="predicted_{}".format).reset_index())
+    else:
+        output.emit(dict(curve))
     if plot is not None:
         from svmcurves.plot import curve as draw
 
         def draw_with_points(ax: Any) -> None:
-            line = draw(curve, x="alpha" if sizes.alpha else "n_samples", ax=ax).lines[0]
+            line = draw(curve, x="alpha" if sizes.alpha else "n_samples", ax=ax, band=band).lines[0]
             line.set_marker("." if len(curve["alpha"]) < 20 else "")
 
         save_plot(plot, draw_with_points)
@@ -129,6 +141,8 @@ def simulate(
     from svmcurves._curves.curve import theory_curve
     from svmcurves._simulate import sweep
     from svmcurves._simulate.sweep import simulated_sizes
+    from svmcurves._tasks.task import class_count
+    from svmcurves._theory.predictor import NoTheoryError
 
     output.check(*task.files, running.store, plot)
     check_plot(plot)
@@ -136,30 +150,32 @@ def simulate(
         raise DataError("--theory goes beside the means, so it does not go with --each-trial.")
     built = task.build()
     rule = learner.keywords(built)
+    asked = simulated_sizes(built, **sizes.keywords())
+    predicted = None
     if theory or plot:  # the theory's refusals come before the long work
-        asked = simulated_sizes(built, **sizes.keywords())
-        predicted = theory_curve(built, n_samples=asked, **rule, **prediction.keywords())
+        with suppress(*() if theory else [NoTheoryError]):  # a plot can do without its line
+            predicted = theory_curve(built, n_samples=asked, **rule, **prediction.keywords())
     result = sweep.simulate(built, **sizes.keywords(), **rule, **asdict(trials), **asdict(running))
     summary = result.summary()
     if each_trial:
         output.emit(result.to_frame())
-    elif theory:
+    elif theory and predicted is not None:
         output.emit(beside_theory(summary, predicted))
     else:
         output.emit(summary)
     if plot is not None:
         from svmcurves.plot import curve as draw
 
-        curve = theory_curve(
-            built,
-            n_samples=np.geomspace(min(*asked, max(asked) / 2), max(asked), 12 if task.data else 100),
-            **rule,
-            **prediction.keywords(),
-        )
+        curve = None
+        if predicted is not None:
+            is_costly = task.data or class_count(built)
+            dense = np.geomspace(min(*asked, max(asked) / 2), max(asked), 12 if is_costly else 100)
+            curve = theory_curve(built, n_samples=dense, **rule, **prediction.keywords())
 
         def draw_both(ax: Any) -> None:
             draw(curve, summary, x="alpha" if sizes.alpha else "n_samples", ax=ax)
-            ax.legend([ax.lines[0], ax.containers[0]], ["Theory", "Simulation"], frameon=False)
+            if curve is not None:
+                ax.legend([ax.lines[0], ax.containers[0]], ["Theory", "Simulation"], frameon=False)
 
         save_plot(plot, draw_both)
 
@@ -223,7 +239,7 @@ def scaling(
     built = task.build()
     if plot is not None:  # a misspelt quantity must not wait for the trials
         with warnings.catch_warnings(action="ignore"):  # they would be about a size that nobody asked for
-            columns = theory_curve(built, 0.01, **learner.keywords(built), theory="gaussian").keys()
+            columns = theory_curve(built, 1, **learner.keywords(built), past_capacity="nan").keys()
         unmeasured = {"alpha", "n_samples", "residual", "x", "source", "error_se", "error_sd"}
         checks.choice("--quantity", quantity, sorted(set(columns) - unmeasured))
     options = learner.keywords(built) | prediction.keywords() | asdict(trials) | asdict(running)

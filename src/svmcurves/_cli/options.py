@@ -62,6 +62,17 @@ def whole_numbers(option: str, text: str) -> list[int]:
     return [round(value) for value in values]
 
 
+def numbered(option: str, text: str, most: int) -> list[int]:
+    """Read the numbers of lines or inputs, which count from 1."""
+    found: list[int] = []
+    for item in filter(None, text.replace(" ", "").split(",")):
+        span = re.fullmatch(r"([1-9][0-9]{0,8})(?:-([0-9]{1,9}))?", item)
+        if span is None or not int(span[1]) <= int(span[2] or span[1]) <= most:
+            raise DataError(f"{option} must be numbers such as 2,3 or 1-5, up to {most:,}; got {item!r}.")
+        found += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return found
+
+
 def number_or_word(text: str) -> float | str:
     try:
         return float(text)
@@ -105,7 +116,11 @@ class LearnerFlags:
         float | None, flag("For huber: the residual from which the loss is linear. The default is 1.")
     ] = None
     class_weight: Annotated[
-        str | None, flag("`balanced`, or the weights of the positive and the negative class, such as 4,1.")
+        str | None,
+        flag(
+            "`balanced`, or the weights of the positive and the negative class, such as 4,1. Many classes "
+            "go in their order."
+        ),
     ] = None
     fit_intercept: Annotated[bool, flag("Give the student an intercept.")] = False
 
@@ -130,16 +145,16 @@ class LearnerFlags:
         return learner
 
     def _class_weight(self, task: "Task") -> Any:
-        from svmcurves._tasks.task import kind_of
+        from svmcurves._tasks.task import class_names
 
         if self.class_weight is None or self.class_weight == "balanced":
             return self.class_weight
         try:
-            return dict(zip(kind_of(task).class_names, map(float, self.class_weight.split(",")), strict=True))
+            return dict(zip(class_names(task), map(float, self.class_weight.split(",")), strict=True))
         except ValueError:
             raise DataError(
                 "--class-weight must be balanced, or the weights of the positive and the negative class, "
-                f"such as 4,1; got {self.class_weight!r}."
+                f"such as 4,1, or of each of many classes; got {self.class_weight!r}."
             ) from None
 
 
@@ -214,12 +229,7 @@ class FileFlags:
     def reading(self) -> "Reading":
         from svmcurves._tables.reading import MAX_ROWS, Reading
 
-        lines: set[int] = set()
-        for item in filter(None, (self.skip_lines or "").replace(" ", "").split(",")):
-            span = re.fullmatch(r"([1-9][0-9]{0,8})(?:-([0-9]{1,9}))?", item)
-            if span is None or not int(span[1]) <= int(span[2] or span[1]) <= 2 * MAX_ROWS:
-                raise DataError(f"--skip-lines must be line numbers such as 2,3 or 1-5; got {item!r}.")
-            lines.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+        lines = set(numbered("--skip-lines", self.skip_lines or "", 2 * MAX_ROWS))
         return Reading(**asdict(self) | dict[str, Any](skip_lines=lines))
 
 

@@ -2,17 +2,19 @@
 
 import warnings
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from svmcurves._cli.options import FileFlags, flag, named_as, number_or_word, numbers
+from svmcurves._cli.options import FileFlags, flag, named_as, number_or_word, numbered, numbers
 from svmcurves._cli.output import note
 from svmcurves._core.errors import DataError
 
 if TYPE_CHECKING:
     from svmcurves._tasks.task import Task
+    from svmcurves.kernels._kernel import Kernel
 
 # For each kind of labels, the flags that it takes and the arguments that they feed.
 _ARGUMENTS = {
@@ -20,16 +22,20 @@ _ARGUMENTS = {
     "real": {"label_noise": "noise", "outlier_share": "outlier_share", "outlier_scale": "outlier_scale"},
     "logit": {"slope": "slope", "threshold": "threshold"},
     "gap": {"gap": "width", "threshold": "threshold", "label_flip": "flip"},
+    "argmax": {"n_classes": "n_classes"},
 }
-_REQUIRED = {"logit": "slope", "gap": "gap"}
+_REQUIRED = {"logit": "slope", "gap": "gap", "argmax": "n_classes"}
 
 
 @Parameter(name="*", group="Labels")
 @dataclass(frozen=True, kw_only=True)
 class LabelFlags:
     labels: Annotated[
-        Literal["sign", "real", "logit", "gap"] | None,
-        flag("The teacher's sign (the default), its field, a noisy sign, or a sign with a gap."),
+        Literal["sign", "real", "logit", "gap", "argmax"] | None,
+        flag(
+            "The teacher's sign (the default), its field, a noisy sign, a sign with a gap, or the best of "
+            "several teachers."
+        ),
     ] = None
     regression: Annotated[bool, flag("The same as `--labels real`. It also applies to `--data`.")] = False
     label_flip: Annotated[float, flag("The probability that a label is flipped.")] = 0.0
@@ -41,6 +47,9 @@ class LabelFlags:
         None
     )
     gap: Annotated[float | None, flag("For gap: no example's field is this close to the threshold.")] = None
+    n_classes: Annotated[int | None, flag("For argmax: the number of classes. It needs `--teacher 1`.")] = (
+        None
+    )
     outlier_share: Annotated[float | None, flag("For real: the share of labels with further noise.")] = None
     outlier_scale: Annotated[float | None, flag("That noise's standard deviation. The default is 1.")] = None
 
@@ -73,7 +82,13 @@ class LabelFlags:
         if "outlier_scale" in given and "outlier_share" not in given:
             raise DataError("--outlier-scale needs --outlier-share, or no label is an outlier.")
         arguments: dict[str, Any] = {_ARGUMENTS[kind][name]: value for name, value in given.items()}
-        classes = {"sign": labels.Sign, "real": labels.Real, "logit": labels.Logit, "gap": labels.Gap}
+        classes = {
+            "sign": labels.Sign,
+            "real": labels.Real,
+            "logit": labels.Logit,
+            "gap": labels.Gap,
+            "argmax": labels.Argmax,
+        }
         with named_as({argument: _flag(name) for name, argument in _ARGUMENTS[kind].items()}):
             return task.with_labels(classes[kind](**arguments))
 
@@ -87,10 +102,6 @@ class LabelFlags:
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
-
-if TYPE_CHECKING:
-    from svmcurves._tasks.task import Task
-    from svmcurves.kernels._kernel import Kernel
 
 _SETTING_OF = {
     "rbf": "gamma",
@@ -121,6 +132,9 @@ class KernelFlags:
     depth: Annotated[
         int | None, flag("For neural-tangent and arc-cosine: the hidden layers. The default is 1.")
     ] = None
+    n_features: Annotated[
+        int | None, flag("Train on so many random features: of a spectrum, or of rbf or arc-cosine.")
+    ] = None
 
     def build(self, mapping: str | float, default_degree: int | None) -> "Kernel | None":
         """Return the kernel, or None for the teacher's own."""
@@ -143,6 +157,16 @@ class KernelFlags:
         return network(1 if self.depth is None else self.depth)
 
 
+_OWNERS = {  # the kind of task that each of these flags needs
+    "unlearnable": "spectrum",
+    "seen": "covariance",
+    "test_covariance": "covariance",
+    "test_positive_share": "mixture",
+    "shares": "mixture",
+    "test_data": "data",
+}
+
+
 @Parameter(name="*", group="Task")
 @dataclass(frozen=True, kw_only=True)
 class TaskFlags:
@@ -159,19 +183,34 @@ class TaskFlags:
     delta: Annotated[float | None, flag("With `--sigma2`: the paper's two blocks at this Δ.")] = None
     sigma2: Annotated[float | None, flag("The second block's variance.")] = None
     spectrum: Annotated[
-        Path | None, flag("A table with the columns variance, teacher and (optional) multiplicity.")
+        Path | None,
+        flag("A table with the columns variance, teacher and (optional) multiplicity and test_variance."),
+    ] = None
+    unlearnable: Annotated[
+        float | None, flag("For `--spectrum`: the share of the teacher's field that lies outside it.")
     ] = None
     covariance: Annotated[
         Path | None, flag("A table with a covariance matrix and, as its last column, the teacher.")
     ] = None
+    seen: Annotated[
+        str | None, flag("For `--covariance`: the inputs that the student sees, such as 1-80,95.")
+    ] = None
+    test_covariance: Annotated[
+        Path | None, flag("For `--covariance`: a table with the test inputs' matrix.")
+    ] = None
     mixture: Annotated[
         Path | None,
         flag(
-            "Two Gaussian clouds: a table with the columns mean, variance and (optional) multiplicity and "
-            "negative_variance."
+            "Gaussian clouds: a table with the columns mean, variance and (optional) multiplicity and "
+            "negative_variance. For many classes, a column class numbers each one's rows."
         ),
     ] = None
     positive_share: Annotated[float | None, flag("For `--mixture`. The default is 0.5.")] = None
+    test_positive_share: Annotated[float | None, flag("The same among the test examples.")] = None
+    shares: Annotated[
+        str | None, flag("For a `--mixture` of many classes: their shares, such as 0.6,0.3,0.1.")
+    ] = None
+    test_scale: Annotated[float | None, flag("A factor on a polynomial teacher's test inputs.")] = None
     inputs: Annotated[
         Literal["gaussian", "sphere", "binary"] | None,
         flag("How the inputs are drawn. The default is `gaussian`."),
@@ -179,6 +218,7 @@ class TaskFlags:
     data: Annotated[
         Path | None, flag("A labelled table, in place of a teacher. It is prepared as `fit` prepares it.")
     ] = None
+    test_data: Annotated[Path | None, flag("A table with the same columns, to test on.")] = None
     label: Annotated[str | None, flag("The labels' column in `--data`.")] = None
     drop: Annotated[tuple[str, ...], flag("Columns of `--data` to leave out.")] = ()
     text: Annotated[tuple[str, ...], flag("Columns of `--data` with categories that look like numbers.")] = ()
@@ -188,14 +228,21 @@ class TaskFlags:
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        return self.spectrum, self.covariance, self.mixture, self.data
+        return self.spectrum, self.covariance, self.test_covariance, self.mixture, self.data, self.test_data
 
     def build(self) -> "Task":
+        for name, owner in _OWNERS.items():
+            if getattr(self, name) is not None and getattr(self, owner) is None:
+                raise DataError(f"{_flag(name)} goes with --{owner}.")
         task = self._without_kernel() if self.data is None else self._from_data(self.data)
         kernel = self.student.build(
             number_or_word(self.mapping or "normalized"), default_degree=2 if self.data else None
         )
-        return task if kernel is None else task.with_kernel(kernel)
+        if kernel is not None:
+            task = task.with_kernel(kernel)
+        count = self.student.n_features
+        with named_as({"n_features": "--n-features"}):
+            return task if count is None else task.with_random_features(count)
 
     def _from_data(self, path: Path) -> "Task":
         from svmcurves._tables.labelled import read_labelled
@@ -203,25 +250,30 @@ class TaskFlags:
         from svmcurves._tables.preparer import TablePreparer
         from svmcurves._tasks.task import Task
 
-        allowed = ("label", "drop", "text", "file", "student", "mapping", "labelling")
+        allowed = ("test_data", "label", "drop", "text", "file", "student", "mapping", "labelling")
         self._refuse("data", *(one.name for one in fields(self) if one.name not in allowed))
         self.labelling.refuse("data", takes_real=True)
         is_real = self.labelling.kind == "real"
-        data = read_labelled(
-            path,
-            self.file.reading(),
-            note,
-            label=self.label,
+        read = partial(
+            read_labelled,
+            reading=self.file.reading(),
+            note=note,
             drop=self.drop,
             text=self.text,
             kind="regression" if is_real else "classes",
         )
+        data = read(path, label=self.label)
         preparer = TablePreparer()
         with warnings.catch_warnings(action="ignore", category=TableWarning):
             rows = preparer.fit_transform(data.frame)
         for remark in ["The columns were standardized.", *preparer.notes_]:
             note(remark)
-        return Task.from_data(rows, data.labels, regression=is_real)
+        if self.test_data is None:
+            return Task.from_data(rows, data.labels, regression=is_real)
+        test = read(self.test_data, label=data.label)
+        return Task.from_data(
+            rows, data.labels, regression=is_real, X_test=preparer.transform(test.frame), y_test=test.labels
+        )
 
     def _without_kernel(self) -> "Task":
         from svmcurves._tasks.task import Task
@@ -234,12 +286,18 @@ class TaskFlags:
             return self.labelling.applied_to(self._with_teacher())
         from svmcurves._cli.task_files import read_mixture
 
-        allowed = ("positive_share", "file", "student", "labelling")
+        allowed = ("positive_share", "test_positive_share", "shares", "file", "student", "labelling")
         self._refuse("mixture", *(one.name for one in fields(self) if one.name not in allowed))
         self.labelling.refuse("mixture")
         *columns, negative = read_mixture(self.mixture, self.file.reading(), note)
         share = 0.5 if self.positive_share is None else self.positive_share
-        return Task.mixture(*columns, positive_share=share, negative_variances=negative)
+        return Task.mixture(
+            *columns,
+            positive_share=share,
+            negative_variances=negative,
+            test_positive_share=self.test_positive_share,
+            shares=None if self.shares is None else numbers("--shares", self.shares),
+        )
 
     def _with_teacher(self) -> "Task":
         from svmcurves._tasks.task import Task
@@ -248,10 +306,34 @@ class TaskFlags:
             from svmcurves._cli.task_files import read_covariance, read_spectrum
 
             option = "spectrum" if self.spectrum else "covariance"
-            self._refuse(option, "n_inputs", "teacher", "mapping", "delta", "sigma2", "covariance", "inputs")
+            self._refuse(
+                option,
+                "n_inputs",
+                "teacher",
+                "mapping",
+                "delta",
+                "sigma2",
+                "covariance",
+                "inputs",
+                "test_scale",
+            )
             if self.spectrum:
-                return Task.from_spectrum(*read_spectrum(path, self.file.reading(), note))
-            return Task.from_covariance(*read_covariance(path, self.file.reading(), note))
+                *columns, tested = read_spectrum(path, self.file.reading(), note)
+                return Task.from_spectrum(
+                    *columns, test_variances=tested, unlearnable=self.unlearnable or 0.0
+                )
+            read = partial(read_covariance, reading=self.file.reading(), note=note)
+            table = read(path, has_teacher=True)
+            return Task.from_covariance(
+                table[:, :-1],
+                table[:, -1],
+                student=None
+                if self.seen is None
+                else [place - 1 for place in numbered("--seen", self.seen, len(table))],
+                test_covariance=None
+                if self.test_covariance is None
+                else read(self.test_covariance, has_teacher=False),
+            )
         n_inputs = 50 if self.n_inputs is None else self.n_inputs
         shares = numbers("--teacher", "0.5,0.5" if self.teacher is None else self.teacher)
         task = Task.polynomial(
@@ -259,10 +341,11 @@ class TaskFlags:
             shares,
             number_or_word(self.mapping or "normalized"),
             inputs=self.inputs or "gaussian",
+            test_scale=1.0 if self.test_scale is None else self.test_scale,
         )
         if self.delta is None and self.sigma2 is None:
             return task.as_blocks() if self.blocks else task
-        self._refuse("delta", "mapping", "inputs")
+        self._refuse("delta", "mapping", "inputs", "test_scale")
         if self.delta is None or self.sigma2 is None or len(shares) != 2:
             raise DataError("--delta and --sigma2 go together, with two shares in --teacher.")
         return Task.two_block(self.delta, self.sigma2, shares[1], n_inputs)
