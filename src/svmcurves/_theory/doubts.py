@@ -16,7 +16,7 @@ from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats, Mask
 from svmcurves._tasks.kind import Regime
 from svmcurves._tasks.learner import Rule
-from svmcurves._tasks.task import class_count, is_regression, kind_of, labels_of
+from svmcurves._tasks.task import class_count, is_regression, kind_of, labels_of, random_feature_count
 from svmcurves._theory.example_step import STIFF_SHARE, CurveColumns, ExampleModel, Fields
 from svmcurves._theory.predictor import Predictor
 from svmcurves.labels._labels import TwoClasses
@@ -119,7 +119,7 @@ class Doubt(NamedTuple):
 
 def _doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[Doubt]:
     if class_count(predictor.task):
-        return list(_many_class_doubts(predictor, sizes, columns))
+        return list(_many_class_doubts(columns))
     is_real = is_regression(predictor.task)
     regime = kind_of(predictor.task).regime()
     solution_doubts = _regression_doubts if is_real else _class_doubts
@@ -132,6 +132,8 @@ def _doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[
     if regime is not None:
         found += _model_doubts(predictor, regime, sizes)
     if regime is not None and not is_chosen:
+        if math.isfinite(random_feature_count(predictor.task)):  # real ones are no Gaussian projection
+            found.append(Doubt(np.full(len(sizes), (1.5 if is_real else 3) / regime.n_inputs), _FEW_INPUTS))
         feature_doubts = _regression_feature_doubts if is_real else _class_feature_doubts
         found += feature_doubts(predictor, regime, sizes, columns)
     return found
@@ -142,6 +144,8 @@ def _class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) ->
     is_balanced = predictor.learner.class_weights == "balanced"
     if INTERCEPT_EFFECT in columns and not is_balanced:  # such weights hold the intercept steady
         yield Doubt(2.6 * (columns[INTERCEPT_EFFECT] / MOST_MISS) ** 2, _INTERCEPT)
+    if is_balanced and examples.force.is_hinged and predictor.learner.fit_intercept:
+        yield Doubt(0.7 / (sizes * columns[STIFF_SHARE]), _FEW_SUPPORT)  # only those on the margin place it
     if MEAN_FIELD_SHARE in columns:
         share = columns[MEAN_FIELD_SHARE]
         if is_balanced:
@@ -165,10 +169,10 @@ def _class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) ->
             yield Doubt(3 * columns[RARE_PULL_SHARE] ** 2, _RARE_ROWS)
 
 
-def _many_class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> Iterator[Doubt]:
-    yield Doubt(columns[MEAN_FIELD_SHARE], _INTERCEPT)
-    yield Doubt(columns[LUMP_SHARE], _FEW_MODES)
-    yield Doubt(1 / columns[RAREST_COUNT], _RARE_CLASS)
+def _many_class_doubts(columns: CurveColumns) -> Iterator[Doubt]:
+    yield Doubt(columns[MEAN_FIELD_SHARE] ** 2, _INTERCEPT)
+    yield Doubt(2 * columns[LUMP_SHARE] ** 2, _FEW_MODES)
+    yield Doubt(1.6 / columns[RAREST_COUNT], _RARE_CLASS)
     if NODES_AT_BOUNDARY in columns:
         yield Doubt(5 / columns[NODES_AT_BOUNDARY], _SHARP_BOUNDARY)
 
@@ -181,13 +185,14 @@ def _class_feature_doubts(
         yield Doubt(0.5 * (avoidable / regime.n_inputs / MOST_MISS) ** 2, _FEW_MODES)
         return
     coarseness = regime.coarseness * np.cbrt(avoidable)
-    yield Doubt((4.8 if predictor.name == "gaussian" else 2.3) * coarseness, _FEW_INPUTS)
+    yield Doubt((4.8 if predictor.name == "gaussian" else 2.0) * coarseness, _FEW_INPUTS)
     yield Doubt(4 * (avoidable * sizes / regime.distinct_inputs) ** 0.4, _REPEATS)
+    labels = labels_of(predictor.task)
+    assert isinstance(labels, TwoClasses)
+    yield Doubt(np.full(len(sizes), 2.5 * labels.width * regime.coarseness), _FEW_INPUTS)
     if AXIS_LEFT_OUT in columns:
-        size = 2.8 * coarseness
+        size = 2.2 * coarseness
         if isinstance(predictor.learner.loss, Square):  # it fits the labels' whole shape, and a gap's too
-            labels = labels_of(predictor.task)
-            assert isinstance(labels, TwoClasses)
             size = size + labels.width * min(abs(labels.threshold), 1) * avoidable / MOST_MISS
         yield Doubt(size * columns[AXIS_LEFT_OUT], _LINEAR_TEACHER)
 
@@ -201,7 +206,7 @@ def _regression_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumn
             yield Doubt(1 / (sizes * columns["sv_fraction"]), _FEW_SUPPORT)
         return
     scatter = np.minimum(columns[SCATTER_SHARE], 1 - 1e-9)
-    yield Doubt(9.5 * scatter / (1 - scatter) / freedom, _PEAK)
+    yield Doubt(8 * scatter / (1 - scatter) / freedom, _PEAK)
     yield Doubt(columns["excess_mse"] / columns["mse"] / (sizes * columns["sv_fraction"]), _FEW_SUPPORT)
 
 

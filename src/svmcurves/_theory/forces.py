@@ -28,6 +28,7 @@ _MOST_STEPS = 200  # bisection alone would need about 120 for the widest bracket
 
 
 class Force(ABC):
+    has_pieces = True  # `at` needs to know them
     is_sparse = False  # examples beyond the target exert no force
     can_pin = False  # the loss has a kink, and a finite slope on both sides of it
     is_hinged = False  # it is sparse, with a cap, so it can pin a whole class on its margin
@@ -42,8 +43,9 @@ class Force(ABC):
 
     def anywhere(self, shortfall: Floats, kappa: Floats, response: Floats) -> Floats:
         """Return F at shortfalls in any order, as [row, place]. The others have one value for each row."""
-        corners = self.corners(kappa, response, np.ones(len(kappa)))
-        piece = sum((shortfall <= corner[:, None] for corner in corners.T), np.zeros(shortfall.shape, int))
+        piece = np.zeros(shortfall.shape, int)
+        for corner in self.corners(kappa, response, np.ones(len(kappa))).T if self.has_pieces else ():
+            piece += shortfall <= corner[:, None]
         return self.at(shortfall, kappa[:, None], response[:, None], piece)[0]
 
     def is_active(self, piece: Indices) -> Floats:
@@ -192,6 +194,8 @@ def _bends(loss: Loss) -> Floats:
 
 class LogisticForce(Force):
     """It is several times as quick as `CurvedForce`, from a closer start and fewer panels."""
+
+    has_pieces = False
 
     def corners(self, kappa: Floats, response: Floats, span: Floats) -> Floats:
         # The force bends where it starts to grow and where it saturates, each over a width κ̃.

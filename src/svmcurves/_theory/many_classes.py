@@ -29,7 +29,7 @@ _MOST_CELLS = 2e7  # of the machines' covariances at all nodes
 _DRAWS = 1 << 16  # of all machines' fields, which leaves about 0.001 in the error
 _MOST_DRAWN = 1 << 22  # fields in all
 _ORDERS = np.arange(9)  # of Mehler's series; its terms fall as the powers of a correlation near 1/2
-_XI, _XI_MASSES = normal_rule(61, 6.0)
+_XI, _XI_MASSES = normal_rule(33, 5.6)
 _HERMITE = eval_hermitenorm(_ORDERS, _XI[:, None]) * _XI_MASSES[:, None] / np.sqrt(factorial(_ORDERS))
 _ROUNDS = 30  # of the correlations; they usually settle in eight
 _SETTLED = 1e-3
@@ -179,17 +179,13 @@ class ManyClassPredictor(Predictor):
 
     def _duals(self, sharing: _Sharing, place: int) -> Floats:
         """Return one machine's g on the shared class, as [node, ξ]."""
-        student = self.students[sharing.machines[place]]
+        machine = sharing.machines[place]
         answer = sharing.answers[place]
-        own_class = sharing.own.classes[0]
-        is_later = own_class == self.pairs[sharing.machines[place], 1]
-        sign = 1 if is_later else -1
-        spread = answer.spread[sharing.nodes]
-        response = answer.response[sharing.nodes]
-        cost = (self.learner.C or 1) * self.learner.weights_for(self.shares)[own_class]
-        shortfall = ((1 - sign * answer.mean[sharing.nodes]) / spread)[:, None] - sign * _XI
-        force = student.examples.force.anywhere(shortfall, 1 / spread, cost * response)
-        return np.asarray(sign * force * (spread / response)[:, None])
+        signs = np.where(sharing.own.classes == self.pairs[machine, 1], 1.0, -1.0)
+        nodes = sharing.nodes
+        return self.students[machine].duals(
+            answer.response[nodes], answer.spread[nodes], answer.mean[nodes], signs, _XI
+        )
 
     def _confusion(self, means: Floats, covariance: Floats) -> Floats:
         """Return the joint probabilities, as [true class, named class]. `means` is [node, machine]."""

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from svmcurves._core.quadrature import normal_rule
 from svmcurves._core.types import Floats, Indices
 from svmcurves._tasks.learner import Learner
 from svmcurves._theory.class_examples import GivenClasses
@@ -17,6 +18,9 @@ from svmcurves._theory.example_step import Fields
 from svmcurves._theory.newton import anderson_mixture
 
 _FREE = 1e7  # an intercept's prior variance, in units of its response to the examples
+_LEAST_SPRING = 1e-3  # on an intercept, for each unit of the random pull
+_MANY_NODES = 100  # their average smooths a coarse rule's errors out
+_XI, _XI_MASSES = normal_rule(25, 5.0)
 _TOLERANCE = 1e-4  # of the fields, in standard deviations; the draws that count the votes leave more
 _ITERATIONS = 400
 _DAMPING = 0.6  # the share of a step that is taken at first
@@ -94,12 +98,6 @@ class PairStudent:
         self.examples = GivenClasses(self.learner, self.clouds.shares / self.clouds.shares.sum(), signs)
         self.orientation = -1.0 if self.examples.is_mirrored else 1.0
 
-    def fields(self, response: Floats, spread: Floats, mean: Floats) -> Fields:
-        """Return them as `examples` takes them."""
-        none = np.zeros(len(mean))
-        reach = (1 - self.orientation * mean) / spread
-        return Fields(1 / spread, reach, none, none, (self.learner.C or 1) * response)
-
     @np.errstate(all="ignore")
     def solve(self, size: float) -> PairMachine | None:
         """Iterate with damping and Anderson's extrapolation. Return None if that does not settle."""
@@ -134,23 +132,42 @@ class PairStudent:
             state = plain + jump / max(np.abs(jump / units).max() / _LONGEST_STEP, 1)
         return None
 
+    def duals(self, response: Floats, spread: Floats, mean: Floats, signs: Floats, xi: Floats) -> Floats:
+        """Return g at the fields mean + spread × ξ, as [node, ξ]."""
+        costs = np.where(signs > 0, *self.learner.weights_for(np.ones(2))) * (self.learner.C or 1)
+        shortfall = ((1 - signs * mean) / spread)[:, None] - np.outer(signs, xi)
+        force = self.examples.force.anywhere(shortfall, 1 / spread, costs * response)
+        return np.asarray(force * (signs * spread / response)[:, None])
+
+    def _averages(self, response: Floats, spread: Floats, mean: Floats) -> Floats:
+        """Return a, b and E[g] at each node."""
+        if len(mean) > _MANY_NODES:
+            duals = self.duals(response, spread, mean, self.orientation * self.examples.signs, _XI)
+            return np.array([-duals @ (_XI * _XI_MASSES) / spread, duals**2 @ _XI_MASSES, duals @ _XI_MASSES])
+        none = np.zeros(len(mean))
+        reach = (1 - self.orientation * mean) / spread
+        found = self.examples.averages(
+            Fields(1 / spread, reach, none, none, (self.learner.C or 1) * response)
+        )
+        unit = spread / response  # of the dual value g
+        return np.array(
+            [found.stiffness / response, found.power * unit**2, self.orientation * found.imbalance * unit]
+        )
+
     def _machine(self, size: float, response: Floats, spread: Floats, mean: Floats) -> PairMachine | None:
         own = self.clouds
-        found = self.examples.averages(self.fields(response, spread, mean))
-        masses = size * own.shares
-        unit = spread / response  # of the dual value g
-        springs = masses * found.stiffness / response
-        powers = masses * found.power * unit**2
-        pulls = masses * self.orientation * found.imbalance * unit + springs * mean
-        if not (np.isfinite([springs, powers, pulls]).all() and springs.sum() > 0):
+        springs, powers, pulls = size * own.shares * self._averages(response, spread, mean)
+        pulls += springs * mean
+        if not np.isfinite([springs, powers, pulls]).all():
             return None
+        least = _LEAST_SPRING * math.sqrt(powers.sum())  # a hinge can leave every example short of its margin
         return PairMachine(
             springs=_root(springs, own.exact),
             powers=_root(powers, own.exact),
             pull=pulls @ own.exact,
             shrinkage=1 / (1 + springs @ own.variances),
             block_powers=powers @ own.variances,
-            intercept_prior=_FREE / springs.sum() if self.learner.fit_intercept else 0.0,
+            intercept_prior=_FREE / max(springs.sum(), least) if self.learner.fit_intercept else 0.0,
         )
 
 
