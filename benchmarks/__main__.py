@@ -27,7 +27,7 @@ PARTS = (
     "theory_speed",
     "theory_robustness",
     "agreement",
-    "silent_failures",
+    "wrong_answers",
     "kernel_curves",
     "forecast_accuracy",
 )

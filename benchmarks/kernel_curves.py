@@ -44,7 +44,7 @@ def speed_row():
         return Task.polynomial(50).with_kernel(kernels.RBF())
 
     start = time.process_time()
-    learning_curve(task(), n_samples=sizes)
+    learning_curve(task(), n_samples=sizes, theory="radial")
     ours, theirs = time.process_time() - start, timed_simulation(task(), sizes, 0.002)
     return Row(
         "RBF, N = 50, 20 points: simulation over theory",
@@ -64,7 +64,7 @@ def miss_rows(title, table, targets):
 
 
 def on_each_table(function, chosen, *more):
-    """In a process for each core, since a wide table takes the theory minutes."""
+    """In a process for each core."""
 
     def quietly(table):
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -73,29 +73,28 @@ def on_each_table(function, chosen, *more):
     return Parallel(n_jobs=-1)(delayed(quietly)(table) for table in chosen)
 
 
-def hinge_curve(name, X, y):
-    """The errors. Then the table's width, and the CPU seconds of the theory and of a simulation."""
-    task = Task.from_data(standardized(X), y)
-    options = {"learner": "hinge", "C": 1 / X.shape[1], "fit_intercept": True}
-    rows = simulate(task, n_samples=SIZES, trials=30, n_jobs=1, **options).summary()
-    start = time.process_time()
-    theory = learning_curve(task, n_samples=SIZES, **options)["error"]
-    seconds = time.process_time() - start
-    cost = X.shape[1], seconds, timed_simulation(task, SIZES, 0.002, **options)
-    return rows.assign(table=name, se=rows["error_se"], theory=theory), cost
+def long_curves(name, X, y):
+    """The default curves on up to 8,000 rows, with their CPU seconds, beside a simulation with other seeds."""
+    X, y = standardized(X[:8000]), y[:8000]
+    found = []
+    for kernel, C in ((kernels.Polynomial(2), 1 / X.shape[1]), (kernels.RBF(), 1)):
+        for loss in ("hinge", "logistic"):
+            options = {"n_samples": SIZES, "learner": loss, "C": C, "fit_intercept": True}
+            start = time.process_time()
+            curve = learning_curve(Task.from_data(X, y, kernel=kernel), **options)
+            seconds = time.process_time() - start
+            rows = simulate(curve.task, trials=6, seed=1, n_jobs=1, **options).summary()
+            se = np.hypot(rows["error_se"], curve["error_se"])
+            found.append(rows.assign(table=name, se=se, theory=curve["error"], seconds=seconds, loss=loss))
+    return pd.concat(found)
 
 
 def table_rows(chosen):
-    found, costs = zip(*on_each_table(hinge_curve, chosen), strict=True)
-    yield from miss_rows("Tables, hinge loss", pd.concat(found, ignore_index=True), (0.3, 1.0))
-    width, ours, theirs = np.transpose(costs)
-    for label, is_counted in (("up to 20 columns", width <= 20), ("more columns", width > 20)):
-        note = f"{np.median(ours[is_counted]):.1f} s against {np.median(theirs[is_counted]):.1f} s"
-        yield Row(
-            f"Tables of {label}: theory over simulation, median",
-            np.median((ours / theirs)[is_counted]),
-            note=note,
-        )
+    found = pd.concat(on_each_table(long_curves, chosen), ignore_index=True)
+    yield from miss_rows("Long tables, the default curve", found, (None, 1.0))
+    for loss, own in found.groupby("loss"):
+        note = f"{own['table'][own['seconds'].idxmax()]}; the median is {own['seconds'].median():.1f} s"
+        yield Row(f"Long tables, {loss}: seconds for three sizes, worst", own["seconds"].max(), None, 5, note)
 
 
 def short_curve(name, X, y, kernel, loss):

@@ -14,18 +14,20 @@ from svmcurves._simulate.scores import TEST_VARIANCE
 from svmcurves._simulate.store import Trial
 from svmcurves._simulate.trial import Batch, Setting, error_spread, trial_bytes, trial_seconds
 from svmcurves._tasks.learner import Learner
-from svmcurves._tasks.task import Task, is_regression
+from svmcurves._tasks.task import Task, is_regression, kind_of
 from svmcurves._theory.doubts import MOST_MISS, MOST_RELATIVE_MISS
 
 BUDGET = 15.0  # estimated seconds at one size
 _MOST_BYTES = 2e9  # of one trial
-_FEWEST_TRIALS = 4  # costly trials are large, and then differ little
+_FEWEST_TRIALS = 6  # costly trials are large, and then differ little
+_FEWEST_ON_A_TABLE = 3  # whose large training sets share most of their rows besides
 _FIRST_TRIALS = 24  # where they are cheap; fewer can miss a rare outcome, and so understate their spread
 _MOST_TRIALS = 400
-_FIRST_SECONDS = 1.0  # for the first trials
-_SPARE_SECONDS = 0.4  # for trials beyond those that are needed
+_FIRST_SECONDS = 0.6  # for the first trials
+_SPARE_SECONDS = 0.25  # for trials beyond those that are needed
 _NEEDED = 1 / 6  # the standard error, as a share of the miss that counts as wrong
 _WANTED = 1 / 15  # the same, where it costs little
+_SPREAD_SECONDS = 1.0
 _SPREAD_TRIALS = 12, 100  # the fewest and the most; they give a standard deviation to 20% and to 7%
 _MOST_INSEPARABLE = 2 / 3  # half at the capacity itself, and this much more by chance
 
@@ -72,11 +74,12 @@ class Trials:
         fewest, most = _SPREAD_TRIALS
         if math.isinf(self.seconds(size)):
             return math.nan
-        count = min(int(_FIRST_SECONDS / trial_seconds(self.setting, size)), most)
+        count = min(int(_SPREAD_SECONDS / trial_seconds(self.setting, size)), most)
         return error_spread(_succeeded(self._run(size, range(count)))) if count >= fewest else math.nan
 
     def _first_count(self, size: int) -> int:
-        return int(np.clip(_FIRST_SECONDS / trial_seconds(self.setting, size), _FEWEST_TRIALS, _FIRST_TRIALS))
+        fewest = _FEWEST_TRIALS if kind_of(self.setting.task).labelled_rows() is None else _FEWEST_ON_A_TABLE
+        return int(np.clip(_FIRST_SECONDS / trial_seconds(self.setting, size), fewest, _FIRST_TRIALS))
 
     def _wanted_count(self, size: int, trials: Sequence[Trial]) -> int:
         done = _succeeded(trials)

@@ -57,6 +57,7 @@ FIRST_SIGN = "first_sign"
 
 _TEST_POINTS = 3000  # they measure an error to 0.01 or better
 _MOST_TEST_ROWS = 10_000  # their noise is then below that of the training sets
+_WORK_OF_A_DRAW = 50  # a normal number, or a cosine, takes as long as so many multiplications
 _LEAST_REDRAWN = 256  # so that a small training set with a wide gap does not take many rounds
 _MOST_ROUNDS = 1000  # the widest gap needs 370 for a Gaussian field, but a bounded one may never leave it
 
@@ -68,6 +69,8 @@ class Dimensions:
     width: float  # of a row
     features: float
     cells: float  # that hold a teacher, or a table
+    work: float  # multiplications, or their like, that drawing one example takes
+    test_rows: float = 0  # on which a student is scored
     lists_features: bool = True  # for the smooth losses, even where they outnumber the examples
 
 
@@ -272,7 +275,9 @@ class PolynomialSampler(Sampler[F]):
     @staticmethod
     def dimensions(kind: PolynomialTeacher) -> Dimensions:
         cells = float(count_up_to(kind.n_inputs, kind.degree - 1) * kind.n_inputs)
-        return _kernel_dimensions(kind.student_kernel, kind.n_inputs, cells)
+        return _kernel_dimensions(
+            kind.student_kernel, kind.n_inputs, cells, cells + _WORK_OF_A_DRAW * kind.n_inputs, _TEST_POINTS
+        )
 
     def polynomial(self, weights: Floats) -> MonomialSum:
         """Return the field that has these weights on the paper's features."""
@@ -380,7 +385,12 @@ class DataSampler(Sampler[Field]):
 
     @staticmethod
     def dimensions(kind: DataSet) -> Dimensions:
-        return _kernel_dimensions(kind.kernel, kind.width, kind.n_rows * kind.width / 4)
+        tested = (
+            len(kind.arrays[0]) - kind.n_rows
+            if kind.arrays and kind.is_shifted
+            else min(kind.n_rows, _MOST_TEST_ROWS)
+        )
+        return _kernel_dimensions(kind.kernel, kind.width, kind.n_rows * kind.width / 4, kind.width, tested)
 
     def examples(self, size: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         chosen = self.held_out[:size]
@@ -429,9 +439,13 @@ def dimensions_of(task: Task) -> Dimensions:
     kind = kind_of(task)
     kind.input_count("A simulation")
     own = _sampler_of(task).dimensions(kind)
+    if class_count(task):
+        own = replace(own, test_rows=own.test_rows or _TEST_POINTS)
     if math.isinf(count := random_feature_count(task)):
         return own
-    return Dimensions(own.width + count, features=count, cells=own.cells + count * own.width / 8)
+    cells = own.cells + count * (own.width + own.test_rows) / 4
+    work = own.work + count * (own.width / 4 + _WORK_OF_A_DRAW)
+    return Dimensions(own.width + count, count, cells, work, own.test_rows)
 
 
 def _random_space(kernel: Kernel, width: int, count: int, random: np.random.Generator) -> MappedSpace[Field]:
@@ -444,13 +458,13 @@ def _linear_dimensions(counts: Floats, *, may_round: bool) -> Dimensions:
     if counts.min() < 0.5 or (is_fractional and not may_round):
         raise DataError("A simulation needs whole multiplicities of at least 1. Round them.")
     width = float(counts.sum())
-    return Dimensions(width, features=width, cells=width)
+    return Dimensions(width, features=width, cells=width, work=_WORK_OF_A_DRAW * width)
 
 
-def _kernel_dimensions(kernel: Kernel, width: int, cells: float) -> Dimensions:
+def _kernel_dimensions(kernel: Kernel, width: int, cells: float, work: float, test_rows: float) -> Dimensions:
     series = kernel.series(Scales(width))
     features = math.inf if series is None else float(count_up_to(width, len(series) - 1))
-    return Dimensions(width, features, cells, lists_features=False)
+    return Dimensions(width, features, cells, work, test_rows, lists_features=False)
 
 
 def _teacher_weights(shares: Floats, part_of: Indices, random: np.random.Generator) -> Floats:

@@ -1,9 +1,10 @@
-"""Newton's method for the losses that the SVM solver does not take. Only simulations train them."""
+"""Minimizing the losses that the SVM solver does not take. Only simulations train them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 from scipy.optimize import brentq
 
 from svmcurves._core.errors import ConvergenceError
@@ -13,6 +14,9 @@ from svmcurves.losses._loss import Loss, knots_of, slopes_beside_knots
 _MOST_STEPS = 300  # for one width; only a far too large C needs more
 # A kink is rounded off over these widths in turn, in units of the labels. The last moves no score's digits.
 _WIDTHS = 10.0 ** np.arange(0, -7.5, -1)
+_MOST_DESCENTS = 250  # they then have cost about as much as Newton's method would
+_DESCENDED = 1e-9  # of the objective, by which it can still fall
+_LONGEST = 10.0  # of a step of descent; the penalty alone would make it 1
 _OVERFLOWN = 1e150  # stands for a slope that is infinite or NaN
 _LEAST_BEND = 1e-6  # for an intercept that no example's curvature holds, relative to the loss's slope
 
@@ -97,6 +101,47 @@ def minimize(features: Floats, objective: Objective) -> Minimum:
     is_support |= not len(knots_of(loss))  # a smooth loss's slope only underflows
     intercept = float(weights[-1]) if objective.fit_intercept else 0.0
     return Minimum(weights[:count], intercept, is_support)
+
+
+@np.errstate(over="ignore", under="ignore", invalid="ignore")
+def descend(matrix: Floats, objective: Objective) -> Minimum | None:
+    """Minimize a loss without kinks over the dual values, by conjugate gradients in the kernel's own metric.
+
+    A step costs one product with the kernel matrix, where Newton's costs its cube. None says that C is too
+    large for that.
+    """
+    loss = _Rounded(objective.loss, 1.0)
+    signs = objective.signs
+    costs = objective.costs
+    constant = float(matrix.diagonal().mean()) * objective.fit_intercept  # the scale of the intercept's steps
+    weights = np.r_[np.zeros(len(matrix)), np.median(objective.targets) if objective.fit_intercept else 0]
+    z = signs * weights[-1] - objective.targets
+    step, step_field, before = np.zeros((3, len(weights)))
+    power = math.inf
+    for _ in range(_MOST_DESCENTS):
+        forces = signs * costs * loss.slope(z)
+        gradient = np.r_[weights[:-1] + forces, constant * forces.sum()]
+        field = np.r_[blas.dsymv(1.0, matrix.T, gradient[:-1]), forces.sum()]
+        if gradient @ field <= _DESCENDED * (costs @ np.abs(objective.loss.value(z))):
+            is_support = (np.abs(forces) > 0) | (not len(knots_of(objective.loss)))
+            return Minimum(weights[:-1], float(weights[-1]), is_support)
+        turn = max((gradient - before) @ field / power, 0)  # Polak and Ribière's
+        before = gradient
+        power = gradient @ field
+        step = turn * step - gradient
+        step_field = turn * step_field - field
+        penalized = np.r_[step_field[:-1], 0]
+        change = signs * (step_field[:-1] + step[-1])
+        length = _LONGEST * _line_search(
+            loss, z, _LONGEST * change, costs, _LONGEST * penalized, weights, _LONGEST * step
+        )
+        weights = weights + length * step
+        z = z + length * change
+    return None
+
+
+def has_kinks(loss: Loss) -> bool:
+    return bool(len(_Rounded(loss, 1.0).kinks))
 
 
 def _newton(

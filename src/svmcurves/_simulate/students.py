@@ -15,19 +15,20 @@ from svmcurves import kernels
 from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableError
 from svmcurves._core.types import Floats
 from svmcurves._simulate.gibbs import sample_version_space
-from svmcurves._simulate.smooth_losses import Objective, least_squares, minimize
+from svmcurves._simulate.smooth_losses import Minimum, Objective, descend, has_kinks, least_squares, minimize
 from svmcurves._solver.budget import Budget, Status
 from svmcurves._solver.formulations import Classification, Regression
 from svmcurves._solver.gram.scaled import ScaledKernel, scale_kernel
 from svmcurves._solver.monomials import MonomialSum, count_up_to, monomials
 from svmcurves._solver.precise.features import PreciseFunction
-from svmcurves._solver.training import TrainingSet
+from svmcurves._solver.training import Fits, TrainingSet
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._scales import RowScales, Scales
-from svmcurves.losses import EpsilonInsensitive
+from svmcurves.losses import EpsilonInsensitive, Loss
 from svmcurves.losses._classic import HardMargin, Hinge, Square
 
+_MOST_NEWTON_RANK = 500  # of a kernel matrix; beyond it, descent is quicker
 _LEAST_POWER = 1e-6  # of a direction, over the strongest; a C for weaker ones would stall Newton's method
 
 Field = Callable[[Floats], Floats]  # from rows of inputs to decision values, without the intercept
@@ -49,6 +50,10 @@ class Features(Generic[F]):
 
     values: Floats
     field: Callable[[Floats], F]
+
+    def trained(self, found: Minimum) -> tuple[Student[F], Minimum, Floats]:
+        student = Student(self.field(found.weights), found.intercept, float(np.linalg.norm(found.weights)))
+        return student, found, self.values @ found.weights + found.intercept
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +90,11 @@ class FeatureSpace(ABC, Generic[F]):
     @abstractmethod
     def train_svm(self, lesson: _Lesson) -> tuple[F, _TrainedSVM]:
         """Run the SVM solver, and return its field beside its answer."""
+
+    def train_smooth(self, X: Floats, objective: Objective) -> tuple[Student[F], Minimum, Floats]:
+        """Minimize any other loss. Return the student, the minimum, and its decision values on the rows."""
+        features = self.features(X, complete=False)
+        return features.trained(minimize(features.values, objective))
 
 
 @dataclass(frozen=True)
@@ -125,7 +135,7 @@ class KernelSpace(FeatureSpace[Field]):
         """Use the monomials if they are few or all are needed, and otherwise a basis of the rows' span."""
         size, width = X.shape
         series = self.kernel.series(Scales(width))
-        if series is not None and (complete or count_up_to(width, len(series) - 1) <= size):
+        if series is not None and (complete or self._count(width) <= size):
             return self._monomials(X, series)
         return self._span(X)
 
@@ -143,6 +153,24 @@ class KernelSpace(FeatureSpace[Field]):
 
         return field, svm
 
+    def train_smooth(self, X: Floats, objective: Objective) -> tuple[Student[Field], Minimum, Floats]:
+        if not prefers_descent(min(len(X), self._count(X.shape[1])), objective.loss):
+            return super().train_smooth(X, objective)
+        scaled = scale_kernel(self.kernel, RowScales(X), fit_intercept=False)
+        rows = scaled.standard_form(X)
+        matrix = scaled.against(rows)(rows)
+        unit = math.ldexp(1.0, scaled.exponent)  # of the kernel, which is the same as a factor on C
+        if (found := descend(matrix, replace(objective, costs=unit * objective.costs))) is None:
+            return super().train_smooth(X, objective)
+        duals = found.weights
+        field = matrix @ duals
+        student: Student[Field] = Student(
+            lambda Z: scaled.weighted_sum(scaled.standard_form(Z), rows, duals),
+            found.intercept,
+            math.sqrt(max(field @ duals, 0) / unit),
+        )
+        return student, found, field + found.intercept
+
     def _monomials(self, X: Floats, series: list[Fraction]) -> Features[Field]:
         width = X.shape[1]
         degree = len(series) - 1
@@ -156,6 +184,10 @@ class KernelSpace(FeatureSpace[Field]):
             return MonomialSum.from_monomial_weights(every, width, degree)
 
         return Features(listed.of(X)[:, used] * scales[used], polynomial)
+
+    def _count(self, width: int) -> float:
+        series = self.kernel.series(Scales(width))
+        return math.inf if series is None else count_up_to(width, len(series) - 1)
 
     def _span(self, X: Floats) -> Features[Field]:
         """Find the basis by Cholesky's method with pivoting, which stops at the kernel matrix's rank."""
@@ -186,6 +218,10 @@ class MappedSpace(FeatureSpace[F]):
     def train_svm(self, lesson: _Lesson) -> tuple[F, _TrainedSVM]:
         linear, svm = LINEAR_SPACE.train_svm(replace(lesson, X=self.mapped(lesson.X)))
         return self.field(linear.table[0]), svm
+
+
+def prefers_descent(rank: float, loss: Loss) -> bool:
+    return rank > _MOST_NEWTON_RANK and not has_kinks(loss)
 
 
 def uses_svm_solver(learner: Learner) -> bool:
@@ -228,17 +264,12 @@ def train(
         decisions = labels if learner.is_hard_margin else field(X) + svm.intercept
     else:
         assert learner.C is not None
-        features = space.features(X, complete=False)
-        if math.isinf(learner.C) and isinstance(learner.loss, Square):
-            found = least_squares(features.values, labels, weights, learner.fit_intercept)
+        objective = Objective(learner.loss, learner.C * weights, signs, targets, learner.fit_intercept)
+        if math.isfinite(learner.C):
+            student, found, decisions = space.train_smooth(X, objective)
         else:
-            C = learner.C if math.isfinite(learner.C) else _stand_in(learner, features.values)
-            objective = Objective(learner.loss, C * weights, signs, targets, learner.fit_intercept)
-            found = minimize(features.values, objective)
-        norm = float(np.linalg.norm(found.weights))
-        student = Student(features.field(found.weights), found.intercept, norm)
+            student, found, decisions = _without_penalty(lesson, space.features(X, complete=False), objective)
         measured = {"sv_fraction": float(found.is_support.mean())}
-        decisions = features.values @ found.weights + found.intercept
 
     z = signs * decisions - targets
     if is_real:
@@ -249,11 +280,18 @@ def train(
     return student, measured
 
 
-def _stand_in(learner: Learner, features: Floats) -> float:
-    """Return a C that acts as an infinite one on these features."""
-    powers = np.linalg.svd(features, compute_uv=False) ** 2
+def _without_penalty(
+    lesson: _Lesson, features: Features[F], objective: Objective
+) -> tuple[Student[F], Minimum, Floats]:
+    """Beside least squares, a C stands in that puts the ridge far below the features' weakest direction."""
+    if isinstance(objective.loss, Square):
+        return features.trained(
+            least_squares(features.values, lesson.labels, lesson.weights, objective.fit_intercept)
+        )
+    powers = np.linalg.svd(features.values, compute_uv=False) ** 2
     weakest = powers[powers > _LEAST_POWER * powers[0]].min(initial=powers[0] or 1.0)
-    return learner.with_least_ridge(float(weakest)).C or 0.0
+    C = lesson.learner.with_least_ridge(float(weakest)).C or 0.0
+    return features.trained(minimize(features.values, replace(objective, costs=C * lesson.weights)))
 
 
 def _class_weights(learner: Learner, labels: Floats) -> Floats:
@@ -279,10 +317,7 @@ def _solve(lesson: _Lesson, kernel: Kernel) -> _TrainedSVM:
     else:
         codes = (lesson.labels > 0).astype(np.int64)
         training = Classification(lesson.X, codes, np.ones(len(codes)), lesson.weights, 2, **settings)
-    fits = training.solve(Budget(memory=lesson.memory))
-    status = Status(fits.statuses[0])
-    if status is not Status.CERTIFIED:
-        raise ConvergenceError(f"The duality gap reached is {fits.gaps[0]:.1e}. {status.advice}")
+    fits = certified_fits(training, lesson.memory)
     return _TrainedSVM(
         kernel=training.gram.kernel,
         support=training.rows[fits.support],
@@ -292,6 +327,14 @@ def _solve(lesson: _Lesson, kernel: Kernel) -> _TrainedSVM:
         norm=float(fits.norms[0]),
         gap=float(fits.gaps[0]),
     )
+
+
+def certified_fits(training: TrainingSet, memory: float) -> Fits:
+    fits = training.solve(Budget(memory=memory))
+    for status, gap in zip(map(Status, fits.statuses), fits.gaps, strict=True):
+        if status is not Status.CERTIFIED:
+            raise ConvergenceError(f"The duality gap reached is {gap:.1e}. {status.advice}")
+    return fits
 
 
 def _draw_student(lesson: _Lesson, features: Features[F], random: np.random.Generator) -> Student[F]:

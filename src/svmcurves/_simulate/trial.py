@@ -15,8 +15,9 @@ from svmcurves._core.errors import ConvergenceError, DataError, NotSeparableErro
 from svmcurves._core.records import FINGERPRINT, digest
 from svmcurves._simulate.samplers import dimensions_of, draw_sampler
 from svmcurves._simulate.scores import TEST_VARIANCE, Scores
+from svmcurves._simulate.smooth_losses import has_kinks
 from svmcurves._simulate.store import Trial
-from svmcurves._simulate.students import train, uses_svm_solver
+from svmcurves._simulate.students import prefers_descent, train, uses_svm_solver
 from svmcurves._simulate.voting import score_the_vote
 from svmcurves._tasks.learner import Learner, Rule
 from svmcurves._tasks.task import (
@@ -255,13 +256,29 @@ def trial_bytes(setting: Setting, n_samples: int) -> float:
 
 
 def trial_seconds(setting: Setting, n_samples: int) -> float:
-    """Return a rough time, for batching trials, ordering them and drawing the progress bar."""
+    """Return a rough time. It batches trials and orders them, and sets how many stand in for a theory.
+
+    The factors were fitted on random tasks and on public tables, and are mostly right to a factor of three.
+    """
     size = dimensions_of(setting.task)
-    support = min(0.7 * n_samples, size.features)
-    seconds = 4e-3 + 1.5e-11 * support**3 + 2e-8 * support**2 + 2e-9 * (n_samples + 1000) * size.cells
-    if not size.lists_features:  # the student is a sum of kernel values
-        seconds += 1e-8 * support * (n_samples + 3000)
-    return seconds if uses_svm_solver(setting.learner) else 5 * seconds
+    learner = setting.learner
+    classes = class_count(setting.task) or 2
+    pairs = classes * (classes - 1) / 2
+    examples = 2 * n_samples / classes  # of one pair
+    rank = min(examples, size.features)
+    summed = 0 if size.lists_features else 3e-9 * examples * size.test_rows * (1 + size.width / 100)
+    seconds = 2e-3 + 2.5e-10 * (n_samples + size.test_rows) * size.work + 1e-8 * pairs * size.test_rows
+    if uses_svm_solver(learner) or learner.rule is Rule.GIBBS:
+        support = min(0.7 * examples, size.features)
+        solving = 2e-4 + 1.5e-11 * support**3 + 2e-8 * support**2 + 1e-6 * examples
+        factor = 20 if learner.rule is Rule.GIBBS else 2 if learner.is_hard_margin else 0.6
+        return seconds + factor * pairs * solving + 0.7 * summed * classes / 2
+    solving = 1e-3 + 4e-10 * examples * rank**2 + 2e-6 * examples
+    if has_kinks(learner.loss):
+        solving *= 30
+    elif not size.lists_features and prefers_descent(rank, learner.loss) and math.inf != learner.C:
+        solving = 5e-8 * examples**2
+    return seconds + pairs * (solving + summed)
 
 
 def trials_at_once(needed: float, available: float, n_samples: int) -> int:

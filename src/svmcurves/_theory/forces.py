@@ -28,6 +28,7 @@ _MOST_STEPS = 200  # bisection alone would need about 120 for the widest bracket
 
 
 class Force(ABC):
+    is_linear = False  # in each piece
     has_pieces = True  # `at` needs to know them
     is_sparse = False  # examples beyond the target exert no force
     can_pin = False  # the loss has a kink, and a finite slope on both sides of it
@@ -58,6 +59,8 @@ class PiecewiseForce(Force):
 
     A kink is a piece of its own, since a whole range of u comes to rest on it.
     """
+
+    is_linear = True
 
     def __init__(self, loss: Loss, target: float) -> None:
         knots = knots_of(loss)

@@ -183,9 +183,8 @@ class ManyClassPredictor(Predictor):
         answer = sharing.answers[place]
         signs = np.where(sharing.own.classes == self.pairs[machine, 1], 1.0, -1.0)
         nodes = sharing.nodes
-        return self.students[machine].duals(
-            answer.response[nodes], answer.spread[nodes], answer.mean[nodes], signs, _XI
-        )
+        student: PairStudent = self.students[machine]
+        return student.duals(answer.response[nodes], answer.spread[nodes], answer.mean[nodes], signs, _XI)
 
     def _confusion(self, means: Floats, covariance: Floats) -> Floats:
         """Return the joint probabilities, as [true class, named class]. `means` is [node, machine]."""

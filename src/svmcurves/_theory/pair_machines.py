@@ -134,7 +134,7 @@ class PairStudent:
 
     def duals(self, response: Floats, spread: Floats, mean: Floats, signs: Floats, xi: Floats) -> Floats:
         """Return g at the fields mean + spread × ξ, as [node, ξ]."""
-        costs = np.where(signs > 0, *self.learner.weights_for(np.ones(2))) * (self.learner.C or 1)
+        costs = self.learner.weights_for(np.ones(2))[(signs < 0).astype(int)] * (self.learner.C or 1)
         shortfall = ((1 - signs * mean) / spread)[:, None] - np.outer(signs, xi)
         force = self.examples.force.anywhere(shortfall, 1 / spread, costs * response)
         return np.asarray(force * (signs * spread / response)[:, None])

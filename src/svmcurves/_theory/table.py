@@ -49,8 +49,9 @@ _NO_PENALTY = 1e-8  # on the intercept, relative to the weights'
 _FIRST_RANK = 200  # modes; most tables need no more up to a thousand examples
 _FEW_FLOPS = 1e9  # of an iteration, within which all features are kept
 _WORTH_DROPPING = 3.0  # the factor that the strongest modes must save over all features
-_SECONDS_A_FLOP = 4e-10  # of one iteration, for the dozen or so that a size takes
+_SECONDS_A_FLOP = 6e-10  # of one iteration, for the dozen or so that a size takes
 _SECONDS_A_ROW = 6e-5  # the same, for the example step
+_CURVED_COST = 6.0  # the factor on that, for a loss whose force needs Newton's method
 
 _NO_RIDGE = 1e9  # the most C × the mean K(x, x) that stands for infinity; more is lost in rounding
 _MOST_PROGRAM_CELLS = 200_000  # a larger linear program would take too long
@@ -287,7 +288,9 @@ class TablePredictor(Predictor):
 
     def _seconds(self, rank: int) -> float:
         flops = self._flops(self.features if self._keeps_all(rank) else rank)
-        return _SECONDS_A_FLOP * flops + _SECONDS_A_ROW * len(self._rows.X)
+        return _SECONDS_A_FLOP * flops + _SECONDS_A_ROW * len(self._rows.X) * (
+            1 if self.examples.force.is_linear else _CURVED_COST
+        )
 
     def _needs_more_modes(self, size: float, state: RowFields) -> bool:
         """If they cost more than training students does, the doubt that remains leads to those."""

@@ -97,8 +97,8 @@ class ScaledKernel(ABC):
         return math.inf
 
     def weighted_sum(self, targets: Matrix, sources: Matrix, weights: Floats) -> Floats:
-        """Σ_r weights[r] K(sources[r], target) for each target."""
-        values = np.zeros(targets.shape[0])
+        """Σ_r weights[r] K(sources[r], target) for each target, and for each column of the weights."""
+        values = np.zeros((targets.shape[0], *weights.shape[1:]))
         for first in range(0, len(weights), _SOURCES_AT_ONCE):
             chunk = slice(first, first + _SOURCES_AT_ONCE)
             tile, step = self.against(sources[chunk]), 2 * TILE_CELLS // len(weights[chunk])
@@ -163,7 +163,7 @@ class ScaledSeries(ScaledKernel):
 
     def weighted_sum(self, targets: Matrix, sources: Matrix, weights: Floats) -> Floats:
         """In the precision of the rows."""
-        if strategy.prefers_moments(sources, self.degree, targets.shape[0]):
+        if weights.ndim == 1 and strategy.prefers_moments(sources, self.degree, targets.shape[0]):
             coefficients = self.coefficients.astype(sources.dtype)
             return MonomialSum.from_kernel_sum(sources, weights, coefficients)(targets)
         return super().weighted_sum(targets, sources, weights)
