@@ -74,7 +74,7 @@ def on_each_table(function, chosen, *more):
 
 
 def long_curves(name, X, y):
-    """The default curves on up to 8,000 rows, with their CPU seconds, beside a simulation with other seeds."""
+    """Default curves on up to 8,000 rows, with their CPU seconds, beside trials with other seeds."""
     X, y = standardized(X[:8000]), y[:8000]
     found = []
     for kernel, C in ((kernels.Polynomial(2), 1 / X.shape[1]), (kernels.RBF(), 1)):

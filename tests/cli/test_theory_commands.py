@@ -15,7 +15,11 @@ from svmcurves import Task, best_C, compare, kernels, labels, learning_curve, lo
         ("--n-inputs 50 --teacher 0.5,0.5", Task.polynomial(), {}),
         ("--delta 3 --sigma2 0.1 --teacher 0.2,0.8", Task.two_block(3, 0.1, 0.8, 50), {}),
         ("--teacher 0,0,1 --mapping 0.3 --blocks", Task.polynomial(50, (0, 0, 1), 0.3).as_blocks(), {}),
-        ("--learner gibbs --margin 0.01", Task.polynomial(), {"learner": "gibbs", "margin": 0.01}),
+        (
+            "--learner gibbs --margin 0.01 --theory-kind gaussian",
+            Task.polynomial(),
+            {"learner": "gibbs", "margin": 0.01, "theory": "gaussian"},
+        ),
         (
             "--learner logistic --C 2 --label-flip 0.1 --label-noise 0.2 --threshold -0.5 --fit-intercept",
             Task.polynomial(label_flip=0.1, label_noise=0.2, threshold=-0.5),

@@ -93,4 +93,4 @@ def test_a_wide_tube_with_an_intercept(task):
     table = compare(task, learner=losses.EpsilonInsensitive(2), trials=20, n_jobs=1, **options)
     assert table["mse"][0] == pytest.approx(table["mse_theory"][0], rel=0.08)
     with pytest.raises(ConvergenceError, match="tube holds nearly all"):
-        learning_curve(task, learner=losses.EpsilonInsensitive(50), **options)
+        learning_curve(task, learner=losses.EpsilonInsensitive(50), theory="gaussian", **options)

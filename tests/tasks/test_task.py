@@ -56,8 +56,8 @@ def test_a_rotated_covariance_is_its_spectrum():
     variances, teacher = np.geomspace(1, 1e-4, 12), rng.standard_normal(12)
     rotation = np.linalg.qr(rng.standard_normal((12, 12)))[0]
     rotated = Task.from_covariance(rotation * variances @ rotation.T, rotation @ teacher)
-    expected = learning_curve(Task.from_spectrum(variances, teacher), [0.5, 20])["error"]
-    assert learning_curve(rotated, [0.5, 20])["error"] == pytest.approx(expected, rel=1e-8)
+    expected = learning_curve(Task.from_spectrum(variances, teacher), [0.5, 20], theory="gaussian")["error"]
+    assert learning_curve(rotated, [0.5, 20], theory="gaussian")["error"] == pytest.approx(expected, rel=1e-8)
 
 
 def test_another_mapping_keeps_the_teachers_function():

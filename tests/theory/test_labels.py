@@ -25,11 +25,11 @@ from svmcurves import (
     compare,
     kernels,
     labels,
-    learning_curve,
     losses,
     samples_needed,
     simulate,
 )
+from svmcurves._curves.curve import theory_curve
 from tests.theory.tiers import slow_after
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* examples")
@@ -82,7 +82,7 @@ def setting(point):
 @pytest.mark.parametrize("point", POINTS, ids=lambda point: str(point["id"]))
 def test_the_theory_and_our_simulations_match_independent_ones(point):
     task, options = setting(point)
-    curve, means = learning_curve(task, **options), simulate(task, trials=12, n_jobs=1, **options).summary()
+    curve, means = theory_curve(task, **options), simulate(task, trials=12, n_jobs=1, **options).summary()
     for name, measured in point["measured"].items():
         expected, noise = measured["mean"], measured["standard_error"]
         allowed = 0.02 * expected + 1e-9 if name.endswith("mse") else 0.004
@@ -100,7 +100,7 @@ def test_ridge_regression_is_the_published_formula(seed):
     powers = counts * variances * teacher**2
     powers *= (1 - noise) / powers.sum()
     expected = [excess_error(variances, powers, counts, noise, 1 / C, size) for size in sizes]
-    curve = learning_curve(task, n_samples=sizes, learner="square", C=C)
+    curve = theory_curve(task, n_samples=sizes, learner="square", C=C)
     assert curve["excess_mse"] == pytest.approx(expected, rel=1e-6, abs=1e-10)
     assert curve["error"].tolist() == curve["mse"].tolist() == (curve["excess_mse"] + noise).tolist()
 
@@ -108,11 +108,11 @@ def test_ridge_regression_is_the_published_formula(seed):
 @pytest.mark.parametrize("seed", [100569, 101757])
 def test_least_squares_far_past_a_very_sharp_peak(seed):
     task, size, options = large_case(seed)
-    assert 0 < learning_curve(task, n_samples=size, **options)["excess_mse"][0] < 3
+    assert 0 < theory_curve(task, n_samples=size, **options)["excess_mse"][0] < 3
 
 
 def test_the_auc_of_two_gaussian_fields_has_a_closed_form():
-    curve = learning_curve(BLOCKS, n_samples=[5, 100, 5000])
+    curve = theory_curve(BLOCKS, n_samples=[5, 100, 5000])
     assert curve["auc"] == pytest.approx(
         0.5 + 2 * np.arcsin(curve["overlap"] / math.sqrt(2)) / np.pi, abs=2e-5
     )
@@ -136,7 +136,7 @@ def test_a_mixtures_capacity_is_that_of_gardners_argument(fit_intercept):
     expected = (150 + fit_intercept) * math.exp(-minimize(load, [0.5, 0]).fun)
     assert capacity(MIXTURE, fit_intercept=fit_intercept) == pytest.approx(expected, rel=2e-3)
     with pytest.raises(NotSeparableError):
-        learning_curve(MIXTURE, n_samples=1.01 * expected, fit_intercept=fit_intercept)
+        theory_curve(MIXTURE, n_samples=1.01 * expected, fit_intercept=fit_intercept)
 
 
 @pytest.mark.slow
@@ -154,15 +154,15 @@ def test_a_mixtures_capacity_is_that_of_gardners_argument(fit_intercept):
 @pytest.mark.parametrize("weight", [1.5, 9])
 def test_swapping_the_classes_swaps_their_errors(build, weight):
     options = {"n_samples": 150, "learner": "hinge", "C": 0.05, "fit_intercept": True}
-    one, other = (learning_curve(build(sign), class_weight={sign: weight}, **options) for sign in (1, -1))
+    one, other = (theory_curve(build(sign), class_weight={sign: weight}, **options) for sign in (1, -1))
     assert one["error_positive"] == pytest.approx(other["error_negative"], rel=1e-6)
     assert one["auc"] == pytest.approx(other["auc"], abs=1e-6)
-    assert one["error_positive"] < learning_curve(build(1), **options)["error_positive"]
+    assert one["error_positive"] < theory_curve(build(1), **options)["error_positive"]
 
 
 def test_equal_weights_are_a_factor_on_c():
-    both = learning_curve(BLOCKS, 2, learner="logistic", C=0.1, class_weight={1: 3, -1: 3})
-    assert both["error"] == pytest.approx(learning_curve(BLOCKS, 2, learner="logistic", C=0.3)["error"])
+    both = theory_curve(BLOCKS, 2, learner="logistic", C=0.1, class_weight={1: 3, -1: 3})
+    assert both["error"] == pytest.approx(theory_curve(BLOCKS, 2, learner="logistic", C=0.3)["error"])
 
 
 @pytest.mark.slow
@@ -199,7 +199,7 @@ def test_the_questions_take_the_mean_squared_error():
 def test_random_tasks_of_all_kinds_converge(seed):
     task, size, options = large_case(seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        curve = learning_curve(task, n_samples=size, past_capacity="nan", **options)
+        curve = theory_curve(task, n_samples=size, past_capacity="nan", **options)
     assert curve["error"][0] >= 0 or size > capacity(task, fit_intercept=options["fit_intercept"])
 
 
@@ -209,7 +209,7 @@ def test_random_tasks_of_all_kinds_converge(seed):
         (REAL, {}, "for two classes"),
         (REAL, {"learner": "logistic", "C": 1}, "for two classes"),
         (REAL, {"learner": "bayes"}, "for two classes"),
-        (REAL, {"learner": "huber", "C": math.inf}, "finite C"),
+        (REAL, {"learner": "huber"}, "needs a C"),
         (REAL, {"learner": "square", "C": 1, "class_weight": "balanced"}, "class_weight is for two"),
         (BLOCKS, {"learner": losses.Huber(), "C": 1}, "for real labels"),
         (BLOCKS, {"class_weight": "balanced"}, "does not apply"),
@@ -222,7 +222,7 @@ def test_random_tasks_of_all_kinds_converge(seed):
 )
 def test_a_combination_without_a_theory_is_refused(task, options, cause):
     with pytest.raises(DataError, match=cause):
-        learning_curve(task, 1, **options)
+        theory_curve(task, 1, **options)
 
 
 def test_labels_replace_a_teachers_noise_and_need_a_teacher():

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svmcurves import DataError, Task, capacity, compare, kernels, learning_curve, load_sweep, simulate
+from svmcurves import DataError, Task, capacity, compare, kernels, load_sweep, simulate
+from svmcurves._curves.curve import theory_curve
 from tests.theory.tiers import slow_after
 
 KERNELS = {
@@ -59,7 +60,7 @@ def test_simulated_svms(data, name, inputs):
     )
     for (C, flip), rows in table.groupby(["C", "label_flip"]):
         task = Task.polynomial(20, (0.1, 0.9), inputs=inputs, label_flip=flip).with_kernel(KERNELS[name])
-        curve = learning_curve(task, n_samples=rows["n_samples"], learner="hinge", C=C, fit_intercept=True)
+        curve = theory_curve(task, n_samples=rows["n_samples"], learner="hinge", C=C, fit_intercept=True)
         for column, most in (("error", 0.01), ("margin", 0.03 * rows["margin"]), ("sv_fraction", 0.015)):
             assert np.all((curve[column] - rows[column]).abs() - 2 * rows[f"{column}_se"] < most), column
 
@@ -89,8 +90,8 @@ def test_our_own_simulations(inputs, kernel, options):
 def test_the_teachers_own_kernel_changes_nothing(learner, tmp_path):
     task = Task.polynomial(12, (0.1, 0.9), inputs="sphere")
     same = task.with_kernel(kernels.Polynomial(2))
-    assert learning_curve(same, 4, **learner)["error"] == pytest.approx(
-        learning_curve(task, 4, **learner)["error"]
+    assert theory_curve(same, 4, **learner)["error"] == pytest.approx(
+        theory_curve(task, 4, **learner)["error"]
     )
     first, second = (simulate(one, 4, trials=2, store=tmp_path / "db", **learner) for one in (task, same))
     assert second.to_frame()["error"].tolist() == pytest.approx(first.to_frame()["error"], abs=1e-3)
@@ -100,7 +101,7 @@ def test_the_teachers_own_kernel_changes_nothing(learner, tmp_path):
 
 def test_on_the_sphere_the_two_theories_are_one():
     task = Task.polynomial(20, (0.02, 0.48, 0.5), inputs="sphere").with_kernel(kernels.ArcCosine())
-    radial, gaussian = (learning_curve(task, [1, 30], theory=theory) for theory in ("radial", "gaussian"))
+    radial, gaussian = (theory_curve(task, [1, 30], theory=theory) for theory in ("radial", "gaussian"))
     for column in ("error", "margin", "sv_fraction"):
         assert radial[column] == pytest.approx(gaussian[column], rel=1e-9)
 
@@ -112,7 +113,7 @@ def test_capacities_and_limits():
     assert capacity(noisy.with_kernel(kernels.Polynomial(1))) == pytest.approx(24, rel=1e-6)
     assert capacity(Task.polynomial(12, label_flip=0.1).with_kernel(kernels.RBF())) == math.inf
     with pytest.raises(DataError, match="endlessly many"):
-        learning_curve(noisy.with_kernel(kernels.RBF()), 1, learner="gibbs")
+        theory_curve(noisy.with_kernel(kernels.RBF()), 1, learner="gibbs")
     with pytest.raises(DataError, match="real inputs"):
         Task.two_block().with_kernel(kernels.RBF())
 
@@ -125,7 +126,7 @@ def test_least_squares_against_its_closed_form():
     squares = learned + noise * np.minimum(alphas, 1) / np.abs(1 - alphas)
     expected = np.arccos(learned / np.sqrt(signal * squares)) / math.pi
     task, options = Task.from_spectrum([1], [1], [80]), {"learner": "square", "C": math.inf}
-    assert learning_curve(task, alphas, **options)["error"] == pytest.approx(expected, abs=1e-8)
+    assert theory_curve(task, alphas, **options)["error"] == pytest.approx(expected, abs=1e-8)
     table = compare(task, [0.25, 5], trials=30, n_jobs=1, **options)
     assert table["error"].tolist() == pytest.approx(expected[[0, 3]], abs=0.012)
     assert table["train_loss"].tolist() == pytest.approx(table["train_loss_theory"], abs=0.01)
@@ -133,13 +134,12 @@ def test_least_squares_against_its_closed_form():
 
 def test_a_nearest_neighbour_rule_is_no_gaussian_field():
     with pytest.warns(UserWarning, match="few neighbours"):
-        learning_curve(Task.polynomial(20, (0, 1)).with_kernel(kernels.RBF(1.0)), n_samples=150)
+        theory_curve(Task.polynomial(20, (0, 1)).with_kernel(kernels.RBF(1.0)), n_samples=150)
 
 
 def test_the_bayes_bound_does_not_depend_on_the_students_kernel():
     task = Task.polynomial(20)
     bounds = [
-        learning_curve(one, 75, learner="bayes")["error"][0]
-        for one in (task, task.with_kernel(kernels.RBF()))
+        theory_curve(one, 75, learner="bayes")["error"][0] for one in (task, task.with_kernel(kernels.RBF()))
     ]
-    assert bounds[0] == bounds[1] < learning_curve(task.with_kernel(kernels.RBF()), 75)["error"][0]
+    assert bounds[0] == bounds[1] < theory_curve(task.with_kernel(kernels.RBF()), 75)["error"][0]

@@ -15,9 +15,9 @@ from svmcurves import (
     capacity,
     compare,
     labels,
-    learning_curve,
     samples_needed,
 )
+from svmcurves._curves.curve import theory_curve
 from svmcurves._tasks.learner import make_learner
 from svmcurves._tasks.radial_model import Level, RadialModel
 from svmcurves._tasks.task import kind_of, labels_of
@@ -44,7 +44,7 @@ def with_one_radius(task, name, C, fit_intercept=False, scale=1):
 def test_one_radius_gives_the_gaussian_equations(name, C, noise):
     task, sizes = Task.from_spectrum(VARIANCES, WEIGHTS, COUNTS, **noise), np.array([0.5, 40, 450.0])
     radial = with_one_radius(task, name, C).predict(sizes)
-    gaussian = learning_curve(task, n_samples=sizes, learner=name, C=C)
+    gaussian = theory_curve(task, n_samples=sizes, learner=name, C=C)
     for column in COLUMNS:
         assert radial[column] == pytest.approx(gaussian[column], rel=1e-9, abs=1e-14), column
 
@@ -56,7 +56,7 @@ def test_one_radius_gives_the_capacity_and_the_end_of_the_hinges_weights():
     # Among many features, the intercept's own fluctuation does not count.
     task = Task.from_spectrum(VARIANCES, WEIGHTS, 1000 * COUNTS, label_noise=0.8, threshold=1.2)
     end = with_one_radius(task, "hinge", 1e-3, True, 1000).end()
-    margins = learning_curve(
+    margins = theory_curve(
         task, n_samples=[0.999 * end, 1.001 * end], learner="hinge", C=1e-3, fit_intercept=True
     )
     assert np.isinf(margins["margin"]).tolist() == [False, True]
@@ -83,9 +83,7 @@ def test_simulated_svms_of_degrees_two_to_four(data):
     for (n, teacher, mapping, flip, noise, threshold, C, intercept), rows in table.groupby(settings):
         shares = np.array(teacher.split(), float)
         task = Task.polynomial(n, shares, mapping, label_flip=flip, label_noise=noise, threshold=threshold)
-        curve = learning_curve(
-            task, n_samples=rows["n_samples"], learner="hinge", C=C, fit_intercept=intercept
-        )
+        curve = theory_curve(task, n_samples=rows["n_samples"], learner="hinge", C=C, fit_intercept=intercept)
         allowed = (0.003, 0.015, 0.006) if len(shares) == 2 else (0.009, 0.04, 0.015)
         if len(shares) > 2 and shares[0] == 1:
             allowed = 0.015, 0.08, 0.035  # without the axis, the error is off by 0.02 and 0.03
@@ -117,11 +115,11 @@ def test_a_linear_teachers_labels_correlate_with_its_square():
 
 def test_a_threshold_without_an_intercept():
     task = Task.polynomial(50, threshold=1)
-    assert learning_curve(task, 10)["error"][0] == pytest.approx(0.105, abs=0.01)
+    assert theory_curve(task, 10)["error"][0] == pytest.approx(0.105, abs=0.01)
     assert samples_needed(task, 0.12) < 500
     for options in ({"theory": "gaussian"}, {"learner": "gibbs"}):
         with pytest.warns(UserWarning, match="threshold and no intercept"):
-            assert learning_curve(task, 10, **options)["error"][0] > 0.37
+            assert theory_curve(task, 10, **options)["error"][0] > 0.37
 
 
 @pytest.mark.slow
@@ -149,7 +147,7 @@ def test_the_hinge_gives_up_its_weights_as_real_svms_do():
 
 def test_an_intercept_alone_scatters_as_a_mean_does():
     noise = Task.polynomial(20).with_labels(labels.Real(noise=1))
-    curve = learning_curve(noise, n_samples=[10, 40], learner="square", C=1e-9, fit_intercept=True)
+    curve = theory_curve(noise, n_samples=[10, 40], learner="square", C=1e-9, fit_intercept=True)
     assert curve["mse"] - 1 == pytest.approx([1 / 10, 1 / 40], rel=0.12)
 
 
@@ -157,9 +155,9 @@ def test_an_intercept_alone_scatters_as_a_mean_does():
 def test_the_axis_gives_way_to_the_plain_theory_without_a_jump(monkeypatch):
     task, sizes = Task.polynomial(12, (1, 0, 0)), np.geomspace(1e3, 3e5, 40)
     options = {"n_samples": sizes, "learner": "square", "C": 1}
-    blended = learning_curve(task, **options)["error"]
+    blended = theory_curve(task, **options)["error"]
     monkeypatch.setattr("svmcurves._theory.radial._needs_axis", lambda *arguments: False)
-    gains = blended - learning_curve(task, **options)["error"]
+    gains = blended - theory_curve(task, **options)["error"]
     assert np.abs(gains).max() > 0.005
     assert gains[-1] == pytest.approx(0, abs=1e-9)
     last = gains[np.abs(gains) > 1e-9][-2:]
@@ -169,11 +167,11 @@ def test_the_axis_gives_way_to_the_plain_theory_without_a_jump(monkeypatch):
 def test_a_dense_curve_is_its_points_solved_alone():
     task, alphas = Task.polynomial(15, (0.5, 0.5), label_flip=0.1), np.geomspace(0.3, 100, 80)
     options = {"learner": "hinge", "C": 0.1}
-    dense = learning_curve(task, alphas, **options)
+    dense = theory_curve(task, alphas, **options)
     assert dense.theory == "radial"
     assert dense["residual"].max() <= 1e-9
     assert dense["error"][::25] == pytest.approx(
-        learning_curve(task, alphas[::25], **options)["error"], rel=1e-8
+        theory_curve(task, alphas[::25], **options)["error"], rel=1e-8
     )
 
 
@@ -183,7 +181,7 @@ def test_random_tasks_converge(seed):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         try:
-            assert learning_curve(task, n_samples=size, **options)["residual"][0] <= 1e-9
+            assert theory_curve(task, n_samples=size, **options)["residual"][0] <= 1e-9
         except NotSeparableError:
             assert size > capacity(task, fit_intercept=options["fit_intercept"])
 
@@ -191,4 +189,4 @@ def test_random_tasks_converge(seed):
 def test_questions_that_it_does_not_cover_are_refused():
     for task, learner in ((Task.two_block(), "hard_margin"), (Task.polynomial(), "gibbs")):
         with pytest.raises(DataError, match="does not cover"):
-            learning_curve(task, 1, learner=learner, theory="radial")
+            theory_curve(task, 1, learner=learner, theory="radial")

@@ -1,4 +1,4 @@
-"""A warning comes where trained students show the theory to be far off, and not where they agree with it."""
+"""A theory alone warns where trained students show it to be far off, and not where they agree with it."""
 
 import re
 import warnings
@@ -17,6 +17,7 @@ from svmcurves import (
     losses,
     samples_needed,
 )
+from svmcurves._curves.curve import theory_curve
 
 RNG = np.random.default_rng(0)
 SUBJECTS = RNG.integers(40, size=400)
@@ -70,11 +71,11 @@ FAR_OFF = {
     "two modes": (Task.from_spectrum([1, 1], [1, 1]), 8, {}, "few modes"),
     "two inputs": (Task.polynomial(2, (1,)), 8, {}, "few modes"),
     "a wide kernel": (LINEAR.with_kernel(kernels.RBF(0.0005)), 300, hinge(1), "nearly constant feature"),
-    "a small C": (Task.from_spectrum([1], [1], [90]), 100, hinge(1e-4, fit_intercept=True), "the intercept"),
+    "a small C": (Task.mixture([0.15], [1], [50]), 100, hinge(1e-3, fit_intercept=True), "the intercept"),
     "balanced weights": (
-        LINEAR,
-        60,
-        {"learner": "square", "C": 1e-4, "fit_intercept": True, "class_weight": "balanced"},
+        Task.polynomial(20, threshold=0.8),
+        200,
+        {"learner": "logistic", "C": 1e-3, "fit_intercept": True, "class_weight": "balanced"},
         "balanced weights",
     ),
     "a small cube": (Task.polynomial(7, (0.1, 0.5, 0.4), inputs="binary"), 100, {}, "hypercube repeat"),
@@ -123,7 +124,7 @@ def test_a_good_prediction_comes_without_a_warning(task, size, options):
     ("task", "size", "options", "cause"),
     [
         (Task.polynomial(12, (1, 0, 0, 0), "unnormalized"), 40, {}, "rare short rows"),
-        (Task.polynomial(8, (1, 0, 0, 0)).with_labels(labels.Gap(0.1)), 200, {}, "linear teacher"),
+        (Task.polynomial(8, (1, 0, 0, 0)).with_labels(labels.Gap(0.1)), 200, {}, "inputs are too few"),
         (Task.polynomial(7, (0, 0, 1)), 50, {"learner": "bayes"}, "inputs are too few"),
         (
             LINEAR.with_labels(labels.Real()),
@@ -136,18 +137,18 @@ def test_a_good_prediction_comes_without_a_warning(task, size, options):
 )
 def test_the_other_causes(task, size, options, cause):
     with pytest.warns(UserWarning, match=cause):
-        learning_curve(task, n_samples=size, **options)
+        theory_curve(task, n_samples=size, **options)
 
 
 def test_a_warning_names_only_the_doubtful_sizes_and_points_at_the_caller():
     with warnings.catch_warnings(action="error"):
-        learning_curve(Task.polynomial(50), np.geomspace(0.01, 100, 30))
-        learning_curve(Task.polynomial(20), [0.1, 5], learner="gibbs")
+        theory_curve(Task.polynomial(50), np.geomspace(0.01, 100, 30))
+        theory_curve(Task.polynomial(20), [0.1, 5], learner="gibbs")
     with pytest.warns(UserWarning, match="With 5 to 8 examples") as caught:
-        learning_curve(Task.from_spectrum([1, 1], [1, 1]), n_samples=[5, 8, 1000])
+        learning_curve(Task.from_spectrum([1, 1], [1, 1]), n_samples=[5, 8, 1000], theory="gaussian")
     assert caught[0].filename == __file__
     with pytest.warns(UserWarning, match="few modes"):
-        samples_needed(Task.from_spectrum([1, 1], [1, 1]), error=0.1)
+        samples_needed(Task.from_spectrum([1, 1], [1, 1]), error=0.1, theory="gaussian")
 
 
 def test_labels_clash_on_a_hypercube_long_before_its_capacity():
@@ -169,14 +170,14 @@ def test_a_tube_that_holds_all_of_a_tables_labels():
     y = 0.01 * (X[:, 0] + np.sin(X[:, 1]) + 0.3 * random.standard_normal(200))
     task = Task.from_data(X, y, kernel=kernels.RBF(), regression=True)
     with pytest.warns(UserWarning, match="only a few support vectors"):
-        learning_curve(task, n_samples=100, learner="epsilon_insensitive", C=1, fit_intercept=True)
+        theory_curve(task, n_samples=100, learner="epsilon_insensitive", C=1, fit_intercept=True)
 
 
 @pytest.mark.parametrize("blocks", [2, 40])
 def test_a_student_without_weights_has_no_shares(blocks):
     task = Task.from_spectrum(np.arange(1, blocks + 1), np.ones(blocks)).with_labels(labels.Real(0.1))
     with pytest.warns(UserWarning, match="only a few support vectors"):
-        curve = learning_curve(task, n_samples=100, learner=losses.EpsilonInsensitive(50), C=1)
+        curve = theory_curve(task, n_samples=100, learner=losses.EpsilonInsensitive(50), C=1)
     assert curve["mse"][0] == pytest.approx(1)
     assert np.isnan(curve["norm_1"][0])
 
@@ -185,4 +186,4 @@ def test_a_student_without_weights_has_no_shares(blocks):
 def test_a_table_that_a_wide_tube_leaves_unsolved_says_so():
     task = Task.from_data(ROWS, 0.01 * ROWS[:, 0], kernel=kernels.RBF(), regression=True)
     with pytest.raises(ConvergenceError, match="tube holds nearly all"):
-        learning_curve(task, n_samples=100, learner="epsilon_insensitive", C=1, fit_intercept=True)
+        theory_curve(task, n_samples=100, learner="epsilon_insensitive", C=1, fit_intercept=True)

@@ -13,7 +13,7 @@ from svmcurves._tasks.columns import in_order
 from svmcurves._tasks.learner import Learner
 from svmcurves._tasks.task import Task, is_regression
 from svmcurves._theory.choice import make_predictor
-from svmcurves._theory.doubts import caveats, total_doubt
+from svmcurves._theory.doubts import MOST_MISS, MOST_RELATIVE_MISS, caveats, span_of, total_doubt
 from svmcurves._theory.example_step import CurveColumns
 from svmcurves._theory.predictor import NoTheoryError, Predictor
 
@@ -24,6 +24,7 @@ SIMULATION = "simulation"
 MOST_DOUBT = 0.5  # at 1, a quarter of the wrong answers stay; below this, many more are simulated in vain
 _QUICK_SECONDS = 1.0  # a theory that takes less is preferred to any trials, since it has no noise
 _SEARCH_SECONDS = 5.0  # a search on trained students takes about as long
+_EXACT = 1e-12  # a mean squared error below this is rounding
 _FEW_SIZES = 12  # more are thinned out, and the rest interpolated
 _KNOT_SPACING = 0.4  # along a curve, in log size; a straight line then misses it by about 0.001
 _CLOSER = 4  # the factor by which the knots lie closer for a theory's spread, which is cheap
@@ -88,6 +89,12 @@ class Answers:
         if self.predictor is not None and not is_trained.all():
             kept = {name: values[..., ~is_trained] for name, values in columns.items()}
             self.caveats = caveats(self.predictor, sizes[~is_trained], kept)
+        wrong = MOST_RELATIVE_MISS * columns["error"] if is_regression(self.task) else MOST_MISS
+        if (is_vague := columns["error_se"] > wrong + _EXACT).any():
+            self.caveats.append(
+                f"With {span_of(sizes[is_vague])} examples, training sets differ so widely that the trials "
+                "do not settle the mean error. At an interpolation peak it has none. See error_se."
+            )
         return columns | {"source": np.where(is_trained, SIMULATION, self.name)}
 
     def spreads(self, sizes: Floats, errors: Floats) -> Floats:

@@ -265,7 +265,7 @@ def caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[
     found = []
     if (is_skewed := _is_skewed(sizes, columns)).any():
         found.append(
-            f"With {_span(sizes[is_skewed])} examples, rare short rows set the theory's mean weights, "
+            f"With {span_of(sizes[is_skewed])} examples, rare short rows set the theory's mean weights, "
             f"so a typical SVM has a larger margin and overlaps. {_REMEDY}"
         )
     weights, causes = _weighed(predictor, sizes, columns)
@@ -275,7 +275,7 @@ def caveats(predictor: Predictor, sizes: Floats, columns: CurveColumns) -> list[
     if is_regression(predictor.task):
         miss = "mean squared error can be off by a tenth"
     for cause in dict.fromkeys(leading[is_doubtful]):
-        span = _span(sizes[is_doubtful & (leading == cause)])
+        span = span_of(sizes[is_doubtful & (leading == cause)])
         found.append(f"With {span} examples the {miss} or more: {cause}. {_REMEDY}")
     return found
 
@@ -317,6 +317,6 @@ def _disagreement(labels: TwoClasses) -> float:
     return float(2 * (positive * negative) @ density / ((positive + negative) @ density)) + 1e-300
 
 
-def _span(sizes: Floats) -> str:
+def span_of(sizes: Floats) -> str:
     first, last = (f"{size:,.0f}" if size >= 1 else f"{size:.2g}" for size in (sizes.min(), sizes.max()))
     return first if first == last else f"{first} to {last}"
