@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from oracles.random_options import any_case
 from svmcurves import (
     DataError,
     NotSeparableError,
@@ -122,3 +123,10 @@ def test_a_long_table_takes_the_cheaper_way_and_its_strongest_modes_agree():
         assert curve["error"] == pytest.approx(np.reshape(errors, (3, 8)).mean(axis=1), abs=0.01)
     with pytest.raises(DataError, match="from_data"):
         learning_curve(FEW_MODES, 1, theory="table")
+
+
+def test_a_weighted_class_whose_count_can_tip_the_intercept_is_simulated():
+    task, size, options = any_case(500_145)  # the theory says 0.80, and 60 students have 0.69
+    curve = learning_curve(task, n_samples=size, **options)
+    assert curve["source"][0] == "simulation"
+    assert curve["error"][0] < 0.78

@@ -42,6 +42,7 @@ class ClassExamples(ExampleModel):
         self.shares = shares[order]
         self.class_weights = learner.weights_for(shares)[order]
         positive, negative = self.shares * self.class_weights
+        self.lead = abs(positive - negative) / (self.class_weights.sum() * np.sqrt(self.shares.prod()))
         self.is_lopsided = bool(positive > negative * (1 + 1e-12))
 
     @abstractmethod

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from svmcurves._core.quadrature import normal_density
 from svmcurves._core.types import Floats, Mask
@@ -144,6 +145,10 @@ def _class_doubts(predictor: Predictor, sizes: Floats, columns: CurveColumns) ->
     is_balanced = predictor.learner.class_weights == "balanced"
     if INTERCEPT_EFFECT in columns and not is_balanced:  # such weights hold the intercept steady
         yield Doubt(2.6 * (columns[INTERCEPT_EFFECT] / MOST_MISS) ** 2, _INTERCEPT)
+    if predictor.learner.fit_intercept and not is_balanced:
+        # A student that names one class for nearly all inputs names the other where the counts tip over.
+        jump = 2 * np.abs(columns["error"] - columns["balanced_error"]) * (2 * columns["balanced_error"]) ** 8
+        yield Doubt(ndtr(-examples.lead * np.sqrt(sizes)) * jump / MOST_MISS, _INTERCEPT)
     if is_balanced and examples.force.is_hinged and predictor.learner.fit_intercept:
         yield Doubt(0.7 / (sizes * columns[STIFF_SHARE]), _FEW_SUPPORT)  # only those on the margin place it
     if MEAN_FIELD_SHARE in columns:

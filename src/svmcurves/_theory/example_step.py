@@ -157,6 +157,7 @@ class ExampleModel(ABC):
     are_alike = False  # the classes mirror each other, if not at each node
     is_lopsided = False  # the positive class outweighs the negative one
     minority_share = 0.5
+    lead = np.inf  # of one class's total weight over the other's, in one example's standard deviations
     pulling_share = 1.0  # of the examples, those that pull on a student that has learned nothing
 
     def __init__(self, learner: Learner, weights: Floats) -> None:
