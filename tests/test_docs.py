@@ -33,6 +33,8 @@ NUMBER = re.compile(r"-?\d[\d,.]*(e[-+]\d+)?")
 PRINTED_ON = "avx512", {"SkylakeX"}
 MAIN_NAMES = [
     "Task",
+    "Task.with_random_features",
+    "labels.Argmax",
     "learning_curve",
     "samples_needed",
     "capacity",

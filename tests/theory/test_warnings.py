@@ -124,7 +124,7 @@ def test_a_good_prediction_comes_without_a_warning(task, size, options):
     ("task", "size", "options", "cause"),
     [
         (Task.polynomial(12, (1, 0, 0, 0), "unnormalized"), 40, {}, "rare short rows"),
-        (Task.polynomial(8, (1, 0, 0, 0)).with_labels(labels.Gap(0.1)), 200, {}, "inputs are too few"),
+        (Task.polynomial(6, (1, 0, 0, 0)).with_labels(labels.Gap(0.1)), 100, {}, "linear teacher"),
         (Task.polynomial(7, (0, 0, 1)), 50, {"learner": "bayes"}, "inputs are too few"),
         (
             LINEAR.with_labels(labels.Real()),
