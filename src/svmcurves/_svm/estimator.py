@@ -28,6 +28,7 @@ from svmcurves._solver.budget import Budget, Progress, Status
 from svmcurves._solver.training import Fits, TrainingSet
 from svmcurves._svm import inputs
 from svmcurves._svm.export import to_sklearn
+from svmcurves._svm.graph import estimator_graph
 from svmcurves._svm.machines import Machines
 from svmcurves.kernels import RBF, Polynomial
 from svmcurves.kernels._kernel import Kernel
@@ -100,6 +101,17 @@ class Estimator(BaseEstimator):
         """
         self._require_fit()
         return to_sklearn(self)
+
+    def to_onnx(self) -> Any:
+        """The model as an `onnx.ModelProto`, from ordinary operators in double precision.
+
+        Its input is `X`, and its outputs are `prediction` and, if the model has them, `probabilities`.
+
+        Raises:
+            DataError: ONNX cannot express the kernel, or cannot sum this model's terms exactly enough.
+        """
+        self._require_fit()
+        return estimator_graph(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_machines")

@@ -26,7 +26,7 @@ _FOLDS = 5
 # numbers to them adds about 1/4000 to the log loss.
 _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 4000, 300
 _STANDARD_SLOPE = 2.0  # where there was no time to fit one; a row on its margin then gets 88%
-_LEAST = 1e-7  # pairwise probability, which keeps the coupling's system regular and every logarithm finite
+LEAST_CHANCE = 1e-7  # within a pair; it keeps the coupling's system regular and every logarithm finite
 
 
 def calibrate(training: TrainingSet, fits: Fits, groups: Indices | None, seed: int, budget: Budget) -> Floats:
@@ -86,7 +86,7 @@ def _held_out(training: TrainingSet, fits: Fits, splits: list[Split], budget: Bu
 
 def couple(decisions: Floats, sigmoids: Floats, classes: int) -> Floats:
     """[row, class]: the p that minimizes Σ (r_ji p_i − r_ij p_j)², where r_ij = P(i | i or j)."""
-    later = np.clip(expit(sigmoids[0] * decisions.T + sigmoids[1]), _LEAST, 1 - _LEAST)
+    later = np.clip(expit(sigmoids[0] * decisions.T + sigmoids[1]), LEAST_CHANCE, 1 - LEAST_CHANCE)
     if classes == 2:
         return np.hstack([1 - later, later])
     first, second = np.triu_indices(classes, 1)
@@ -95,5 +95,5 @@ def couple(decisions: Floats, sigmoids: Floats, classes: int) -> Floats:
     # Adding 1 everywhere adds (Σ p)², a constant, and makes the matrix positive definite.
     system = 1 - loses * loses.mT
     np.einsum("rii->ri", system)[:] += np.einsum("rij,rij->ri", loses, loses)
-    found = np.maximum(np.linalg.solve(system, np.ones((len(later), classes, 1)))[..., 0], _LEAST**2)
+    found = np.maximum(np.linalg.solve(system, np.ones((len(later), classes, 1)))[..., 0], LEAST_CHANCE**2)
     return np.asarray(found / found.sum(axis=1, keepdims=True))

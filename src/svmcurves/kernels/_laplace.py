@@ -35,4 +35,4 @@ class Laplace(Kernel):
 
     def values(self, pairs: Pairs) -> Floats:
         exponents = -float(self.gamma) * np.sqrt(pairs.squared_distances())
-        return np.asarray(np.exp(np.maximum(exponents, LOWEST_EXPONENT)))
+        return np.exp(np.maximum(exponents, LOWEST_EXPONENT))

@@ -24,7 +24,7 @@ class _Series(Kernel):
 
     def values(self, pairs: Pairs) -> Floats:
         coefficients = [float(term) for term in self.series(Scales(pairs.width))]
-        return np.asarray(np.polynomial.polynomial.polyval(pairs.products(), coefficients))
+        return np.polynomial.polynomial.polyval(pairs.products(), coefficients)
 
 
 @dataclass(frozen=True)

@@ -65,4 +65,4 @@ class RBF(Kernel):
     def values(self, pairs: Pairs) -> Floats:
         exponents = pairs.squared_distances(-float(self.gamma), floor=1.0)
         np.maximum(exponents, LOWEST_EXPONENT, out=exponents)
-        return np.asarray(np.exp(exponents, out=exponents))
+        return np.exp(exponents, out=exponents)

@@ -35,4 +35,4 @@ class LibsvmSigmoid(Kernel):
         values = pairs.products()
         values *= float(self.gamma)
         values += self.coef0
-        return np.asarray(np.tanh(values, out=values))
+        return np.tanh(values, out=values)

@@ -92,7 +92,7 @@ class CellSVM(BaseEstimator):
         if not self.has_classes:
             return self._scale[0] + self._scale[1] * values[:, 0]
         values = self._by_class(values)
-        return values.argmax(axis=1), values, _chances(values, self._shares[self._order])
+        return values.argmax(axis=1), values, chances_of(values, self._shares[self._order])
 
     def _by_class(self, values: Floats) -> Floats:
         """Two classes have one target, the share of the first in the order of the fit."""
@@ -154,11 +154,12 @@ class CellSVM(BaseEstimator):
         return np.asarray(outcomes[:, None] == np.arange(1 if count == 2 else count), np.float32)
 
 
-def _chances(values: Floats, shares: Floats) -> Floats:
+def chances_of(values: Floats, shares: Floats) -> Floats:
     """The values are about the classes' chances already, but can be negative."""
     softness = np.minimum(_SOFTNESS, _SOFTNESS_OF_RARE * shares)
-    raised = values + np.sqrt(values**2 + softness**2)
-    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+    raised = values + np.sqrt(np.square(values) + softness**2)
+    chances: Floats = raised / raised.sum(axis=1, keepdims=True)
+    return chances
 
 
 @contextmanager
