@@ -33,7 +33,7 @@ _BODIES = {
 }
 _WITH_UNIT = re.compile(r"(?P<number>.{0,40}?\d)\s?(?P<unit>(°|[^\W\d_])[^\s\d]{0,9}[23]?)")
 _AFTER_WORD = re.compile(r"(?P<unit>[^\W\d_]{1,6}\.?) ?(?P<number>-?[\d.,' ]*\d[.,]\d\d)")  # with cents
-_TRUTHS = ({"false", "no", "f", "n", "0"}, {"true", "yes", "t", "y", "1"})
+TRUTHS = ({"false", "no", "f", "n", "0"}, {"true", "yes", "t", "y", "1"})
 _CLEAR_LEAD = 30  # cells, after which the rest of a column is not asked for its decimal mark
 
 
@@ -67,9 +67,9 @@ def label_key(text: str) -> str:
 def as_known(level: str, known: Collection[str]) -> str:
     """Exports write a truth value as True, yes or 1. This gives the spelling that a `known` pair has."""
     levels = set(known) - {""}
-    if len(levels) != 2 or any(len(truth & levels) != 1 for truth in _TRUTHS):
+    if len(levels) != 2 or any(len(truth & levels) != 1 for truth in TRUTHS):
         return level
-    return next((min(truth & levels) for truth in _TRUTHS if level in truth), level)
+    return next((min(truth & levels) for truth in TRUTHS if level in truth), level)
 
 
 @lru_cache(maxsize=1 << 16)

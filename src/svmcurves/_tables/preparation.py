@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from svmcurves._core.errors import DataError
+from svmcurves._core.graph import Graph, Tensor
 from svmcurves._core.options import option
 from svmcurves._core.rows import Matrix
 from svmcurves._core.types import Floats, Indices
@@ -242,6 +243,15 @@ class Preparation:
                 X[:, start : start + block.shape[1]] = block
                 start += block.shape[1]
         return X
+
+    def exported(self, graph: Graph) -> Tensor:
+        """Return the `features` in an ONNX graph. Sparse rows are one input, `X`, with their zeros."""
+        if self.is_sparse:
+            return self._scaled(graph.input("X", width=len(self.names)))
+        used = [block for kind in self.kinds if kind.is_used for block in kind.exported(graph)]
+        is_used = np.isin(self.sources, self.needed)
+        features = np.column_stack(used).take(np.maximum(is_used.cumsum() - 1, 0), axis=1)
+        return self._scaled(np.where(is_used, 0.0, np.nan) + features)
 
     def _scaled(self, X: Floats) -> Floats:
         return np.where(np.isnan(X), self.scaling.means, X) if self.only_fills else self.scaling(X)

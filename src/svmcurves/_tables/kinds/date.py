@@ -118,6 +118,17 @@ class Date(Quantity):
     def periods(self) -> tuple[str, ...]:
         return tuple(PERIODS)
 
+    def ordered(self, values: Floats) -> None:
+        """New rows are expected to be later."""
+
+    def grid(self, values: Floats) -> tuple[Any, Any] | None:
+        if (found := super().grid(values)) is None:
+            return None
+        days = found[0]
+        if np.ptp(days) > PERIODS["year"] / 4:  # one day of the week, whose cycle would look like noise
+            days = np.unique(days[0] + np.round((days - days[0]) / 7) * 7)
+        return days, (86_400 * days).astype("datetime64[s]")
+
     def describe(self) -> str:
         if self.numbering is not None:
             return f"a date, from {calendar.NUMBERINGS[self.numbering]}"

@@ -80,6 +80,10 @@ class Duration(Quantity):
     def periods(self) -> tuple[str, ...]:
         return ("day",) if self.is_clock else ()
 
+    def grid(self, values: Floats) -> tuple[Any, Any] | None:
+        found = super().grid(values)
+        return found and (found[0], np.round(86_400 * found[0]).astype("timedelta64[s]"))
+
     def describe(self) -> str:
         return "a time of day" if self.is_clock else "a duration"
 

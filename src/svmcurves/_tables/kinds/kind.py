@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from svmcurves._core.types import Floats
+from svmcurves._core.errors import DataError
+from svmcurves._core.graph import Graph, Tensor
+from svmcurves._core.options import option
+from svmcurves._core.types import Floats, Mask
 from svmcurves._tables.messages import excerpt
 from svmcurves._tables.table import Table
 
@@ -52,6 +55,13 @@ class ColumnKind(ABC):
         """With `targets`, for the rows that it was fitted to. None of them may then see its own target."""
         return self.features(values)
 
+    def exported(self, graph: Graph) -> list[Tensor]:
+        """Return its `features` in an ONNX graph, from an input under its name."""
+        raise DataError(
+            f"Column {excerpt(self.name)} is read as {self.describe()}, which ONNX cannot express exactly. "
+            f"Fit with {option('drop', self.name)}, or serve the model file."
+        )
+
     def standardized_blocks(self) -> list[bool]:
         """For each block, whether the standard method gives its features a variance of 1, or only centres
         them.
@@ -69,6 +79,18 @@ class ColumnKind(ABC):
     def strangers(self, values: Any) -> Iterator[str]:
         """Warnings of new values that the training rows had nothing like."""
         yield from ()
+
+    def oddities(self, values: Any) -> Iterator[tuple[str, Mask]]:
+        """The rows that the model has no experience of, each time with a phrase that follows the name."""
+        yield from ()
+
+    def ordered(self, values: Any) -> Floats | None:
+        """A number for each row, by which two tables' columns are compared. None if they are not."""
+        return None
+
+    def grid(self, values: Any) -> tuple[Any, Any] | None:
+        """Some values that span these, to show the column's effect at, and the same for an axis."""
+        return None
 
     @property
     def is_used(self) -> bool:

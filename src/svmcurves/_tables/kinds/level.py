@@ -1,6 +1,6 @@
 """A column of categories. Its values are the levels' keys, with "" for a missing cell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,14 +8,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from svmcurves._core.types import Floats, Indices
-from svmcurves._tables.cells import MISSING_WORDS, as_known
+from svmcurves._core.graph import Graph, Tensor
+from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._tables.cells import MISSING_WORDS, TRUTHS, as_known
 from svmcurves._tables.column import commonest_spellings, describe_merges, kept_apart, level_key, lookalikes
 from svmcurves._tables.kinds.kind import ColumnKind
 from svmcurves._tables.messages import excerpt
 from svmcurves._tables.table import Table
 
 MAX_LEVELS = 50  # that get a feature each
+_SHOWN_LEVELS = 8
 _FOLDS = 10  # a training row's effect then comes from nearly as many rows as a new row's
 
 
@@ -29,6 +31,7 @@ class Level(ColumnKind):
 
     is_exact: bool = False
     apart: tuple[str, ...] = ()  # spellings that keep their letter case
+    spellings: tuple[str, ...] = ()  # of the training table, where letter case alone does not give the key
     levels: tuple[str, ...] = ()
     unseen: float = 0.5  # the single feature of two levels, for any other
     scored: tuple[str, ...] = ()  # the levels that have `effects`
@@ -41,7 +44,9 @@ class Level(ColumnKind):
     def of(cls, table: Table, place: int, typed: Any) -> Self:
         is_exact = table.reading.exact_text
         apart = () if is_exact else tuple(sorted(kept_apart(table.columns[place])))
-        return cls(table.names[place], is_exact, apart)
+        texts = () if is_exact else table.columns[place].words[1]
+        spellings = tuple(sorted(text for text in texts if level_key(text, apart) != text.lower()))
+        return cls(table.names[place], is_exact, apart, spellings)
 
     def read(self, table: Table, place: int) -> pd.Categorical:
         codes, texts = table.columns[place].words
@@ -61,6 +66,11 @@ class Level(ColumnKind):
         return frozenset((*self.levels, *self.scored))
 
     def fitted(self, values: pd.Categorical, targets: Floats | None, *, rescales: bool) -> Self:
+        fitted = self._with_levels(values, targets)
+        own = (text for text in self.spellings if level_key(text, self.apart) in fitted.known)
+        return replace(fitted, spellings=tuple(own))
+
+    def _with_levels(self, values: pd.Categorical, targets: Floats | None) -> Self:
         keys = values.categories.to_numpy()
         counts = np.bincount(values.codes, minlength=len(keys))
         ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -84,16 +94,41 @@ class Level(ColumnKind):
         return [block for block in blocks if block]
 
     def features(self, values: pd.Categorical) -> list[Floats]:
-        if not self.levels:
-            return []
-        places = self._places(self.levels, values)
-        if len(self.levels) == 2:  # one feature says it all
-            return [np.array([0.0, 1.0, self.unseen])[places, None]]
-        blocks = [1.0 * (places[:, None] == np.arange(len(self.levels)))]
+        return [table[self.places(levels, values)] for levels, table in self._tables()]
+
+    def exported(self, graph: Graph) -> list[Tensor]:
+        return [self.exported_places(graph, levels).look_up(table) for levels, table in self._tables()]
+
+    def _tables(self) -> Iterator[tuple[tuple[str, ...], Floats]]:
+        """Yield each block's levels, and a row of features for each. The last row is for any other level."""
+        count = len(self.levels)
+        if count == 2:  # one feature says it all
+            yield self.levels, np.array([[0.0], [1.0], [self.unseen]])
+        elif count:
+            yield self.levels, np.eye(count + 1, count)
         if self.scored:
-            effects = np.vstack([self.effects, np.zeros(self.effects.shape[1])])
-            blocks.append(effects[self._places(self.scored, values)])
-        return blocks
+            yield self.scored, np.vstack([self.effects, np.zeros(self.effects.shape[1])])
+
+    def exported_places(self, graph: Graph, levels: Sequence[str]) -> Tensor:
+        """Return `places` in a graph. It cannot tidy text, so it lists the usual spellings of each level."""
+        places = {level: place for place, level in enumerate(levels)}
+        plain = {*levels, *self.spellings, *MISSING_WORDS, *TRUTHS[0], *TRUTHS[1]}
+        plain |= {f"{level}.0" for level in levels if level.lstrip("-").isdecimal()}
+        spellings = {way(text) for text in plain for way in (str, str.upper, str.title, str.capitalize)}
+        spellings |= {text.encode().lower().decode() for text in spellings}
+        found = {text: places.get(self._key(text), -1) for text in sorted(spellings)}
+
+        def placed(texts: Tensor, default: int) -> Tensor:
+            table = {"keys_strings": list(found), "values_int64s": list(found.values())}
+            return graph.node("LabelEncoder", texts, domain="ai.onnx.ml", default_int64=default, **table)
+
+        texts = graph.input(self.name, str)
+        if self.is_exact:
+            return placed(texts, -1).astype(float)
+        # The locale C lowers only A to Z, but every machine has it.
+        lowered = graph.node("StringNormalizer", texts.reshape(-1), case_change_action="LOWER", locale="C")
+        as_typed = placed(texts, -2).astype(float)
+        return np.where(as_typed == -2, placed(lowered.reshape(-1, 1), -1).astype(float), as_typed)
 
     def training_features(self, values: pd.Categorical, targets: Floats | None) -> list[Floats]:
         """Each row's effects come from the other folds, or a level's one row would read its own label."""
@@ -109,7 +144,7 @@ class Level(ColumnKind):
         return blocks
 
     @staticmethod
-    def _places(levels: tuple[str, ...], values: pd.Categorical) -> Indices:
+    def places(levels: tuple[str, ...], values: pd.Categorical) -> Indices:
         """Of each row's level, or −1."""
         used, codes = np.unique(values.codes, return_inverse=True)
         return np.asarray(pd.Index(levels, object).get_indexer(values.categories[used])[codes])
@@ -139,8 +174,19 @@ class Level(ColumnKind):
         if merged:
             yield describe_merges(self.name, merged)
 
+    def oddities(self, values: pd.Categorical) -> Iterator[tuple[str, Mask]]:
+        yield "has a level that was not learned", ~values.categories.isin(self.known)[values.codes]
+
+    def ordered(self, values: pd.Categorical) -> Floats:
+        return self.places(self.levels, values).astype(float)
+
+    def grid(self, values: pd.Categorical) -> tuple[Any, Any] | None:
+        counts = pd.Series(values).value_counts()
+        commonest = counts.index[counts.index.isin(self.known)][:_SHOWN_LEVELS].tolist()
+        return pd.Categorical(commonest), np.array(commonest, object)
+
     def strangers(self, values: pd.Categorical) -> Iterator[str]:
-        is_new = ~values.categories.isin(self.known)[values.codes]
+        ((_, is_new),) = self.oddities(values)
         if is_new.any():
             yield (
                 f"Column {excerpt(self.name)} has levels that the model has not learned, such as "

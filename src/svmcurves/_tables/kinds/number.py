@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from svmcurves._core.graph import Graph, Tensor
 from svmcurves._core.types import Floats
 from svmcurves._tables.cells import name_words
 from svmcurves._tables.kinds.quantity import Quantity
@@ -55,6 +56,10 @@ class Number(Quantity):
             f"lies far from the other values, and is taken for a missing cell ({is_code.sum():,} of them)."
         )
         return np.where(is_code, np.nan, values)
+
+    def exported_values(self, graph: Graph) -> Tensor:
+        values = graph.input(self.name)
+        return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
 
     def describe(self) -> str:
         return f"a number in {self.unit}" if self.unit else "a number"

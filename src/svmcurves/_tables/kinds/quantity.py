@@ -1,13 +1,15 @@
 """The features of a column whose values are numbers: of amounts, dates and durations alike."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import boxcox1p
 
+from svmcurves._core.graph import Graph, Tensor
 from svmcurves._core.types import Floats, Mask
 from svmcurves._tables.kinds.kind import ColumnKind
 
@@ -15,6 +17,7 @@ _POWER_ROWS = 1000  # they fix one exponent well enough
 _MOST_EXPONENT = 3.0  # in size; beyond it a transform only magnifies one end of the range
 _EXPONENT_ERROR = 1e-3  # far below its scatter between samples
 _FARTHEST = 1e30  # units from the origin, so that no power overflows
+_GRID = np.linspace(0.02, 0.98, 13)  # quantiles; the extremes would squeeze the rest of an axis
 PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0}
 
 
@@ -59,7 +62,7 @@ class PowerScale(NamedTuple):
         with np.errstate(over="ignore"):
             scaled = (values.clip(self.low, self.high) - self.origin) / self.unit
         scaled = scaled.clip(-_FARTHEST, _FARTHEST)
-        return _yeo_johnson(scaled, self.exponent) if self.exponent != 1 else np.asarray(scaled, float)
+        return _yeo_johnson(scaled, self.exponent) if self.exponent != 1 else scaled.astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +103,15 @@ class Quantity(ColumnKind):
         return [names[part] for part in self.parts]
 
     def features(self, values: Floats) -> list[Floats]:
+        return [self._part(part, values[:, None]) for part in self.parts]
+
+    def exported(self, graph: Graph) -> list[Tensor]:
+        values = self.exported_values(graph)
         return [self._part(part, values) for part in self.parts]
+
+    def exported_values(self, graph: Graph) -> Tensor:
+        """Return what `read` does. A date or a duration comes in seconds."""
+        return graph.input(self.name) / 86_400
 
     def standardized_blocks(self) -> list[bool]:
         """One stray gap must not weigh as much as a whole column."""
@@ -114,11 +125,25 @@ class Quantity(ColumnKind):
         reach = self.near * (high - low)
         return (values < low - reach) | (values > high + reach)
 
+    def oddities(self, values: Floats) -> Iterator[tuple[str, Mask]]:
+        yield "is outside its training range", self.outside(values)
+        if "gap" not in self.parts:
+            yield "is missing", np.isnan(values)
+
+    def ordered(self, values: Floats) -> Floats | None:
+        return np.where(np.isnan(values), np.inf, values)
+
+    def grid(self, values: Floats) -> tuple[Any, Any] | None:
+        known = values[~np.isnan(values)]
+        points = np.unique(np.quantile(known, _GRID, method="nearest")) if len(known) else known
+        return (points, points) if len(points) > 1 else None
+
     def _part(self, part: str, values: Floats) -> Floats:
+        """`values` is one column of an array or of a graph."""
         if part == "gap":
-            return np.isnan(values)[:, None].astype(float)
+            return np.isnan(values).astype(float)
         if part == "value":
-            return (values if self.scale is None else self.scale(values))[:, None]
+            return values if self.scale is None else self.scale(values)
         return _circle(values, part)
 
     @property
@@ -145,4 +170,5 @@ def _likeliest_exponent(values: Floats) -> float:
 
 def _yeo_johnson(values: Floats, exponent: float) -> Floats:
     exponents = np.where(values < 0, 2 - exponent, exponent)
-    return np.asarray(np.sign(values) * boxcox1p(np.abs(values), exponents))
+    bent: Floats = np.sign(values) * boxcox1p(np.abs(values), exponents)
+    return bent

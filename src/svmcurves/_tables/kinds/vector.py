@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from svmcurves._core.graph import Graph, Tensor
 from svmcurves._core.types import Floats
 from svmcurves._tables.cells import is_missing_number
 from svmcurves._tables.column import Column
@@ -68,6 +69,9 @@ class Vector(ColumnKind):
 
     def features(self, values: Floats) -> list[Floats]:
         return [(values - self.means) / self.spread if self.means else values]
+
+    def exported(self, graph: Graph) -> list[Tensor]:
+        return self.features(graph.input(self.name, width=self.width))
 
     def describe(self) -> str:
         return f"a list of {self.width} numbers"
