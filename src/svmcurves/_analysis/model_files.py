@@ -14,6 +14,7 @@ from svmcurves._analysis.model import TableModel
 from svmcurves._analysis.predictor import Predictor
 from svmcurves._analysis.training.calibration import Calibration
 from svmcurves._analysis.training.continuation import Continuation
+from svmcurves._analysis.training.interval import Interval
 from svmcurves._analysis.training.learner import Learner
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
@@ -159,6 +160,7 @@ def _learner(record: Mapping[str, Any], preparation: Preparation, machine: Any) 
         "machine": machine,
         "calibration": calibration,
         "continuations": continuations,
+        "interval": record.get("interval") and Interval(*record["interval"]),
     }
     learner = Learner(**{**record, **parts})
     learner.on_features(np.zeros((1, len(preparation.names))))  # a damaged record fails here

@@ -1,5 +1,6 @@
 """One way to predict a table's cells with any model that can be saved."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,22 +24,26 @@ class Predictor:
     subject: str | None = field(default=None, kw_only=True)
 
     def __call__(self, cells: Any) -> Outputs:
+        return Outputs(*self.routed(Learner.__call__, cells))
+
+    def routed(self, ask: Callable[[Learner, Any], Sequence[Any]], cells: Any) -> Sequence[Any]:
+        """Ask each row of its own learner. The answer is some arrays, each with an entry for every row."""
         if self.known is None or self.subject not in cells.columns:
-            return self.new(cells)
-        is_known = cells.columns[self.subject].isin(self._subject_kind.known - {""})
+            return ask(self.new, cells)
+        is_known = cells.columns[self.subject].isin(self.subject_kind.known - {""})
         routes = [(self.known, np.flatnonzero(is_known)), (self.new, np.flatnonzero(~is_known))]
-        parts = [learner(cells[rows]) for learner, rows in routes if len(rows)]
+        parts = [ask(learner, cells[rows]) for learner, rows in routes if len(rows)]
         order = np.argsort(np.concatenate([rows for _, rows in routes]))
-        return Outputs(*(values[order] for values in Outputs.joined(parts)))
+        return [np.concatenate(own)[order] for own in zip(*parts, strict=True)]
 
     def with_subjects(self, cells: Any, table: Table) -> Any:
         """Add the subjects to the cells, if the table has their column."""
         if self.subject is None or (place := table.find(self.subject)) is None:
             return cells
-        return replace(cells, columns={**cells.columns, self.subject: self._subject_kind.read(table, place)})
+        return replace(cells, columns={**cells.columns, self.subject: self.subject_kind.read(table, place)})
 
     @property
-    def _subject_kind(self) -> Level:
+    def subject_kind(self) -> Level:
         assert self.known is not None
         kinds: tuple[ColumnKind, ...] = self.known.preparation.kinds
         return next(kind for kind in kinds if kind.name == self.subject and isinstance(kind, Level))

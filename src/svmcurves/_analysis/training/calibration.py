@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 
 from svmcurves._core.types import Floats, Indices
 
 _MOST_CELLS = 200_000  # rows times classes; they fix two numbers well enough
-_LEAST = 1e-14  # a probability whose logarithm is still finite
+_LEAST = 1e-14  # a probability whose powers are still above zero
 _MOST_DOUBT = 0.98  # the rest keeps the rows' ranking
 _POWER_RANGE = -1.5, 2.5  # of its logarithm, which is taken to scatter by 1 about 0
 
@@ -44,5 +43,6 @@ class Calibration:
         return cls(shares, float(f"{np.exp(log_power):.3g}"), float(f"{doubt:.2g}"))
 
     def __call__(self, chances: Floats) -> Floats:
-        sharpened = softmax(self.power * np.log(np.maximum(chances, _LEAST)), axis=1)
-        return np.asarray((1 - self.doubt) * sharpened + self.doubt * self.shares)
+        sharpened = np.maximum(chances, _LEAST) ** self.power
+        sharpened /= sharpened.sum(axis=1, keepdims=True)
+        return (1 - self.doubt) * sharpened + self.doubt * self.shares

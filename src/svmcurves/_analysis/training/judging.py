@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import softmax
 
 from svmcurves._analysis.training.calibration import Calibration
 from svmcurves._analysis.training.dataset import FOLDS, Dataset
+from svmcurves._analysis.training.interval import Interval
 from svmcurves._analysis.training.learner import Constant, Learner, Outputs
 from svmcurves._analysis.training.recipe import Recipe, ignore_edges, predictions
 from svmcurves._core.errors import DataError
-from svmcurves._core.types import Floats, Indices
+from svmcurves._core.options import option
+from svmcurves._core.types import Floats, Indices, Mask
 from svmcurves._svm.predictions import Predictions
 from svmcurves._svm.splits import Split
 from svmcurves._tables.preparation import NO_FEATURES
@@ -30,6 +33,7 @@ _MOST_ROWS = 10_000  # that a fold of a long table is meant to hold out
 _SHUFFLED_ROWS = 500
 _SHUFFLED_COLUMNS = 24
 _LEAST_CHANCE = 1e-4  # in a log loss, so that one row cannot decide it
+_TIE = 1e-9  # probabilities this close count as equal
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,8 @@ class Judgement:
     baselines: Floats  # in a regression, the median and the mean of each row's training rows, as [2, row]
     importances: dict[str, float]  # by column, the largest first
     is_forward: bool
+    splits: list[Split]
+    threshold: float | None  # on the rarer class's probability
 
     def baseline(self, *, squared: bool = False) -> Predictions:
         """Return a regression's best constant: the median, or for the squared error the mean."""
@@ -87,19 +93,44 @@ def train(
     rows = np.concatenate([split.asked for split in splits])
     truth = whole.outcomes[rows]
     outputs = Outputs.joined(parts)
+    threshold = None
     if outputs.chances.size:
         shares = np.bincount(whole.outcomes) / len(whole)
-        learner = replace(learner, calibration=Calibration.of(outputs.chances, truth, shares))
+        calibration = Calibration.of(outputs.chances, truth, shares)
+        learner = replace(learner, calibration=calibration)
+        if recipe.catch is not None:
+            rare = learner.machine._rarer_class
+            threshold = _threshold(calibration(outputs.chances)[:, rare], truth == rare, recipe.catch)
+            learner = learner.with_threshold(rare, threshold)
         outputs = learner.calibrated(outputs)
+    elif not whole.class_count:
+        learner = replace(learner, interval=Interval.of(outputs.predicted, truth))
     numbers = np.repeat(np.arange(len(splits)), [len(split.asked) for split in splits])
     trained = [whole.outcomes[split.trained] for split in splits]
     baselines = np.array([[np.median(one), np.mean(one)] for one in trained])[numbers].T
     means = pd.DataFrame(importances).fillna(0).mean().sort_values(ascending=False, kind="stable")
     found = replace(predictions(outputs, truth), folds=numbers)
     judgement = Judgement(
-        rows, whole.groups[rows], found, outputs.chances, baselines, means.to_dict(), bool(forward)
+        rows=rows,
+        groups=whole.groups[rows],
+        predictions=found,
+        chances=outputs.chances,
+        baselines=baselines,
+        importances=means.to_dict(),
+        is_forward=bool(forward),
+        splits=splits,
+        threshold=threshold,
     )
     return learner, judgement
+
+
+def _threshold(chances: Floats, is_rare: Mask, share: float) -> float:
+    """Return a probability just below that of the last row that must be caught."""
+    if not is_rare.any():
+        raise DataError(f"{option('catch')} needs rows of the rare class, and none was held out.")
+    ranked = np.sort(chances[is_rare])[::-1]
+    last = ranked[math.ceil(round(share * len(ranked), 9)) - 1]
+    return float(last + chances.max(where=chances < last - _TIE, initial=0)) / 2
 
 
 def _enough(splits: list[Split], whole: Dataset) -> list[Split]:
@@ -139,11 +170,11 @@ def _importances(learner: Learner, asked: Dataset, most_rows: int) -> dict[str, 
 
 
 def _loss(outputs: Outputs, asked: Dataset) -> float:
-    """Return the MAE, the log loss, or without probabilities minus the AUC, which saturates sooner."""
-    if outputs.chances.size:
-        return log_loss(outputs.chances, asked.outcomes, _LEAST_CHANCE)
-    found = predictions(outputs, asked.outcomes)
-    return -found.auc() if asked.class_count else found.mae()
+    """Return the MAE or the log loss. Unlike the AUC, that still tells columns apart in a fine model."""
+    if not asked.class_count:
+        return predictions(outputs, asked.outcomes).mae()
+    chances = outputs.chances if outputs.chances.size else softmax(outputs.scores, axis=1)
+    return log_loss(chances, asked.outcomes, _LEAST_CHANCE)
 
 
 def log_loss(chances: Floats, truth: Indices, least: float = 0.0) -> float:

@@ -1,13 +1,14 @@
 """A fitted model, from a table's cells to its predictions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmcurves._analysis.training.calibration import Calibration
 from svmcurves._analysis.training.continuation import Continuation
+from svmcurves._analysis.training.interval import Interval
 from svmcurves._core.types import Floats
 from svmcurves._tables.preparation import Preparation
 
@@ -18,11 +19,18 @@ class Outputs(NamedTuple):
     predicted: Any  # numbers of classes, or quantities
     scores: Floats  # [row, class]
     chances: Floats  # [row, class]
+    bounds: Floats  # [row, 2], around a quantity
 
     @classmethod
-    def of(cls, predicted: Any, scores: Floats | None = None, chances: Floats | None = None) -> "Outputs":
+    def of(
+        cls,
+        predicted: Any,
+        scores: Floats | None = None,
+        chances: Floats | None = None,
+        bounds: Floats | None = None,
+    ) -> "Outputs":
         none = np.empty((len(predicted), 0))
-        return cls(predicted, none if scores is None else scores, none if chances is None else chances)
+        return cls(predicted, *(none if one is None else one for one in (scores, chances, bounds)))
 
     @classmethod
     def joined(cls, parts: list["Outputs"]) -> "Outputs":
@@ -56,6 +64,10 @@ class Learner:
     # For a quantity.
     continuations: tuple[Continuation, ...] = ()
     floor: float = -math.inf
+    interval: Interval | None = None
+    # For a row's reasons.
+    typical: Any = ()  # the features' means
+    leverages: Any = ()  # of each feature: about how far a step of 1 in it moves a prediction
 
     def __call__(self, rows: Any) -> Outputs:
         """Predict `Cells` or a matrix, a chunk at a time."""
@@ -70,7 +82,8 @@ class Learner:
 
     def on_features(self, X: Any, beyond: Any = 0.0) -> Outputs:
         if not self.class_count:
-            return Outputs.of(np.maximum(self.machine._outputs(X) + beyond, self.floor))
+            predicted = np.maximum(self.machine._outputs(X) + beyond, self.floor)
+            return Outputs.of(predicted, bounds=self.bounds(predicted[:, None]))
         winners, scores, chances = self.machine._outputs(X)
         if chances is not None:
             chances = self._for_all_classes(chances, 0.0)
@@ -83,10 +96,21 @@ class Learner:
         chances = raw.chances if self.calibration is None else self.calibration(raw.chances)
         if not self.predicts_likeliest:
             return raw._replace(chances=chances)
-        scores = np.log(np.maximum(chances, np.finfo(float).tiny)) + self.favours
+        scores = self.favoured(chances)
         if self.class_count == 2:
             scores -= scores[:, ::-1]  # log odds
-        return Outputs(scores.argmax(axis=1), scores, chances)
+        return Outputs.of(scores.argmax(axis=1), scores, chances)
+
+    def favoured(self, chances: Any) -> Any:
+        return np.log(np.maximum(chances, np.finfo(float).tiny)) + self.favours
+
+    def with_threshold(self, positive: int, threshold: float) -> "Learner":
+        """Return the learner that names the `positive` of two classes from this probability on."""
+        favours = -np.log([1 - threshold, threshold])
+        return replace(self, predicts_likeliest=True, favours=favours if positive else favours[::-1].copy())
+
+    def bounds(self, predicted: Any) -> Any:
+        return None if self.interval is None else np.maximum(self.interval(predicted), self.floor)
 
     def _for_all_classes(self, values: Floats, absent: float) -> Floats:
         full = np.full((len(values), self.class_count), absent)

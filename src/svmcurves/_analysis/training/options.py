@@ -37,6 +37,7 @@ class SvmOptions:
     coef0: float | None = None
     class_weight: str | None = None
     probability: bool = False
+    catch: float | None = None
     fit_intercept: bool = True
     standardize: bool = True
     max_time: float | None = None
@@ -51,6 +52,10 @@ class SvmOptions:
     @property
     def is_tuned(self) -> bool:
         return not self.is_typed if self.tune is None else checks.flag("tune", self.tune)
+
+    @property
+    def has_chances(self) -> bool:
+        return bool(self.probability or self.is_tuned or self.catch is not None)
 
     @property
     def is_balanced(self) -> bool:
@@ -80,7 +85,7 @@ class SvmOptions:
         shared: dict[str, Any] = {"fit_intercept": self.fit_intercept, "max_time": self.max_time}
         if has_classes:
             shared["class_weight"] = "balanced" if self.is_balanced or ranks else None
-            shared["probability"] = self.probability or self.is_tuned
+            shared["probability"] = self.has_chances
         if not self.is_tuned:
             return [self._fixed(name, *one, shared, has_classes) for one in product(degrees, gammas, Cs)]
         if Cs != ["auto"] and not all(not isinstance(C, str) and math.inf > C for C in Cs):
@@ -115,7 +120,7 @@ class SvmOptions:
                 raise DataError(f"{option(setting)} goes with {option('kernel', 'polynomial')}.")
         if self.gamma is not None and name is None:
             raise DataError(f"{option('gamma')} goes with the kernels rbf, laplace and polynomial.")
-        for setting in ("class_weight", "probability"):
+        for setting in ("class_weight", "probability", "catch"):
             if getattr(self, setting) and not has_classes:
                 raise DataError(f"{option(setting)} is for classes, and this is a regression.")
 

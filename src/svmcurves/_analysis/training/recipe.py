@@ -16,6 +16,8 @@ from svmcurves._analysis.training.learner import Constant, Learner, Outputs
 from svmcurves._analysis.training.long_tables import fit_long
 from svmcurves._analysis.training.options import SvmOptions
 from svmcurves._core import checks
+from svmcurves._core.errors import DataError
+from svmcurves._core.options import option
 from svmcurves._core.rows import dense
 from svmcurves._core.types import Indices
 from svmcurves._svm.predictions import Predictions
@@ -44,6 +46,7 @@ class Recipe:
     predicts_likeliest: bool = False
     folds: int | None = None  # for the choice
     uses_cells: bool = False  # in place of the exact SVM
+    catch: float | None = None  # the share of the rarer class that a threshold is to catch
 
     @classmethod
     def of(cls, options: SvmOptions, whole: Dataset, folds: int | None = None) -> "Recipe":
@@ -65,8 +68,19 @@ class Recipe:
         else:
             metric = Metric.AUC if is_rare and options.is_tuned else Metric.ERROR
         candidates = options.candidates(has_classes=has_classes, ranks=metric is Metric.AUC)
+        if options.catch is not None:
+            _check_catch(options.catch, whole.class_count)
+            metric = Metric.AUC if metric is Metric.ERROR else metric  # a threshold trades the error away
         predicts_likeliest = uses_cells or (options.is_tuned and not options.is_balanced)
-        return cls(options.scaling, tuple(candidates), metric, predicts_likeliest, folds, bool(uses_cells))
+        return cls(
+            options.scaling,
+            tuple(candidates),
+            metric,
+            predicts_likeliest,
+            folds,
+            bool(uses_cells),
+            options.catch,
+        )
 
     def __call__(self, known: Dataset, advance: Callable[[float], None] = lambda _: None) -> Learner:
         """`advance` takes shares of the work, which sum to 1."""
@@ -121,6 +135,13 @@ class Recipe:
         with warnings.catch_warnings():
             ignore_edges()
             return min(self.candidates, key=loss)
+
+
+def _check_catch(share: float, class_count: int) -> None:
+    if not checks.number(option("catch"), share, 0, 1):
+        raise DataError(f"{option('catch')} must be above 0.")
+    if class_count != 2:
+        raise DataError(f"{option('catch')} needs two classes, and the labels have {class_count}.")
 
 
 def predictions(outputs: Outputs, truth: Any) -> Predictions:
