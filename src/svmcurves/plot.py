@@ -13,7 +13,7 @@ from svmcurves._curves.drawing import curve, scaling
 if TYPE_CHECKING:
     from svmcurves._analysis.forecast.result import Forecast
 
-__all__ = ["curve", "forecast", "scaling", "search"]
+__all__ = ["calibration", "curve", "effect", "forecast", "gains", "residuals", "scaling", "search"]
 
 # The drawings of a table's results are imported on use, since they load scikit-learn.
 
@@ -48,3 +48,37 @@ def search(model: Any, *, ax: Axes | None = None, cmap: Any = "viridis") -> Axes
     if not hasattr(model, "cv_results_"):
         raise DataError("model has no cv_results_. Give a fitted SVCCV or SVRCV.")
     return draw_search(model, ax or _drawing.new_axes(), cmap)
+
+
+def gains(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw how much of the rarer of two classes is caught, down the held-out rows of a model from `fit`."""
+    from svmcurves._analysis.drawing import draw_gains
+
+    return draw_gains(_findings(model), ax or _drawing.new_axes())
+
+
+def calibration(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw how often the probabilities of a model from `fit` came true on its held-out rows."""
+    from svmcurves._analysis.drawing import draw_calibration
+
+    return draw_calibration(_findings(model), ax or _drawing.new_axes())
+
+
+def residuals(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the held-out misses of a regression from `fit`, and its interval."""
+    from svmcurves._analysis.drawing import draw_residuals
+
+    return draw_residuals(_findings(model), ax or _drawing.new_axes())
+
+
+def effect(model: Any, column: str, *, ax: Axes | None = None) -> Axes:
+    """Draw the mean prediction of a model from `fit` against one of its four leading columns."""
+    from svmcurves._analysis.drawing import draw_effect
+
+    return draw_effect(_findings(model), column, ax or _drawing.new_axes())
+
+
+def _findings(model: Any) -> Any:
+    if not hasattr(model, "_findings"):
+        raise DataError("model must come from `svmcurves.fit`.")
+    return model._findings

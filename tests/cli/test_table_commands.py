@@ -138,7 +138,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(run, patients, tmp_
     page = Page((tmp_path / "page.html").read_text())
     assert not {"script", "iframe", "b", "link"} & {tag for tag, _ in page.tags}
     assert [attributes["src"][:15] for _, attributes in page.tags if "src" in attributes] == [
-        "data:image/png;"
+        "data:image/svg+"
     ]
     for words in (name, level, "<b>ward", "Backtest", f"{100 * result['rows'][-1]['error']:.1f}%"):
         assert words in page.text

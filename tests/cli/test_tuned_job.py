@@ -102,7 +102,7 @@ def test_a_tuned_regression_and_its_report(run):
     page = Path("r.html").read_text(encoding="utf-8")
     assert found["cv_r2"] > 0.85 > run("fit train.csv --no-tune").table["cv_r2"][0]
     assert f"off by {found['cv_mae']:.3g} on average" in page
-    assert "data:image/png" in page
+    assert "data:image/svg" in page
     assert set(re.findall(r"<tr><td>(\w+)</td><td>[\d.]+</td><td><div", page)[:3]) == {
         "amount",
         "placed",

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from svmcurves._analysis.drift import profile
+from svmcurves._analysis.effects import effect_curves
 from svmcurves._analysis.scoring import Metric, all_scores
 from svmcurves._analysis.study import Study
 from svmcurves._analysis.training.judging import Judgement, log_loss
 from svmcurves._analysis.training.learner import Learner
 from svmcurves._analysis.training.recipe import RARE_SHARE, Recipe, outcome_unit, tested
+from svmcurves._analysis.training.rival import linear_score
 from svmcurves._core.options import option
 from svmcurves._svm.cells.machine import CellSVM
 from svmcurves._svm.polynomial_svc import PolynomialSVC
@@ -45,16 +48,23 @@ class Findings:
     warnings: tuple[str, ...]
     details: tuple[str, ...]
     notes: tuple[str, ...]
+    effects: tuple[Any, ...] = ()  # from `effect_curves`
+    profile: dict[str, Any] = field(default_factory=dict)  # of the training columns
+
+    @property
+    def rarer(self) -> int:
+        """Of two classes, the one with fewer held-out rows."""
+        return int(2 * self.held_out["truth"].sum() <= len(self.held_out["truth"]))
 
     def by_class(self) -> pd.DataFrame:
-        """Return each class's recall, and its row of the confusion matrix."""
+        """Return each class's recall and precision, and its row of the confusion matrix."""
         names = self.classes.tolist()
         confusion = self.confusion()
         rows = confusion.sum(axis=1)
-        recalls = [
-            f"{right / own:.1%}" if own else "" for right, own in zip(confusion.diagonal(), rows, strict=True)
-        ]
-        table = {"class": names, "rows": rows, "recall": recalls}
+        table = {"class": names, "rows": rows}
+        for name, totals in (("recall", rows), ("precision", confusion.sum(axis=0))):
+            pairs = zip(confusion.diagonal(), totals, strict=True)
+            table[name] = [f"{right / total:.1%}" if total else "" for right, total in pairs]
         if len(names) <= _WIDEST_CONFUSION:
             word = "predicted" if len(names) <= _WORDY_CONFUSION else "as"
             table |= {f"{word} {name}": column for name, column in zip(names, confusion.T, strict=True)}
@@ -106,10 +116,18 @@ class Reviewer:
             columns=self._columns(),
             held_out={name: values[np.argsort(rows)] for name, values in held_out.items()},
             verdict=self._verdict(),
-            reading=(self._holding_out(), *self._leading_columns(), *self._found_roles(), *self._method()),
+            reading=(
+                self._holding_out(),
+                *self._usage(),
+                *self._leading_columns(),
+                *self._found_roles(),
+                *self._method(),
+            ),
             warnings=(*self._weaknesses(), *lookalikes(self.study.classes)),
             details=(*self._more_scores(), self._description(), self._anatomy()),
             notes=tuple(dict.fromkeys(notes)),
+            effects=effect_curves(self.learners[0], self.study.new, self.cautious.importances),
+            profile=profile(self.learners[0].preparation, self.study.new, self.study.column_with("time")),
         )
 
     # The numbers
@@ -135,6 +153,15 @@ class Reviewer:
             scores["cv_log_loss"] = log_loss(self.cautious.chances, found.truth)
         if self.metric is Metric.AUC:
             scores["cv_caught_in_top_tenth"] = self._caught()
+        if self.cautious.threshold is not None:
+            is_flagged = found.predicted == self.machine._rarer_class
+            is_rare = found.truth == self.machine._rarer_class
+            scores["threshold"] = self.cautious.threshold
+            scores["cv_caught"] = float(is_flagged[is_rare].mean())
+            scores["cv_false_alarms"] = float(is_flagged[~is_rare].sum() / max((~is_rare).sum(), 1))
+        judged_rows = whole if self.cautious is self.judgements[0] else self.study.known
+        assert judged_rows is not None
+        scores[f"linear_{self.metric}"] = linear_score(judged_rows, self.cautious.splits, self.metric)
         scores |= {"held_out": self._scheme(self.cautious), "held_out_rows": len(found.truth)}
         for one in self.judgements if len(self.judgements) > 1 else ():
             scores[f"{self._scheme(one).replace(' ', '_')}_{self.metric}"] = self.metric.measure(
@@ -238,6 +265,18 @@ class Reviewer:
             )
         return sentence
 
+    def _usage(self) -> Iterator[str]:
+        scores = self.scores
+        if "threshold" in scores:
+            rare = self.machine._rarer_class
+            found = self.cautious.predictions
+            yield (
+                f"A row is called {excerpt(self.study.classes[rare])} from a probability of "
+                f"{scores['threshold']:.3g} on. That catches {scores['cv_caught']:.0%} of that class, and "
+                f"raises false alarms on {scores['cv_false_alarms']:.1%} of the other rows. Of the alarms, "
+                f"{np.mean(found.truth[found.predicted == rare] == rare):.0%} are right."
+            )
+
     def _leading_columns(self) -> Iterator[str]:
         leading = [excerpt(name) for name, rise in self.cautious.importances.items() if rise > 0][:_LEADING]
         if leading:
@@ -312,6 +351,10 @@ class Reviewer:
             yield f"The {other.noun} is {amount(scores[f'cv_{other}'])}, and R² is {scores['cv_r2']:.3f}."
         if scores["held_out_rows"] < scores["rows"]:
             yield f"They come from {scores['held_out_rows']:,} held-out rows."
+        yield (
+            f"On the same folds, the {self.metric.noun} of {'logistic' if self.has_classes else 'linear'} "
+            f"regression is {self.metric.show(scores[f'linear_{self.metric}'])}."
+        )
 
     def _description(self) -> str:
         svm = self.machine

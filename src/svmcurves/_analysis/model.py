@@ -14,8 +14,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from svmcurves._analysis.applying import apply_model
+from svmcurves._analysis.drift import drift_notes
+from svmcurves._analysis.export import to_onnx
 from svmcurves._analysis.findings import Findings, Reviewer, preparation_notes
 from svmcurves._analysis.predictor import Predictor
+from svmcurves._analysis.reasons import with_reference
 from svmcurves._analysis.report import report_page
 from svmcurves._analysis.study import Study, study_of
 from svmcurves._analysis.training.judging import train
@@ -110,6 +113,8 @@ class TableModel(SvmOptions, Pipeline):
         mapping: As in `PolynomialSVC`, and so are `fit_intercept`, `max_time` and `memory_mb`.
         class_weight: "balanced" aims at the least balanced error.
         probability: Fit probabilities for a model that is not tuned.
+        catch: Of two classes, the share of the rarer one to catch, such as 0.8. The model then predicts by
+            the threshold that does so on the held-out rows.
         standardize: Whether a model that is not tuned scales its columns.
         missing: "fill" or "refuse".
         decimal: As in `read_table`, and so are `date_order` and `exact_text`.
@@ -181,12 +186,15 @@ class TableModel(SvmOptions, Pipeline):
         measure = accuracy_score if _has_classes(self) else r2_score
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
 
-    def apply(self, table: Any, *, keep: Sequence[str] = (), **options: Any) -> pd.DataFrame:
+    def apply(
+        self, table: Any, *, keep: Sequence[str] = (), explain: int = 0, **options: Any
+    ) -> pd.DataFrame:
         """The table that `svmcurves predict --scores` writes, with a row for each of these.
 
         Args:
             table: A file's path, or a pandas, polars or Arrow table.
             keep: Columns to copy to the result, such as an identifier.
+            explain: Name so many columns that moved each row's prediction most, and what is odd in the row.
             **options: `threshold` and `positive` as in the command, and those of `read_table`.
         """
         self._require_fit()
@@ -194,7 +202,9 @@ class TableModel(SvmOptions, Pipeline):
             **{one.name: options.pop(one.name) for one in fields(Reading) if one.name in options}
         )
         notes: list[str] = []
-        applied = apply_model(self, table, reading, notes.append, keep=_names(keep), **options)
+        applied = apply_model(
+            self, table, reading, notes.append, keep=_names(keep), explain=explain, **options
+        )
         warn_of(notes)
         result = pd.DataFrame(applied.columns)
         if isinstance(table, pd.DataFrame):
@@ -208,6 +218,15 @@ class TableModel(SvmOptions, Pipeline):
         """Write one self-contained page on the model, for someone who did not fit it."""
         self._require_fit()
         write_text(path, report_page(self._findings))
+
+    def to_onnx(self) -> Any:
+        """The whole model as an `onnx.ModelProto`, with an input for each column that it uses.
+
+        Raises:
+            DataError: ONNX cannot express it exactly, as with a column of free text.
+        """
+        self._require_fit()
+        return to_onnx(self)
 
     @property
     def scores_(self) -> dict[str, Any]:
@@ -255,7 +274,7 @@ class TableModel(SvmOptions, Pipeline):
     def steps(self) -> list[tuple[str, Any]]:
         if self.__sklearn_is_fitted__():
             return [("prepare", self._preparer), ("svm", self._predictor.new.machine)]
-        svm = SVR() if self.kind == "regression" else SVC(probability=self.probability or self.is_tuned)
+        svm = SVR() if self.kind == "regression" else SVC(probability=self.has_chances)
         return [("prepare", TablePreparer()), ("svm", svm)]
 
     def __getitem__(self, place: Any) -> Any:
@@ -290,14 +309,10 @@ class TableModel(SvmOptions, Pipeline):
         datasets = [study.new] if study.known is None else [study.new, study.known]
         with one_blas_thread(), progress_bar("Fitting", len(datasets), self.progress) as advance:
             learners, judgements = zip(*(train(recipe, one, folds, advance) for one in datasets), strict=True)
-            reviewer = Reviewer(study, recipe, learners, judgements)
-        notes += preparation_notes(study, learners[0])
-        has_index = isinstance(source, pd.DataFrame) and pd.api.types.infer_dtype(source.index) in (
-            "integer",
-            "string",
-        )
-        index = source.index.to_numpy() if has_index else np.arange(len(study.data.has_label))
-        self._findings: Findings = reviewer.findings(notes, index)
+            learners = tuple(map(with_reference, learners, datasets, (one.importances for one in judgements)))
+            notes += preparation_notes(study, learners[0])
+            index = _row_names(source, len(study.data.has_label))
+            self._findings: Findings = Reviewer(study, recipe, learners, judgements).findings(notes, index)
         self._preparer = self._as_step(study, learners[0])
         self._predictor = Predictor(*learners, subject=study.column_with("subject"))
         return self
@@ -312,7 +327,7 @@ class TableModel(SvmOptions, Pipeline):
             label=None if label is None else str(label),
             drop=_names(changes.get("drop", self.drop)),
             text=_names(self.text),
-            kind=kind or ("classes" if self.class_weight or self.probability else None),
+            kind=kind or ("classes" if self.class_weight or self.probability or self.catch else None),
             other_names=[*_names(self.use), *_names(self.group), *_names(self.time)],
             keep_sparse=self.group is None and self.time is None,
         )
@@ -351,8 +366,15 @@ class TableModel(SvmOptions, Pipeline):
         cells = self._preparer._read(X, notes.append)
         if self._predictor.subject is not None:
             cells = self._predictor.with_subjects(cells, self._preparer._table(X, notes.append))
-        warn_of(notes)
+        warn_of([*notes, *drift_notes(self._findings.profile, self._preparer._preparation, cells)])
         return self._predictor(cells)
+
+
+def _row_names(source: Any, count: int) -> Any:
+    """Return a frame's index if a model file can hold it, or else the rows' places."""
+    if isinstance(source, pd.DataFrame) and pd.api.types.infer_dtype(source.index) in ("integer", "string"):
+        return source.index.to_numpy()
+    return np.arange(count)
 
 
 def _names(given: Any) -> list[str]:

@@ -22,7 +22,9 @@ from svmcurves._tables.messages import amount, excerpt, some
 from svmcurves._tables.numerals import read_numbers
 from svmcurves._tables.table import Table
 
-Scored = tuple[dict[str, Any], list[str]]  # numbers for programs, and sentences for people
+# The true outcomes as numbers, with NaN for an unknown one; the scores for programs; the sentences for
+# people.
+Scored = tuple[Floats, dict[str, Any], list[str]]
 _MOST_RECALLS = 30  # classes; a longer sentence would not be read
 
 
@@ -154,14 +156,16 @@ def class_finder(names: Sequence[str], *, exact: bool) -> Callable[[str], str | 
     return cache(lambda text: text if text in names else by_key.get(as_known(label_key(text), by_key)))
 
 
-def score_classes(labels: Iterable[Any], predictions: Iterable[Any], classes: Any, *, exact: bool) -> Scored:
+def score_classes(labels: Sequence[Any], predictions: Iterable[Any], classes: Any, *, exact: bool) -> Scored:
     names = [str(name) for name in classes]
     find = class_finder(names, exact=exact)
     pairs = [
         (truth, str(guess)) for truth, guess in zip(labels, predictions, strict=True) if truth is not None
     ]
+    places: dict[str | None, int] = {name: place for place, name in enumerate(names)}
+    numbers = np.array([None if truth is None else places.get(find(truth)) for truth in labels], float)
     if not pairs:
-        return {"accuracy": None}, []
+        return numbers, {"accuracy": None}, []
     rows = Counter(find(truth) or truth for truth, _ in pairs)
     hits = Counter(guess for truth, guess in pairs if find(truth) == guess)
     right = hits.total()
@@ -178,7 +182,7 @@ def score_classes(labels: Iterable[Any], predictions: Iterable[Any], classes: An
         sentences.append(
             " ".join([f"{unseen}; their rows count as errors.", *lookalikes([*names, *strangers])])
         )
-    return {"accuracy": right / len(pairs)}, sentences
+    return numbers, {"accuracy": right / len(pairs)}, sentences
 
 
 def score_quantities(table: Table, place: int, predictions: Sequence[float]) -> Scored:
@@ -186,16 +190,20 @@ def score_quantities(table: Table, place: int, predictions: Sequence[float]) -> 
     try:
         truth = read_numbers(table, place).astype(float)
     except DataError as error:
-        return {}, [f"The predictions are not scored. {error}"]
+        return np.zeros(0), {}, [f"The predictions are not scored. {error}"]
     is_known = ~np.isnan(truth)
     if not is_known.any():
-        return {}, []
+        return truth, {}, []
     found = Predictions.of_one_model(truth[is_known], np.array(predictions)[is_known])
     baseline = Metric.MAE.baseline(found.truth)
     scores = all_scores(found, has_classes=False)
     r2 = f"is {scores['r2']:.3f}" if np.ptp(found.truth) else "needs outcomes that differ"
-    return scores, [
-        f"On {is_known.sum():,} labelled rows the MAE is {amount(scores['mae'])}, against {amount(baseline)} "
-        "for the baseline of always naming their median.",
-        f"The RMSE is {amount(scores['rmse'])}, and R² {r2}.",
-    ]
+    return (
+        truth,
+        scores,
+        [
+            f"On {is_known.sum():,} labelled rows the MAE is {amount(scores['mae'])}, against "
+            f"{amount(baseline)} for the baseline of always naming their median.",
+            f"The RMSE is {amount(scores['rmse'])}, and R² {r2}.",
+        ],
+    )

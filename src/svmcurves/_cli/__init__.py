@@ -34,6 +34,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     curve_commands.scaling,
     model_commands.fit,
     model_commands.predict,
+    model_commands.export,
     model_commands.terms,
     forecast_command.forecast,
 )

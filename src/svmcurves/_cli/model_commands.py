@@ -1,4 +1,4 @@
-"""The commands on a table's model: `fit`, `predict` and `terms`."""
+"""The commands on a table's model: `fit`, `predict`, `export` and `terms`."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from svmcurves._cli.options import (
 from svmcurves._cli.output import Output, check_output, note, notes_last, print_table, say, warn, with_flags
 from svmcurves._cli.task_flags import KernelFlags
 from svmcurves._core.errors import DataError
-from svmcurves._core.files import write_text
+from svmcurves._core.files import atomic_file, write_text
 
 if TYPE_CHECKING:
     from svmcurves._analysis.findings import Findings
@@ -67,6 +67,10 @@ class ModelFlags:
     ] = True
     balanced: Annotated[bool, flag("Weight each class by the inverse of its share.")] = False
     probability: Annotated[bool, flag("Fit probabilities for a model that is not tuned.")] = False
+    catch: Annotated[
+        float | None,
+        flag("Of two classes: store the threshold that catches this share of the rarer, such as 0.8."),
+    ] = None
     max_time: Annotated[float | None, flag("A limit on each fit, in seconds.")] = None
     memory_mb: Annotated[float, flag("The solver's memory budget.")] = 1024
 
@@ -168,6 +172,7 @@ def predict(
     *,
     keep: tuple[str, ...] = (),
     scores: bool = False,
+    explain: int = 0,
     threshold: float | None = None,
     positive: str | None = None,
     label: str | None = None,
@@ -180,7 +185,8 @@ def predict(
         model: A file from `svmcurves fit` or `save_model`.
         table: The rows. Columns are matched by name, or without a header by position.
         keep: Columns to copy to the result as they are typed, such as an identifier.
-        scores: Add a classifier's scores and probabilities.
+        scores: Add a classifier's scores and probabilities, or a regression's 90% interval.
+        explain: Add so many columns that moved each row's prediction most, and what is odd in the row.
         threshold: Of two classes, predict the positive one if its probability is at least this.
         positive: That class. The default is the one that was rarer in training.
         label: The labels' column, if its name is not the training table's.
@@ -193,13 +199,35 @@ def predict(
     fitted = load_model(model)
     with notes_last() as notes:
         asked: dict[str, Any] = {"scores": scores, "threshold": threshold, "positive": positive}
-        applied = apply_model(fitted, table, file.reading(), notes.append, keep=keep, label=label, **asked)
+        asked |= {"keep": keep, "label": label, "explain": explain}
+        applied = apply_model(fitted, table, file.reading(), notes.append, **asked)
         predictions = applied.columns["prediction"].tolist()
         if hasattr(fitted, "classes_") and Expected.of(fitted).is_from_file:  # where labels are text
             predictions = list(map(str, predictions))
         output.emit(applied.columns | {"prediction": predictions}, applied.scores)
         for sentence in applied.sentences:
             note(sentence)
+
+
+def export(model: Path, file: Path, /) -> None:
+    """Write a whole model, with its preparation, as an ONNX file.
+
+    Args:
+        model: A file from `svmcurves fit` or `save_model`.
+        file: The ONNX file to write.
+    """
+    from svmcurves._analysis.export import to_onnx
+    from svmcurves._analysis.model_files import load_model
+    from svmcurves._tables.messages import some
+
+    check_output("FILE", file, model)
+    exported = to_onnx(load_model(model))
+    with atomic_file(file) as stream:
+        stream.write(exported.SerializeToString())
+    inputs, outputs = (
+        [repr(one.name) for one in ends] for ends in (exported.graph.input, exported.graph.output)
+    )
+    note(f"{file} takes {some(inputs, 20)}, and gives {some(outputs)}.")
 
 
 def terms(model: Path, /, *, top: int = 20, output: Output = Output()) -> None:
