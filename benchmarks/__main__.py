@@ -15,6 +15,7 @@ PARTS = (
     "tuning",
     "raw_tables",
     "honesty",
+    "using",
     "long_tables",
     "random_fits",
     "first_fit",
