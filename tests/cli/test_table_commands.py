@@ -165,4 +165,5 @@ def test_json_has_only_the_scores_of_the_models_kind(run):
     run("fit train.csv --model classes")
     run("fit train.csv --regression --no-tune --model numbers")
     assert json.loads(run("predict classes new.csv --json").out)["accuracy"] is None
-    assert json.loads(run("predict numbers train.csv --json").out).keys() == {"rows", "mae", "rmse", "r2"}
+    scores = {"mae", "rmse", "r2", "promised_mae", "coverage"}
+    assert json.loads(run("predict numbers train.csv --json").out).keys() == {"rows", *scores}

@@ -132,11 +132,11 @@ def test_the_report_has_the_thresholds_and_keeps_text_as_text(run):
         "id": "left out",
     }.items():
         assert f"<td>{column}</td><td>{role}</td>" in page
-    rows = re.findall(r"<td>0\.\d+</td><td>(\d+) \(\d+%\)</td><td>(\d+)</td><td>(\d+) \(", page)
-    caught, missed, alarms = np.array(rows, int).T
-    assert set(caught + missed) == {np.sum(table["label"] != "good")}
-    assert (np.diff([caught, alarms]) <= 0).all()
-    assert caught[0] > 0.95 * (caught + missed)[0] > alarms[-1] * 10
+    rows = re.findall(r"<td>0\.\d+</td><td>(\d+) \(\d+%\)</td><td>(\d+) \(\d+%\)</td><td>(\d+)%", page)
+    caught, alarms, precisions = np.array(rows, int).T
+    assert precisions == pytest.approx(100 * caught / (caught + alarms), abs=0.5)
+    assert (np.diff([caught, alarms]) >= 0).all()
+    assert caught[-1] >= 0.95 * np.sum(table["label"] != "good") > alarms[0] * 10
     assert not list(Path().glob("*.model"))
 
 

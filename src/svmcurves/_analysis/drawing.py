@@ -86,7 +86,7 @@ def draw_effect(found: Findings, column: str, ax: Axes) -> Axes:
         _labelled(ax, column, outcome, *[ax.yaxis] * bool(len(found.classes)))
     if len(classes) > 1:
         names = [f" {_short(name)}" for name in found.classes[classes]]  # a leading _ would hide the entry
-        legend = ax.legend(lines, names, frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+        legend = ax.legend(lines, names, fontsize="small", edgecolor="none", framealpha=0.6)
         for text in legend.get_texts():
             text.set_parse_math(False)
     return ax
