@@ -56,23 +56,25 @@ def reason_columns(
     names, effects, own = predictor.routed(partial(_leading, count=count), cells)
     if classes is not None:  # a typed threshold may have named the other of two classes
         effects = np.where((own == predicted)[:, None], effects, -effects)
-    typed = {
-        name: table.columns[table.column(name, "text")].typed.tolist() for name in set(names.flat) - {""}
-    }
-
-    def reason(row: int, name: str, effect: float) -> str:
-        if not name:
-            return ""
-        cell = f"{name} = {typed[name][row]}" if typed[name][row] else f"{name} is empty"
-        if classes is None:
-            return f"{cell} ({'raises' if effect > 0 else 'lowers'} it by {amount(abs(effect))})"
-        return f"{cell} ({'for' if effect > 0 else 'against'} {classes[predicted[row]]})"
-
-    rows = range(len(cells))
-    columns = {
-        f"reason_{k + 1}": list(map(reason, rows, names[:, k], effects[:, k].tolist())) for k in range(count)
-    }
+    reasons = np.full(names.shape, "", object)
+    for name in set(names.flat) - {""}:
+        rows, ranks = np.nonzero(names == name)
+        texts = table.columns[table.column(name, "text")].typed_at(rows)
+        directions = _directions(effects[rows, ranks], None if classes is None else classes[predicted[rows]])
+        reasons[rows, ranks] = [
+            f"{name} = {text} ({direction})" if text else f"{name} is empty ({direction})"
+            for text, direction in zip(texts, directions, strict=True)
+        ]
+    columns = {f"reason_{rank + 1}": own.tolist() for rank, own in enumerate(reasons.T)}
     return columns | {"doubt": _doubts(predictor.new, cells)}
+
+
+def _directions(effects: Floats, predicted: Any) -> list[str]:
+    """`predicted` has each row's class, or is None for a quantity."""
+    if predicted is None:
+        return [f"{'raises' if one > 0 else 'lowers'} it by {amount(abs(one))}" for one in effects.tolist()]
+    pairs = zip(effects.tolist(), predicted.tolist(), strict=True)
+    return [f"{'for' if effect > 0 else 'against'} {name}" for effect, name in pairs]
 
 
 def _leading(learner: Learner, cells: Cells, count: int) -> tuple[Any, Floats, Any]:

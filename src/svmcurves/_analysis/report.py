@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -37,7 +38,7 @@ def report_page(found: Findings, reword: Callable[[str], str] = str) -> str:
         parts["classes"] = _weakest_classes(found)
         parts["confused"] = _confused_pairs(found)
     elif has_classes:
-        parts["classes"] = found.by_class()
+        parts["classes"] = found.by_class().rename(columns=lambda name: re.sub("^predicted", "as", name))
     else:
         parts["residuals"] = _residuals(Predictions.of_one_model(held_out["truth"], held_out["predicted"]))
         parts["plot"] = picture(partial(drawing.draw_residuals, found))

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -86,6 +86,13 @@ class Column:
         elif self.is_parsed:
             cells = _as_text(cells) if self.spell is None else self.spell()
         return pd.Series(cells, copy=False) if self.is_trimmed else pd.Series(cells).str.strip()
+
+    def typed_at(self, rows: Indices) -> list[str]:
+        """Some of the cells as typed. Spelling a whole column of numbers takes long."""
+        is_plain = self.is_parsed and self.spell is None and self.lists is None
+        return list(
+            (replace(self, cells=self.cells[rows]).typed if is_plain else self.typed.iloc[rows]).to_numpy()
+        )
 
     @cached_property
     def words(self) -> tuple[Indices, list[str]]:
