@@ -86,7 +86,6 @@ def column_lines(X, y):
         "Scaling.summary": scaling.summary(),
         "Forecast.to_frame": forecast.to_frame(),
         "Forecast.measured": forecast.measured(),
-        "Forecast.backtest": forecast.backtest(),
         "compare_kernels": svmcurves.compare_kernels(X, y),
         "asymptotics.small_alpha_laws": asymptotics.small_alpha_laws(task, 0.01),
     }

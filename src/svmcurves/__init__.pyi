@@ -5,9 +5,9 @@ from . import kernels as kernels
 from . import labels as labels
 from . import losses as losses
 from . import plot as plot
-from ._analysis.forecast.forecast import forecast as forecast
 from ._analysis.forecast.kernels import compare_kernels as compare_kernels
 from ._analysis.forecast.result import Forecast as Forecast
+from ._analysis.forecasting import forecast as forecast
 from ._analysis.model import TableModel as TableModel
 from ._analysis.model import fit as fit
 from ._analysis.model_files import load_model as load_model

@@ -140,7 +140,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(run, patients, tmp_
     assert [attributes["src"][:15] for _, attributes in page.tags if "src" in attributes] == [
         "data:image/svg+"
     ]
-    for words in (name, level, "<b>ward", "Backtest", f"{100 * result['rows'][-1]['error']:.1f}%"):
+    for words in (name, level, "<b>ward", "cross-validated", f"{100 * result['rows'][-1]['error']:.1f}%"):
         assert words in page.text
     assert len(result["kernels"]) == 6
 

@@ -120,7 +120,7 @@ class Reviewer:
                 self._holding_out(),
                 *self._usage(),
                 *self._leading_columns(),
-                *self._found_roles(),
+                *self.found_roles(),
                 *self._method(),
             ),
             warnings=(*self._weaknesses(), *lookalikes(self.study.classes)),
@@ -283,7 +283,7 @@ class Reviewer:
             subject = "The leading columns are" if len(leading) > 1 else "The leading column is"
             yield f"{subject} {some(leading)}. Drop any that is not known before the label is."
 
-    def _found_roles(self) -> Iterator[str]:
+    def found_roles(self) -> Iterator[str]:
         effects = {"identifier": "is left out", "subject": "names subjects", "time": "gives the time"}
         for name, role in self.study.roles.items():
             if role.is_found:

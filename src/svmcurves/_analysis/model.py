@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
@@ -17,6 +17,9 @@ from svmcurves._analysis.applying import apply_model
 from svmcurves._analysis.drift import drift_notes
 from svmcurves._analysis.export import to_onnx
 from svmcurves._analysis.findings import Findings, Reviewer, preparation_notes
+from svmcurves._analysis.forecast.forecast import forecast_of
+from svmcurves._analysis.forecast.pilot import Fitted, Pilot, pilot_labels
+from svmcurves._analysis.forecast.result import Forecast
 from svmcurves._analysis.predictor import Predictor
 from svmcurves._analysis.reasons import with_reference
 from svmcurves._analysis.report import report_page
@@ -219,6 +222,27 @@ class TableModel(SvmOptions, Pipeline):
         self._require_fit()
         write_text(path, report_page(self._findings))
 
+    def forecast(
+        self,
+        sizes: Any = None,
+        table: Any = None,
+        *,
+        metric: str | None = None,
+        target_error: float | None = None,
+        seed: int = 0,
+    ) -> Forecast:
+        """Forecast this model's score with more rows. The other arguments are those of `svmcurves.forecast`.
+
+        Args:
+            table: The training table. A model that was loaded needs it, since its file does not hold the
+                rows.
+        """
+        self._require_fit()
+        model = self if table is None else clone(self).fit(table)
+        if "_fitted" not in vars(model):
+            raise DataError("A stored model does not hold its training rows. Pass them as `table=`.")
+        return forecast_of(Pilot.of_fit(model._fitted), sizes, metric, target_error, seed, self.progress)
+
     def to_onnx(self) -> Any:
         """The whole model as an `onnx.ModelProto`, with an input for each column that it uses.
 
@@ -285,6 +309,10 @@ class TableModel(SvmOptions, Pipeline):
         found = "classes" if _has_classes(self) else "regression"
         return replace(self, kind=found if self.__sklearn_is_fitted__() else self.kind)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle must not carry the training rows."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_fitted"}
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_predictor" in vars(self)
 
@@ -312,7 +340,20 @@ class TableModel(SvmOptions, Pipeline):
             learners = tuple(map(with_reference, learners, datasets, (one.importances for one in judgements)))
             notes += preparation_notes(study, learners[0])
             index = _row_names(source, len(study.data.has_label))
-            self._findings: Findings = Reviewer(study, recipe, learners, judgements).findings(notes, index)
+            reviewer = Reviewer(study, recipe, learners, judgements)
+            self._findings: Findings = reviewer.findings(notes, index)
+        case = judgements.index(reviewer.cautious)
+        self._fitted = Fitted(
+            examples=datasets[case],
+            options=SvmOptions(**{one.name: getattr(self, one.name) for one in fields(SvmOptions)}),
+            recipe=recipe,
+            learner=learners[case],
+            judgement=judgements[case],
+            names=tuple(map(str, study.classes)),
+            is_grouped=len(datasets) > 1 and case == 0,
+            holding_out=self._findings.reading[0],
+            notes=(*reviewer.found_roles(), *self._findings.notes),
+        )
         self._preparer = self._as_step(study, learners[0])
         self._predictor = Predictor(*learners, subject=study.column_with("subject"))
         return self
@@ -329,8 +370,10 @@ class TableModel(SvmOptions, Pipeline):
             text=_names(self.text),
             kind=kind or ("classes" if self.class_weight or self.probability or self.catch else None),
             other_names=[*_names(self.use), *_names(self.group), *_names(self.time)],
-            keep_sparse=self.group is None and self.time is None,
+            keep_sparse=self.group is None and self.time is None and not changes.get("is_pilot"),
         )
+        if changes.get("is_pilot"):
+            data = pilot_labels(data, changes.get("positive"))
         group, time = (None if name is None else str(name) for name in (self.group, self.time))
         study = study_of(data, use=_names(self.use), group=group, time=time, sorts=self.is_tuned)
         if checks.choice(option("missing"), self.missing, ("fill", "refuse")) == "refuse":

@@ -126,8 +126,7 @@ def _holds_classes(table: Table, place: int) -> bool:
         return len(values) <= 2
     if len(values) <= _MOST_WHOLE_CLASSES:
         return True
-    is_unbroken = values.min() in (0, 1) and len(values) >= _UNBROKEN * (np.ptp(values) + 1)
-    if is_unbroken and len(values) <= min(_MOST_CODES, _most_classes(len(table.lines))):
+    if may_be_codes(values, len(table.lines)):
         raise table.fault(
             None,
             f"column {excerpt(table.names[place])} holds the whole numbers from {values.min():.0f} to "
@@ -135,6 +134,12 @@ def _holds_classes(table: Table, place: int) -> bool:
             f"{option('kind', 'regression')} or {option('kind', 'classes')}.",
         )
     return False
+
+
+def may_be_codes(values: Any, rows: int) -> bool:
+    """Whether these distinct numbers count up from 0 or 1, as the codes of classes do."""
+    is_unbroken = values.min() in (0, 1) and len(values) >= _UNBROKEN * (np.ptp(values) + 1)
+    return is_unbroken and not np.any(values % 1) and len(values) <= min(_MOST_CODES, _most_classes(rows))
 
 
 def _quantities(table: Table, place: int) -> Floats:

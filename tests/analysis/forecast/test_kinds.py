@@ -1,5 +1,7 @@
 """Noise, rare classes, many classes, groups and other metrics, against SVMs from scikit-learn."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from svmcurves import forecast
+import svmcurves
+
+forecast = partial(svmcurves.forecast, tune=False)
 
 
 def rbf(**options):

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from svmcurves import SVCCV, DataError, TablePreparer, forecast, kernels, load_model
-from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.typed_model import options_of
 
 
 def friedman(size, seed):
@@ -27,7 +27,7 @@ def test_a_regression_is_forecast_in_the_outcomes_units(metric, power):
     peer = TransformedTargetRegressor(make_pipeline(StandardScaler(), SVR()), transformer=StandardScaler())
     X, y = friedman(3000, 99)
     truth = np.mean(np.abs(peer.fit(*friedman(800, 50)).predict(X) - y) ** power) ** (1 / power)
-    results = [forecast(*friedman(200, seed), [800], metric=metric) for seed in range(6)]
+    results = [forecast(*friedman(200, seed), [800], metric=metric, tune=False) for seed in range(6)]
     table = pd.concat(result.to_frame() for result in results)
     unchanged = np.mean([abs(result.pilot_error - truth) for result in results])
     assert (table[metric] - truth).abs().mean() < 0.6 * unchanged
@@ -38,7 +38,7 @@ def test_a_regression_is_forecast_in_the_outcomes_units(metric, power):
 @pytest.mark.slow
 def test_the_outcomes_unit_only_scales_the_forecast():
     X, y = friedman(60, 0)
-    plain, scaled = (forecast(X, one, metric="mae").to_frame() for one in (y, 1024 * y))
+    plain, scaled = (forecast(X, one, metric="mae", tune=False).to_frame() for one in (y, 1024 * y))
     assert_frame_equal(scaled[["mae", "low", "high"]], 1024 * plain[["mae", "low", "high"]], rtol=1e-4)
 
 
@@ -46,7 +46,7 @@ def test_the_outcomes_unit_only_scales_the_forecast():
 def test_heavy_tails_are_named():
     X, y = friedman(200, 0)
     y[:2] += 300
-    assert "200 rows do not fix it. The MAE is steadier" in str(forecast(X, y, metric="rmse"))
+    assert "200 rows do not fix it. The MAE is steadier" in str(forecast(X, y, metric="rmse", tune=False))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_heavy_tails_are_named():
 )
 def test_a_regression_refuses_what_does_not_fit_it(noisy, y, options, words):
     with pytest.raises(DataError, match=words):
-        forecast(noisy(40)[0], y, metric="mae", **options)
+        forecast(noisy(40)[0], y, metric="mae", tune=False, **options)
 
 
 @pytest.mark.slow
@@ -82,38 +82,42 @@ def test_a_tuned_forecast_follows_the_tuned_model_and_not_the_plain_one(noisy):
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
-        ("", {}),
+        ("--no-tune", {}),
         ("--degree 3 --C 0.5 --balanced", {"degree": 3, "C": 0.5, "class_weight": "balanced"}),
         ("--kernel rbf", {"kernel": "rbf"}),
-        ("--tune", {"tune": True}),
-        ("--metric mae", {"has_classes": False}),
+        ("--metric mae --no-tune", {"has_classes": False}),
         ("--metric rmse --kernel linear", {"has_classes": False, "kernel": "linear"}),
-        ("--metric mae --tune", {"has_classes": False, "tune": True}),
     ],
 )
 def test_the_printed_command_trains_the_model_that_was_forecast(run, noisy, flags, options):
-    setting = ModelSpec.of(**{"degree": None, "C": "auto", "kernel": None, "class_weight": None} | options)
+    options = {
+        "degree": None,
+        "C": "auto",
+        "kernel": None,
+        "class_weight": None,
+        "has_classes": True,
+    } | options
+    has_classes = options["has_classes"]
     X, y = noisy(60)
     X, y = (
         pd.DataFrame(X.round(3), columns=list("abcd")),
-        y if setting.has_classes else (y + X[:, 0]).round(3),
+        y if has_classes else (y + X[:, 0]).round(3),
     )
-    pilot = Pilot.of(X, y, setting)
+    pilot = Pilot.of(X, y, options_of(**options, tune=False), has_classes=has_classes)
     X.assign(y=y, id=range(60)).to_csv("my rows.csv", index=False)
     said = run("forecast", "my rows.csv", *f"--label y --drop id {flags}".split()).err
     command = next(line for line in said.splitlines() if line.startswith("  svmcurves fit"))
     assert run("", *shlex.split(command)[1:], "--model", "fitted.model").status == 0
-    ours, fitted = setting.recipe(pilot.examples)(pilot.examples).machine, load_model("fitted.model")[-1]
-    assert (type(ours), ours.get_params()["class_weight"] if setting.has_classes else 0) == (
+    ours, fitted = pilot.recipe(pilot.examples).machine, load_model("fitted.model")[-1]
+    assert (type(ours), ours.get_params()["class_weight"] if has_classes else 0) == (
         type(fitted),
         getattr(fitted, "class_weight", 0),
     )
-    if not setting.is_tuned:  # a search depends on its folds
-        assert ours.objective_ == pytest.approx(fitted.objective_, rel=1e-3)
+    assert ours.objective_ == pytest.approx(fitted.objective_, rel=1e-3)
 
 
 @pytest.mark.slow
-def test_a_model_that_no_command_trains_says_so(noisy):
+def test_a_model_that_no_command_trains_prints_none(noisy):
     X, y = noisy(45)
     for labels, options in (np.arange(45) % 3, {"positive": 1}), (y, {"kernel": kernels.ArcCosine(3)}):
-        assert "No `svmcurves fit` command trains" in str(forecast(X, labels, **options))
+        assert "svmcurves fit" not in str(forecast(X, labels, **options))

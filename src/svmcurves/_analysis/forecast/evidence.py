@@ -1,30 +1,31 @@
 """Everything that a forecast is made from. All errors are on the scale of `Metric.to_error`."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from scipy.stats import rankdata
 
+from svmcurves._analysis.forecast.committee import Committee, consult
 from svmcurves._analysis.forecast.measuring import (
     Advance,
-    Committee,
+    Partition,
     Validation,
-    consult,
     curve_sizes,
     draw_partitions,
     held_out_at,
     mean_error,
+    thinned,
     validate,
 )
-from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.typed_model import costs
 from svmcurves._analysis.scoring import Metric
-from svmcurves._core.types import Floats, Indices
+from svmcurves._core.types import Floats
 from svmcurves._svm.predictions import Predictions, class_aucs
 from svmcurves._tables.preparation import Standardizer
 
@@ -78,7 +79,7 @@ def _effective_labels(pilot: Pilot, metric: Metric, held_out: Sequence[Predictio
     least = len(weights) ** 2 / np.sum(np.bincount(pilot.groups, weights) ** 2)
     misses = np.mean([one.predicted != one.truth for one in held_out], axis=0)
     scatter = weights * (misses - np.mean(weights * misses))
-    if not pilot.is_grouped or not scatter.any():
+    if pilot.distinct == len(weights) or not (pilot.is_grouped or pilot.fitted) or not scatter.any():
         return float(least)
     rows = len(weights) / np.mean(weights**2)
     clustering = np.sum(np.bincount(pilot.groups, scatter) ** 2) / np.sum(scatter**2)
@@ -197,11 +198,12 @@ _STIFFER_REPEATS = 2  # of the cross-validations
 @dataclass(frozen=True, eq=False)
 class Evidence:
     metric: Metric
-    setting: ModelSpec
+    is_tuned: bool
+    is_balanced: bool
     scale: Scale
     classes: int
     rows: float  # that cross-validation trains on
-    sizes: Indices  # in groups or distinct rows; the last is cross-validation's
+    sizes: Floats  # in groups or distinct rows; the last is cross-validation's
     errors: Floats  # measured at those sizes
     baseline: float  # the error of the best constant prediction
     chance: float  # that of guessing
@@ -219,54 +221,96 @@ class Evidence:
 
 def gather(
     pilot: Pilot,
-    setting: ModelSpec,
     metrics: Iterable[Metric],
     seed: int,
     advance: Advance = lambda _: None,
     smallest: float = math.inf,
 ) -> dict[Metric, Evidence]:
     """Measure the pilot for each metric. Its own curve goes down to the size `smallest`."""
-    partitions = draw_partitions(pilot, setting, seed)
-    sizes = curve_sizes(pilot, smallest)
-    svm = validate(pilot, setting, partitions, lambda share: advance(0.6 * share))
-    curve = [held_out_at(pilot, setting, size, seed) for size in sizes[:-1].tolist()]
-    curve.append(svm.held_out)
-    advance(0.1)
-    stiffer = svm  # a tuned model chooses its own C
-    if not setting.is_tuned:
-        stiffer = validate(pilot, setting.with_C_times(_STIFFER, pilot.X), partitions[:_STIFFER_REPEATS])
-    committee = consult(pilot, setting, partitions)
-    signs = Signs.of(pilot, svm.held_out, committee)
-    advance(0.3)
-    traits = {
-        "support share": svm.support_share,
-        "stiffer support share": stiffer.support_share,
-        "log C": math.log(setting.C / setting.default_C(pilot.X)) if setting.C else 0.0,
-        **dict(_table_traits(pilot, committee)),
-    }
+    partitions = draw_partitions(pilot, seed)
+    committee = consult(pilot, partitions)
+    advance(0.2)
+    if pilot.fitted is None:
+        found = _untuned(pilot, partitions, seed, lambda share: advance(0.8 * share), smallest)
+    else:
+        found = _tuned(pilot, seed, lambda share: advance(0.8 * share), smallest)
+    signs = Signs.of(pilot, found.curve[-1], committee)
     return {
         metric: Evidence(
             metric=metric,
-            setting=setting,
-            scale=Scale.of(pilot, metric, svm.held_out),
+            is_tuned=pilot.fitted is not None,
+            is_balanced=pilot.options.is_balanced,
+            scale=Scale.of(found.judged, metric, found.curve[-1]),
             classes=len(pilot.names),
-            rows=sizes[-1] * pilot.rows_per_unit,
-            sizes=sizes,
-            errors=np.array([mean_error(splits, metric) for splits in curve]),
-            baseline=metric.baseline(pilot.outcomes),
+            rows=found.sizes[-1] * pilot.rows_per_unit,
+            sizes=found.sizes,
+            errors=np.array([mean_error(splits, metric) for splits in found.curve]),
+            baseline=metric.baseline(found.judged.outcomes),
             chance=metric.chance(pilot.outcomes),
-            losses=dict(
-                [
-                    *_svm_losses(svm, metric),
-                    *_stiffer_losses(svm, stiffer, metric),
-                    *_committee_losses(committee, metric),
-                ]
-            ),
-            traits=traits,
+            losses=dict([*found.losses(metric), *_committee_losses(committee, metric)]),
+            traits=found.traits | dict(_table_traits(pilot, committee)),
             signs=signs,
         )
         for metric in metrics
     }
+
+
+class _Measured(NamedTuple):
+    """What the model itself shows."""
+
+    judged: Pilot  # the rows that were held out
+    sizes: Any
+    curve: list[list[Predictions]]  # for each size and repeat
+    losses: Callable[[Metric], Iterable[tuple[str, float]]]
+    traits: dict[str, float]
+
+
+def _tuned(pilot: Pilot, seed: int, advance: Advance, smallest: float) -> _Measured:
+    """Start from the judgement of `fit`. A search on few rows is too noisy to tell more than its curve."""
+    assert pilot.fitted is not None
+    judgement = pilot.fitted.judgement
+    largest = np.mean([len(split.trained) for split in judgement.splits]) / pilot.rows_per_unit
+    shares = [0.25, 0.5]
+    while shares[0] * largest > max(smallest, 6):
+        shares.insert(0, shares[0] / 2)
+    curve = []
+    for share in shares:
+        curve.append([thinned(pilot, share, seed)])
+        advance(share / sum(shares))
+    traits = {
+        "log rows": math.log(largest * pilot.rows_per_unit),
+        "later rows": float(judgement.is_forward),
+        "log rows in a group": math.log(pilot.rows_per_unit),
+    }
+    sizes = largest * np.array([*shares, 1])
+    return _Measured(
+        pilot.part(judgement.rows), sizes, [*curve, [judgement.predictions]], lambda _: (), traits
+    )
+
+
+def _untuned(
+    pilot: Pilot, partitions: Sequence[Partition], seed: int, advance: Advance, smallest: float
+) -> _Measured:
+    sizes = curve_sizes(pilot, smallest)
+    svm = validate(pilot, pilot.options, partitions, lambda share: advance(0.6 * share))
+    curve = [held_out_at(pilot, size, seed) for size in sizes[:-1].tolist()]
+    advance(0.1)
+    Cs, default = costs(pilot.options, pilot.X, has_classes=bool(pilot.names))
+    stiffer = validate(
+        pilot, replace(pilot.options, C=(_STIFFER * Cs).tolist()), partitions[:_STIFFER_REPEATS]
+    )
+    advance(0.3)
+    traits = {
+        "support share": svm.support_share,
+        "stiffer support share": stiffer.support_share,
+        "log C": float(np.mean(np.log(Cs / default))),
+    }
+
+    def losses(metric: Metric) -> Readings:
+        yield from _svm_losses(svm, metric)
+        yield from _stiffer_losses(svm, stiffer, metric)
+
+    return _Measured(pilot, sizes, [*curve, svm.held_out], losses, traits)
 
 
 def _stiffer_losses(svm: Validation, stiffer: Validation, metric: Metric) -> Readings:
@@ -301,10 +345,10 @@ def _svm_losses(svm: Validation, metric: Metric) -> Readings:
 
 
 def _committee_losses(committee: Committee, metric: Metric) -> Readings:
-    members = committee.members
+    members = committee.members | committee.trained
     errors = {name: mean_error(member.held_out, metric) for name, member in members.items()}
     yield from ((f"{name} ridge error", error) for name, error in errors.items())
-    yield "best ridge error", min(errors.values())
+    yield "best ridge error", min(errors[name] for name in committee.members)
     if metric.has_classes:
         weights = metric.weights(committee.outcomes)
         for name, member in members.items():

@@ -20,6 +20,9 @@ NINETY = 1.645  # standard errors on each side of a 90% interval
 _FEWEST_ROWS = 2  # with which a model only guesses
 # Over √size, this is the standard error of a mean over the few training sets of a small size.
 _TRAINING_SCATTER = 0.16
+# A tuned model finds a faint signal once it has more rows, so half of the proof is enough.
+_TUNED_TRUST = 2
+_GROUP_ROWS = 1.2  # on average; with fewer, a few repeated rows are no groups
 
 
 def terms(evidence: Evidence) -> dict[str, float]:
@@ -34,9 +37,9 @@ def terms(evidence: Evidence) -> dict[str, float]:
 
 
 def kinds(evidence: Evidence) -> Floats:
-    """Say which of a term's weights apply: the common one, and those for many classes, metrics, tuning."""
+    """Say which of a term's weights apply: the common one, and those for many classes and metrics."""
     is_other = evidence.metric not in (Metric.ERROR, Metric.MAE)
-    return np.array([True, evidence.classes > 2, is_other, evidence.setting.is_tuned], float)
+    return np.array([True, evidence.classes > 2, is_other], float)
 
 
 def doubts(evidence: Evidence, progress: Floats, gains: Floats) -> Floats:
@@ -73,7 +76,10 @@ class Weights:
 
 def scatter_group(evidence: Evidence) -> str:
     """Name the kind of forecast, each of which has its own widths of intervals."""
-    parts = ["tuned" if evidence.setting.is_tuned else "fixed"]
+    if evidence.is_tuned:
+        is_grouped = evidence.rows > _GROUP_ROWS * evidence.sizes[-1]
+        return evidence.metric.value + ", groups" * bool(is_grouped)
+    parts = ["fixed"]
     if evidence.classes > 2:
         parts.append("many classes")
     if evidence.metric is Metric.AUC:
@@ -81,20 +87,23 @@ def scatter_group(evidence: Evidence) -> str:
     return ", ".join(parts)
 
 
-def outcome_of(metric: Metric) -> str:
-    return "classes" if metric.has_classes else "quantities"
+def family_of(evidence: Evidence) -> str:
+    """Name the regression that serves this forecast."""
+    return ("tuned " if evidence.is_tuned else "") + (
+        "classes" if evidence.metric.has_classes else "quantities"
+    )
 
 
 @cache
-def fitted_weights(metric: Metric) -> Weights:
-    return Weights(**json.loads(FILE.read_text())[outcome_of(metric)])
+def fitted_weights(family: str) -> Weights:
+    return Weights(**json.loads(FILE.read_text())[family])
 
 
 def extrapolate(
     evidence: Evidence, sizes: Floats, weights: Weights | None = None
 ) -> tuple[Floats, Floats, Floats]:
     """Return the expected errors, and the low and high ends of their 90% intervals."""
-    weights = weights or fitted_weights(evidence.metric)
+    weights = weights or fitted_weights(family_of(evidence))
     scale = evidence.scale
     multiples = sizes / evidence.sizes[-1]
     gain = weights.gain(evidence) * progress(multiples)
@@ -105,7 +114,7 @@ def extrapolate(
     high = middle + above
     if evidence.signs.is_like_chance:
         blind = scale.steady(_without_signal(evidence, multiples))
-        belief = evidence.signs.belief
+        belief = min(evidence.signs.belief * (_TUNED_TRUST if evidence.is_tuned else 1), 1)
         middle = belief * middle + (1 - belief) * blind
         low = np.minimum(low, blind - below)
         high = np.maximum(high, blind + above)
@@ -130,5 +139,5 @@ def _measured(evidence: Evidence, sizes: Floats) -> Floats:
 def _without_signal(evidence: Evidence, multiples: Floats) -> Floats:
     """On noise an SVM tends to the baseline from above, unless its class weights keep it off."""
     excess = max(evidence.errors[-1] - evidence.baseline, 0)
-    left = np.ones(len(multiples)) if evidence.setting.is_balanced else 1 - progress(multiples)
+    left = np.ones(len(multiples)) if evidence.is_balanced else 1 - progress(multiples)
     return np.asarray(evidence.baseline + excess * left)

@@ -1,8 +1,7 @@
-"""`forecast`: from a pilot to the error at larger sizes."""
+"""From a pilot to the error at larger sizes."""
 
 import math
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,6 @@ from numpy.typing import ArrayLike
 from svmcurves._analysis.forecast import wording
 from svmcurves._analysis.forecast.evidence import Evidence, gather
 from svmcurves._analysis.forecast.extrapolation import extrapolate
-from svmcurves._analysis.forecast.measuring import Advance
-from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
 from svmcurves._analysis.forecast.result import Forecast, Sentences
 from svmcurves._analysis.forecast.wording import caveats
@@ -24,76 +21,38 @@ from svmcurves._core.display import progress_bar
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 
-_SMALLEST_BACKTEST = 12
-_BACKTEST_REPEATS = 1  # it only illustrates, and with all repeats it would take nearly half of the time
 _FARTHEST_MULTIPLE = 100  # of the pilot, up to which a target is looked for
 _MOST_MULTIPLE = 819  # of the pilot, up to which a size may be asked for
 _ROWS_FOR_THREADS = 3000  # with fewer, the matrices are too small for a second thread to pay
 
 
-def forecast(
-    X: Any,
-    y: ArrayLike,
-    sizes: ArrayLike | None = None,
-    *,
-    degree: int | None = None,
-    C: float | str = "auto",
-    kernel: Any = None,
-    tune: bool = False,
-    class_weight: str | None = None,
-    metric: str = "error",
-    groups: ArrayLike | None = None,
-    positive: object = None,
-    target_error: float | None = None,
-    seed: int = 0,
-    progress: bool | None = None,
+def forecast_of(
+    pilot: Pilot,
+    sizes: ArrayLike | None,
+    metric: str | None,
+    target_error: float | None,
+    seed: int,
+    progress: bool | None,
+    flags: tuple[str, ...] | None = None,
 ) -> Forecast:
-    """Forecast how well an SVM will do when it is trained on more rows.
-
-    Args:
-        X: The pilot's rows: an array, or a DataFrame that may have text columns and missing cells.
-        y: Their labels, of any number of classes, or for "mae" and "rmse" their numbers.
-        sizes: Numbers of labelled rows to forecast for. The default is 2, 4, 8 and 16 times the pilot.
-        degree: The degree of the default classifier, `PolynomialSVC`. The default is 2.
-        C: Its C, which must be finite. With another kernel "auto" is 1.
-        kernel: "rbf", "linear", "polynomial", or one of `svmcurves.kernels`. The default is the
-            polynomial, but RBF for a regression or a tuned model.
-        tune: Forecast the model of `svmcurves fit --tune`, whose preparation, C and gamma are learned anew
-            at each size. Otherwise the columns are standardized, and the settings are fixed.
-        class_weight: "balanced" weights each class by the inverse of its share.
-        metric: "error", "balanced_error" (the mean of the classes' errors) or "auc". For a regression,
-            "mae" or "rmse", in the units of y.
-        groups: A patient, site or the like for each row. A group's rows stay in one fold, and the forecast
-            is for new groups.
-        positive: One class to tell from the rest.
-        target_error: Also say how many labels this value of the metric needs, such as 0.05, or 0.9 for "auc".
-        seed: For the random splits.
-        progress: Show a progress bar. By default it appears on terminals and in notebooks.
-
-    Example:
-        >>> from sklearn.datasets import load_digits
-        >>> X, digit = load_digits(return_X_y=True)
-        >>> result = forecast(X[::9], digit[::9] < 5, sizes=[800, 3200])
-        >>> list(result.to_frame())
-        ['n_samples', 'error', 'low', 'high']
-        >>> bool(result.to_frame()["error"].iloc[-1] < result.pilot_error)
-        True
-    """
-    measure = Metric.of(metric)
+    """The arguments are those of `forecast`, and the `flags` with which `svmcurves fit` trains the model."""
     seed = checks.integer("seed", seed, 0)
-    setting = ModelSpec.of(degree, C, kernel, class_weight, tune=tune, has_classes=measure.has_classes)
-    pilot = Pilot.of(X, y, setting, positive, groups)
     if target_error is not None:
-        _check_target(checks.number("target_error", target_error), measure, pilot)
+        checks.number("target_error", target_error)
+    measure = pilot.recipe.metric if metric is None else Metric.of(metric)
+    if measure.has_classes != bool(pilot.names):
+        raise DataError(f"The metric {measure} is not for {'classes' if pilot.names else 'a quantity'}.")
+    if metric is None and measure is Metric.AUC and target_error is not None and target_error < 0.5:
+        measure = Metric.ERROR  # no AUC can be meant
+    if target_error is not None:
+        _check_target(target_error, measure, pilot)
     have = round(pilot.distinct * pilot.rows_per_unit)
-    asked = have * np.array([2, 4, 8, 16]) if sizes is None else _check_sizes(sizes, have)
+    asked = _usual_sizes(pilot, have) if sizes is None else _check_sizes(sizes, have)
     with (
         one_blas_thread() if len(pilot.X) < _ROWS_FOR_THREADS else nullcontext(),
-        progress_bar("Forecasting", 1.2, progress) as advance,
+        progress_bar("Forecasting", 1, progress) as advance,
     ):
-        smallest = asked.min() / pilot.rows_per_unit
-        evidence = gather(pilot, setting, [measure], seed, advance, smallest)[measure]
-        backtest = _backtest(pilot, evidence, seed, lambda share: advance(0.2 * share))
+        evidence = gather(pilot, [measure], seed, advance, asked.min() / pilot.rows_per_unit)[measure]
 
     def at(rows: Floats) -> pd.DataFrame:
         return _table(pilot, evidence, rows)
@@ -121,15 +80,14 @@ def forecast(
         _sentences=Sentences(
             wording.verdict(pilot, evidence, table),
             target,
-            (wording.describe_pilot(pilot, evidence), wording.describe_backtest(measure, backtest)),
-            None if pilot.has_merged_classes else setting.fit_flags(),
+            (wording.describe_pilot(pilot, evidence), *([pilot.fitted.holding_out] if pilot.fitted else [])),
+            flags,
         ),
         _table=table,
         _band=at(np.geomspace(min(measured_rows[-1], asked.min()), max(largest, 2 * have), 80)),
         _measured=pd.DataFrame(
             {"n_samples": measured_rows, measure.value: measure.from_error(evidence.errors)}
         ),
-        _backtest=backtest,
     )
 
 
@@ -167,16 +125,10 @@ def _check_sizes(sizes: ArrayLike, have: int) -> Any:
     return asked
 
 
-def _backtest(pilot: Pilot, whole: Evidence, seed: int, advance: Advance) -> pd.DataFrame:
-    metric = whole.metric
-    quarter = pilot.part(pilot.folds.sample(pilot.distinct // 4, np.random.default_rng([seed, 2])))
-    if quarter.distinct < _SMALLEST_BACKTEST or not quarter.is_learnable:
-        return pd.DataFrame(columns=["from_samples", "n_samples", metric.value, "low", "high", "measured"])
-    quarter = replace(quarter, most_repeats=_BACKTEST_REPEATS)
-    evidence = gather(quarter, whole.setting, [metric], seed, advance)[metric]
-    table = _table(pilot, evidence, whole.sizes[-1:] * pilot.rows_per_unit)
-    table.insert(0, "from_samples", round(quarter.distinct * quarter.rows_per_unit))
-    return table.assign(measured=float(metric.from_error(whole.errors[-1])))
+def _usual_sizes(pilot: Pilot, have: int) -> Any:
+    sizes = have * np.array([2, 4, 8, 16])
+    most = wording.VALIDATED_SIZES[True]
+    return np.unique(np.minimum(sizes, most)) if pilot.fitted and have < most else sizes
 
 
 def _sizes_for(band: pd.DataFrame, metric: Metric, target: float) -> wording.Needed:

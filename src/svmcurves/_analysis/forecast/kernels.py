@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svmcurves._analysis.forecast.measuring import draw_partitions, validate
-from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.typed_model import options_of
 from svmcurves._analysis.scoring import Metric
 from svmcurves._core import checks
 from svmcurves._core.display import progress_bar
@@ -47,9 +47,11 @@ def compare_kernels(
     seed = checks.integer("seed", seed, 0)
     measure = Metric.of(metric)
     kernels = *(Polynomial(*one) for one in _POLYNOMIALS), RBF()
-    settings = [ModelSpec.of(None, C, one, class_weight, has_classes=measure.has_classes) for one in kernels]
-    pilot = Pilot.of(X, y, settings[0], positive, groups)
-    partitions = draw_partitions(pilot, settings[0], seed)
+    settings = [
+        options_of(None, C, one, class_weight, False, has_classes=measure.has_classes) for one in kernels
+    ]
+    pilot = Pilot.of(X, y, settings[0], positive, groups, has_classes=measure.has_classes)
+    partitions = draw_partitions(pilot, seed)
     with progress_bar("Comparing kernels", len(settings), progress) as advance:
         repeats = [validate(pilot, setting, partitions, advance).held_out for setting in settings]
     values = np.array([np.mean([measure.measure(one) for one in splits]) for splits in repeats])

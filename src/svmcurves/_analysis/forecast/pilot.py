@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.roles import leaks, relatives
 from svmcurves._analysis.roles.columns import Values, subject_column
 from svmcurves._analysis.training.dataset import Dataset
+from svmcurves._analysis.training.judging import Judgement
+from svmcurves._analysis.training.learner import Learner
+from svmcurves._analysis.training.options import SvmOptions
+from svmcurves._analysis.training.recipe import Recipe
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
 from svmcurves._core.types import Floats, Indices, Mask
@@ -21,97 +24,114 @@ from svmcurves._tables.cells import label_key
 from svmcurves._tables.column import lookalikes
 from svmcurves._tables.kinds import Level, Number, Text
 from svmcurves._tables.kinds.level import MAX_LEVELS
+from svmcurves._tables.labelled import Labelled
 from svmcurves._tables.messages import excerpt, some
-from svmcurves._tables.preparation import NO_FEATURES, Preparation, read_training
+from svmcurves._tables.preparation import NO_FEATURES, Cells, Preparation, Standardizer, read_training
 from svmcurves._tables.table import Table, as_frame
 
 _MIN_ROWS = 20
 MAX_ROWS = 200_000
 _MIN_GROUPS = 10
 FOR_QUANTITIES = option("metric", "mae")
-_REST = "the rest"  # the name of all classes but the positive one
+_SPARSE = "A forecast needs dense rows. Pass X.toarray()."
+REST = "the rest"  # the name of all classes but the positive one
 _LARGEST_QUANTITY = 1e100  # so that no square overflows
+
+
+class Fitted(NamedTuple):
+    """What a model of `fit` keeps for a forecast. It holds training rows, so it is never stored."""
+
+    examples: Dataset
+    options: SvmOptions
+    recipe: Recipe
+    learner: Learner
+    judgement: Judgement
+    names: tuple[str, ...]
+    is_grouped: bool  # whether new subjects were held out
+    holding_out: str
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """The rows in an order of their own, so that the file's order has no effect.
+    """The rows in an order of their own, so that the file's order has no effect, and the model for them."""
 
-    Filling and standardizing are fitted inside each split. A level that a split's training rows lack is a
-    constant column there, which the standardizer silences, so encoding all rows at once leaks nothing. A
-    preparation that uses the labels or learns words starts from the cells in each split.
-    """
-
-    X: Floats  # encoded, with NaN where missing
+    X: Floats  # encoded without the outcomes, with NaN where missing
     examples: Dataset
     names: tuple[str, ...]  # of the classes; a quantity has none
     is_grouped: bool
     sources: Sequence[str]  # the table's column for each of X
+    options: SvmOptions
+    fitted: Fitted | None = None  # for a tuned model, which `fit` has judged already
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    most_repeats: int = 5  # of each measurement; more would not make it steadier than the rows allow
 
     @classmethod
-    def of(cls, X: Any, y: Any, setting: ModelSpec, positive: object = None, groups: Any = None) -> "Pilot":
-        frame = _dense_frame(X)
-        if not _MIN_ROWS <= len(frame) <= MAX_ROWS:
-            raise DataError(
-                f"A pilot needs {_MIN_ROWS} to {MAX_ROWS:,} labelled rows, and this one has {len(frame):,}."
-            )
-        labels = _one_a_row("y", y, len(frame), "Leave those rows out.")
-        outcomes, names = _classes(labels, positive) if setting.has_classes else _quantities(labels, positive)
-        if groups is not None:
-            groups = _numbered(_one_a_row("groups", groups, len(frame), "Give each row a group."))[0]
-        pilot = cls._encoded(frame, outcomes, names, groups, setting.is_tuned)
-        pilot._check_size()
-        return pilot
+    def of_fit(cls, fitted: Fitted) -> "Pilot":
+        check_rows(len(fitted.examples))
+        pilot = cls._encoded(fitted.examples, fitted.names, fitted.is_grouped, fitted.options)[0]
+        return replace(pilot, fitted=fitted if fitted.options.is_tuned else None, notes=fitted.notes)
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        options: SvmOptions,
+        positive: object = None,
+        groups: Any = None,
+        *,
+        has_classes: bool = True,
+    ) -> "Pilot":
+        """For an untuned model. Every column is a feature, and only the `groups` are held out together."""
+        frame = dense_frame(X)
+        labels = one_a_row("y", y, len(frame))
+        outcomes, names = _classes(labels, positive) if has_classes else _quantities(labels, positive)
+        notes: list[str] = []
+        table = Table.of_frame("X", frame, notes.append)
+        places = (j for j in range(len(table.names)) if j not in table.index_columns)
+        kinds, cells = read_training(table, places)
+        columns = {kind.name: Values(kind, cells.columns[kind.name]) for kind in kinds}
+        content = equal_rows(np.column_stack([1.0 * one.ranks for one in columns.values()]))
+        members = content if groups is None else _numbered(one_a_row("groups", groups, len(frame)))[0]
+        order = np.lexsort((members, outcomes, content))
+        examples = Dataset(kinds, cells[order], outcomes[order], np.arange(len(names)), members[order])
+        pilot, blind = cls._encoded(examples, names, groups is not None, options)
+        notes += [*blind.surprises(table, cells), *blind.routine(cells)]
+        doubts = *_column_warnings(columns, examples, order, is_grouped=pilot.is_grouped), *lookalikes(names)
+        return replace(pilot, notes=tuple(dict.fromkeys(notes)), warnings=doubts)
 
     @classmethod
     def _encoded(
-        cls,
-        frame: pd.DataFrame,
-        outcomes: Any,
-        names: tuple[str, ...],
-        groups: Indices | None,
-        is_tuned: bool,
-    ) -> "Pilot":
-        notes: list[str] = []
-        table = Table.of_frame("X", frame, notes.append)
-        kinds, cells = read_training(
-            table, (j for j in range(len(table.names)) if j not in table.index_columns)
-        )
-        columns = {kind.name: Values(kind, cells.columns[kind.name]) for kind in kinds}
-        content = equal_rows(np.column_stack([1.0 * one.ranks for one in columns.values()]))
-        members = content if groups is None else groups
-        order = np.lexsort((members, outcomes, content))
-        blind, _ = Preparation.fit(kinds, cells[order], None, "standard")
+        cls, examples: Dataset, names: tuple[str, ...], is_grouped: bool, options: SvmOptions
+    ) -> tuple["Pilot", Preparation]:
+        cells = examples.rows
+        if not isinstance(cells, Cells):
+            raise DataError(_SPARSE)
+        examples = replace(examples, groups=np.unique(examples.groups, return_inverse=True)[1])
+        kinds = [
+            one.fitted(cells.columns[one.name], None, rescales=options.is_tuned) for one in examples.kinds
+        ]
+        blind = Preparation(tuple(kinds), Standardizer(np.zeros(0), np.zeros(0)))
         if not blind.names:
             raise DataError(NO_FEATURES)
-        notes += [*blind.surprises(table, cells), *blind.routine(cells)]
-        if is_tuned:
-            blind = replace(
-                blind,
-                kinds=tuple(one.fitted(cells.columns[one.name][order], None, rescales=True) for one in kinds),
-            )
-        X = blind.raw_features(cells[order])
-        if is_tuned:
-            X = np.nan_to_num(X)
-        # Encoding all rows at once leaks nothing, unless it learns from the labels or from the words.
-        many_levels = (
-            isinstance(one.kind, Level) and len(one.counts) > MAX_LEVELS for one in columns.values()
+        X = blind.raw_features(cells)
+        # Encoding all rows at once is quicker. It leaks nothing, unless it learns from labels or from words:
+        # a level that a split's training rows lack is a constant column there.
+        learns = (
+            isinstance(one, Text)
+            or (isinstance(one, Level) and len(set(cells.columns[one.name])) > MAX_LEVELS)
+            for one in kinds
         )
-        needs_cells = is_tuned or any(many_levels) or any(isinstance(kind, Text) for kind in kinds)
-        ranks = np.arange(len(names))
-        examples = Dataset(kinds, cells[order], outcomes[order], ranks, members[order])
-        if not needs_cells:
+        if not options.is_tuned and not any(learns):
             examples = replace(examples, kinds=tuple(map(Number, blind.names)), rows=X)
-        doubts = [
-            *_column_warnings(columns, examples, order, is_grouped=groups is not None),
-            *lookalikes(names),
-        ]
-        return cls(
-            X, examples, names, groups is not None, blind.sources, tuple(dict.fromkeys(notes)), tuple(doubts)
-        )
+        pilot = cls(X, examples, names, is_grouped, blind.sources, options)
+        pilot._check_size()
+        return pilot, blind
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.of(self.options, self.examples) if self.fitted is None else self.fitted.recipe
 
     @property
     def outcomes(self) -> Any:
@@ -133,11 +153,7 @@ class Pilot:
 
     @property
     def rows_per_unit(self) -> float:
-        return len(self.X) / self.distinct if self.is_grouped else 1.0
-
-    @property
-    def has_merged_classes(self) -> bool:
-        return _REST in self.names[:1]
+        return len(self.X) / self.distinct if self.is_grouped or self.fitted else 1.0
 
     @cached_property
     def class_counts(self) -> Indices:
@@ -152,7 +168,7 @@ class Pilot:
             return len(np.unique(self.groups[self.outcomes != np.median(self.outcomes)])) > 1
         return bool(np.count_nonzero(self.class_counts > 1) > 1)
 
-    def part(self, rows: Mask) -> "Pilot":
+    def part(self, rows: Mask | Indices) -> "Pilot":
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
         return replace(self, X=self.X[rows], examples=replace(self.examples[rows], groups=groups))
 
@@ -208,22 +224,41 @@ def _quantities(labels: Any, positive: object) -> tuple[Floats, tuple[str, ...]]
     return values, ()
 
 
-def _dense_frame(X: Any) -> pd.DataFrame:
+def check_rows(count: int) -> None:
+    if not _MIN_ROWS <= count <= MAX_ROWS:
+        raise DataError(
+            f"A pilot needs {_MIN_ROWS} to {MAX_ROWS:,} labelled rows, and this one has {count:,}."
+        )
+
+
+def pilot_labels(data: Labelled, positive: object) -> Labelled:
+    """Refuse a table of the wrong size before it is fitted, and merge the classes that are not `positive`."""
+    check_rows(len(data.labels))
+    if positive is None:
+        return data
+    if not data.has_classes:
+        _quantities(data.labels, positive)
+    codes, names = _classes(data.labels, positive)
+    return replace(data, labels=np.array(names, object)[codes])
+
+
+def dense_frame(X: Any) -> pd.DataFrame:
     if sparse.issparse(X):
-        raise DataError("X is sparse, but standardizing makes it dense. Pass X.toarray().")
+        raise DataError(f"X is sparse. {_SPARSE}")
     frame = as_frame("X", X)
+    check_rows(len(frame))
     is_sparse = frame.size and all(isinstance(one, pd.SparseDtype) for one in frame.dtypes)
     return frame.sparse.to_dense() if is_sparse else frame
 
 
-def _one_a_row(name: str, given: Any, size: int, remedy: str) -> Any:
+def one_a_row(name: str, given: Any, size: int) -> Any:
     values = np.asarray(given, dtype=object)
     if values.shape != (size,):
         raise DataError(
             f"{name} must hold one value for each of the {size} rows of X; it has shape {values.shape}."
         )
     if pd.isna(values).any():
-        raise DataError(f"{name} has missing values. {remedy}")
+        raise DataError(f"{name} has missing values. Leave those rows out.")
     return values
 
 
@@ -247,5 +282,5 @@ def _classes(labels: Any, positive: object) -> tuple[Indices, tuple[str, ...]]:
         chosen = np.array([label_key(name) == label_key(str(positive)) for name in names])
     if not chosen.any() or chosen.all():
         raise DataError(f"{option('positive', positive)} does not single out one of the labels: {listed}.")
-    rest = names[chosen.argmin()] if len(names) == 2 else _REST
+    rest = names[chosen.argmin()] if len(names) == 2 else REST
     return chosen[codes].astype(np.intp), (rest, names[chosen.argmax()])

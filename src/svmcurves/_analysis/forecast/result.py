@@ -28,7 +28,7 @@ class Sentences:
     @property
     def details(self) -> tuple[str, ...]:
         if self.fit_flags is None:
-            return *self.findings, "No `svmcurves fit` command trains this model."
+            return self.findings
         command = shlex.join(["svmcurves", "fit", *self.table, *self.fit_flags])
         return *self.findings, f"To train this model, run this, and add --model FILE to keep it:\n  {command}"
 
@@ -65,7 +65,6 @@ class Forecast(Displayed):
     _table: pd.DataFrame = field(repr=False)
     _band: pd.DataFrame = field(repr=False)
     _measured: pd.DataFrame = field(repr=False)
-    _backtest: pd.DataFrame = field(repr=False)
 
     def to_frame(self) -> pd.DataFrame:
         """`n_samples`, the expected metric, and the `low` and `high` ends of its 90% interval.
@@ -77,13 +76,6 @@ class Forecast(Displayed):
     def measured(self) -> pd.DataFrame:
         """The held-out metric of SVMs trained on `n_samples` of the pilot's own rows."""
         return self._measured.copy()
-
-    def backtest(self) -> pd.DataFrame:
-        """The forecast from a quarter of the pilot (`from_samples`) beside the value `measured` on all of it.
-
-        It has no row if that quarter is too small.
-        """
-        return self._backtest.copy()
 
     def to_html(self, subject: str = "your table") -> str:
         """The self-contained page that `svmcurves forecast --report` writes. `subject` goes in its title."""

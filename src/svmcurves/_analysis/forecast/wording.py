@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from svmcurves._analysis.forecast.evidence import Evidence
-from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.typed_model import costs, described, kernel_of
 from svmcurves._analysis.scoring import Metric
 from svmcurves._core.options import option
 from svmcurves._tables.messages import excerpt, some
@@ -49,12 +49,12 @@ def verdict(pilot: Pilot, evidence: Evidence, table: pd.DataFrame) -> str:
 
 def describe_pilot(pilot: Pilot, evidence: Evidence) -> str:
     metric = evidence.metric
-    setting = evidence.setting
+    model = described(pilot.options, has_classes=metric.has_classes)
     rows = f"{len(pilot.X):,} labelled rows"
     if pilot.is_grouped:
         rows += f" in {pilot.distinct:,} groups"
     return (
-        f"On your {rows}{'' if setting.is_tuned else ', standardized'}, {setting} has a cross-validated "
+        f"On your {rows}{'' if evidence.is_tuned else ', standardized'}, {model} has a cross-validated "
         f"{metric.noun} of {_shown(metric, evidence.errors[-1])}. Always naming {metric.baseline_rule} gives "
         f"{_shown(metric, evidence.baseline)}."
     )
@@ -88,20 +88,6 @@ def describe_target(pilot: Pilot, evidence: Evidence, target: float, needed: Nee
     return f"Reaching {goal} should take about {_rows(pilot, expected)} in all ({span})."
 
 
-def describe_backtest(metric: Metric, backtest: pd.DataFrame) -> str:
-    if backtest.empty:
-        return "A quarter of the pilot is too small for a backtest."
-    row = backtest.iloc[0]
-    expected, low, high, measured = (metric.show(row[name]) for name in (metric, "low", "high", "measured"))
-    is_inside = row["low"] <= row["measured"] <= row["high"]
-    remark = "" if is_inside else " From so few rows, a forecast is much rougher than from all of them."
-    return (
-        f"Backtest: from {row['from_samples']:,.0f} of the rows, the forecast for {row['n_samples']:,.0f} "
-        f"(as many as cross-validation trains on) was {expected} ({low} to {high}); the measured "
-        f"{metric.noun} is {measured}.{remark}"
-    )
-
-
 def _rows(pilot: Pilot, count: int) -> str:
     if not pilot.is_grouped:
         return f"{count:,} rows"
@@ -115,7 +101,8 @@ def _shown(metric: Metric, error: float) -> str:
 
 # What the corpus covers.
 _VALIDATED_MULTIPLE = 16
-_VALIDATED_SIZE = 3200
+VALIDATED_SIZES = {True: 50_000, False: 3200}  # for a tuned model, and for any other
+_LARGEST_PILOT = 5000
 _VALIDATED_COSTS = 0.05, 100  # C over its default
 # With two classes; more classes divide them. By luck a class of 10% can fill 15% of a pilot.
 _RARE_SHARE = 0.15
@@ -161,47 +148,43 @@ def caveats(pilot: Pilot, evidence: Evidence, largest: int) -> Iterator[str]:
         )
     if pilot.distinct < _SMALL_PILOT:
         yield f"The pilot is tiny ({pilot.distinct} {unit}), so the forecast is rough."
-    if not pilot.is_grouped and len(pilot.X) > 1.02 * pilot.distinct:
+    if not (pilot.is_grouped or pilot.fitted) and len(pilot.X) > 1.02 * pilot.distinct:
         yield (
             f"{len(pilot.X) - pilot.distinct:,} rows repeat others. Equal rows were kept in one fold, so the "
             "forecast is for rows not seen before, and its sizes count distinct rows."
         )
-    if untried := list(_untried(pilot, evidence.setting)):
+    if untried := list(_untried(pilot)):
         yield f"Forecasts were not validated for {some(untried)}, so the interval may be too narrow."
     if (multiple := largest / round(pilot.distinct * pilot.rows_per_unit)) > _VALIDATED_MULTIPLE:
         yield (
             f"{largest:,} rows is {multiple:.0f} times the pilot. Forecasts were validated only "
             f"up to {_VALIDATED_MULTIPLE} times."
         )
-    elif largest > _VALIDATED_SIZE:
-        yield f"Forecasts were validated only up to {_VALIDATED_SIZE:,} rows; this one goes to {largest:,}."
+    elif largest > (most := VALIDATED_SIZES[evidence.is_tuned]):
+        yield f"Forecasts were validated only up to {most:,} rows; this one goes to {largest:,}."
 
 
-def has_validated_kernel(setting: ModelSpec) -> bool:
+def has_validated_kernel(pilot: Pilot) -> bool:
     """An untuned polynomial SVR is in the corpus, but its error swings too wildly to be forecast well."""
-    degrees = () if setting.is_tuned else (1, 2, 3) if setting.has_classes else (1,)
-    return setting.kernel in (RBF(), *map(Polynomial, degrees))
+    degrees = () if pilot.fitted else (1, 2, 3) if pilot.names else (1,)
+    return kernel_of(pilot.options, has_classes=bool(pilot.names)) in (RBF(), *map(Polynomial, degrees))
 
 
 def _better_models(evidence: Evidence) -> Iterator[str]:
     """Name models that may find a signal in the pilot which this SVM has missed."""
     metric = evidence.metric
-    setting = evidence.setting
     error = evidence.errors[-1]
     kernel, rival = evidence.best_rival
     lead = (evidence.scale.steady(error) - evidence.scale.steady(rival)) / evidence.scale.luck
-    is_suggested = setting.is_tuned and setting.kernel == (RBF() if kernel == "rbf" else Polynomial(1))
-    if rival < _RIVAL_SHARE * min(error, evidence.baseline) and lead > _RIVAL_LEAD and not is_suggested:
+    if rival < _RIVAL_SHARE * min(error, evidence.baseline) and lead > _RIVAL_LEAD and not evidence.is_tuned:
         yield (
             f"A quick model with the {'RBF' if kernel == 'rbf' else kernel} kernel does much better on the "
             f"pilot: its {metric.noun} is {metric.show(float(metric.from_error(rival)))}. The forecast for "
             f"this SVM may be too hopeful. For the other, pass {option('kernel', kernel)} with "
             f"{option('tune', True)}."
         )
-    elif evidence.signs.column is not None:
-        advice = (
-            "" if setting.is_tuned else f" To weight the columns by their use, pass {option('tune', True)}."
-        )
+    elif evidence.signs.column is not None and not evidence.is_tuned:
+        advice = f" To weight the columns by their use, pass {option('tune', True)}."
         yield (
             f"Column {excerpt(evidence.signs.column)} alone says something about the label, but this SVM "
             f"loses it among the others.{advice}"
@@ -212,7 +195,7 @@ def _better_models(evidence: Evidence) -> Iterator[str]:
 
 def _rare_classes(pilot: Pilot, evidence: Evidence, unit: str) -> Iterator[str]:
     metric = evidence.metric
-    is_weighted = evidence.setting.is_balanced
+    is_weighted = evidence.is_balanced
     shares = np.bincount(pilot.outcomes) / len(pilot.X)
     rarest = int(pilot.class_counts.argmin())
     which = f"{excerpt(pilot.names[rarest])}, with {pilot.class_counts[rarest]} {unit}"
@@ -229,10 +212,14 @@ def _rare_classes(pilot: Pilot, evidence: Evidence, unit: str) -> Iterator[str]:
         yield f"This SVM favours the larger classes. For a lower balanced error, pass {weights}."
 
 
-def _untried(pilot: Pilot, setting: ModelSpec) -> Iterator[str]:
-    if not has_validated_kernel(setting):
-        yield str(setting)
-    if setting.C is not None:
-        cost = round(setting.C / setting.default_C(pilot.X), 2)
-        if setting.is_tuned or not _VALIDATED_COSTS[0] <= cost <= _VALIDATED_COSTS[1]:
-            yield f"C = {setting.C:g}"
+def _untried(pilot: Pilot) -> Iterator[str]:
+    options = pilot.options
+    if not has_validated_kernel(pilot):
+        yield described(options, has_classes=bool(pilot.names))
+    if options.C is not None:
+        Cs, default = costs(options, pilot.X, has_classes=bool(pilot.names))
+        least, most = _VALIDATED_COSTS
+        if pilot.fitted or not all(least <= round(C / default, 2) <= most for C in Cs):
+            yield f"C = {some(f'{C:g}' for C in Cs)}"
+    if pilot.fitted and len(pilot.X) > _LARGEST_PILOT:
+        yield f"pilots of over {_LARGEST_PILOT:,} rows"
