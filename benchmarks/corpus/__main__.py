@@ -1,51 +1,21 @@
-"""Build the corpus, fit the forecast's weights, and write them into the package.
+"""Fit the forecast's weights, and write them into the package.
 
 It prints the misses with whole sources held out. Choose among variants by those, and leave the sources that
 were set aside to `make bench`.
 """
 
+import argparse
 import json
 import re
 
-import numpy as np
 import pandas as pd
 
-from benchmarks.corpus.cases import cases
+from benchmarks.corpus import tuned
+from benchmarks.corpus.cases import cases, verdicts
 from benchmarks.corpus.fit import fit, fold_of
 from benchmarks.corpus.tasks import SYNTHETIC, plans
-from benchmarks.public_tables import download
-from svmcurves._analysis.forecast.extrapolation import FILE, extrapolate, outcome_of, scatter_group
-from svmcurves._analysis.forecast.wording import has_validated_kernel
-from svmcurves._core.files import atomic_file
-
-USUAL_ROWS = range(150, 210)  # that cross-validation trains on in a pilot of about 200
-
-
-def held_out_scores(found, parts):
-    """For real pilots of the usual size, at 800 and 3,200 rows. A quantity's miss is in % of its baseline."""
-    for case in found:
-        evidence, is_far = case.evidence, case.multiples > 2
-        is_usual = round(evidence.rows) in USUAL_ROWS and has_validated_kernel(evidence.setting)
-        if case.plan.source == SYNTHETIC or not is_usual:
-            continue
-        metric, truth = evidence.metric, case.truth[is_far]
-        sizes = case.multiples[is_far] * evidence.sizes[-1]
-        middle, low, high = extrapolate(evidence, sizes, parts[fold_of(case)])
-        misses = np.abs(
-            metric.from_error([middle, evidence.errors[[-1] * len(sizes)]]) - metric.from_error(truth)
-        )
-        yield {
-            "metric": metric.value,
-            "group": scatter_group(evidence),
-            **dict(
-                zip(
-                    ("miss", "without a gain"),
-                    100 * misses.mean(axis=1) / (evidence.scale.unit or 1),
-                    strict=True,
-                )
-            ),
-            "% covered": 100 * np.mean((low <= truth) & (truth <= high)),
-        }
+from svmcurves._analysis.forecast.extrapolation import FILE, family_of
+from svmcurves._core.files import write_text
 
 
 def as_text(fitted):
@@ -57,20 +27,27 @@ def as_text(fitted):
 
 
 def main():
-    download()
-    found, fitted, scores = cases(plans(set_aside=False)), {}, []
-    for outcome in ("classes", "quantities"):
-        own = [case for case in found if outcome_of(case.evidence.metric) == outcome]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.corpus", description=__doc__)
+    parser.add_argument("--measure", action="store_true", help="measure the tuned tasks anew")
+    parser.add_argument("--untuned", action="store_true", help="measure and fit the untuned tasks instead")
+    options = parser.parse_args()
+    if options.measure:
+        tuned.measure(tuned.plans())
+    found = cases(plans(set_aside=False)) if options.untuned else list(tuned.stored_cases(set_aside=False))
+    fitted, scores = json.loads(FILE.read_text()), []
+    for family in sorted({family_of(case.evidence) for case in found}):
+        own = [case for case in found if family_of(case.evidence) == family]
         weights, parts = fit(own)
-        fitted[outcome] = vars(weights)
-        scores += held_out_scores(own, parts)
-    with atomic_file(str(FILE)) as file:
-        file.write(as_text(fitted).encode())
+        fitted[family] = vars(weights)
+        real = (case for case in own if case.plan.source != SYNTHETIC and case.is_validated)
+        scores += (verdicts(case, parts[fold_of(case)]) for case in real)
+    write_text(str(FILE), as_text(fitted))
     tasks = {case.plan for case in found}
     print(
         f"{len(tasks):,} tasks, from {len({plan.source for plan in tasks} - {SYNTHETIC})} tables or made up"
     )
-    print(pd.DataFrame(scores).groupby(["metric", "group"]).mean().round(2))
+    usual = pd.concat(scores).query("pilot_rows == 200 and rows >= 800")
+    print(usual.groupby(["metric", "is_leading"])[["miss", "flat_miss", "covers", "width"]].mean().round(2))
 
 
 if __name__ == "__main__":

@@ -13,16 +13,16 @@ ATTEMPTS = 30
 GIVEN_AWAY, LEAST_EXPLAINED = 0.9, 0.03
 
 
-def derive(source, random, *, has_classes, keeps_text):
+def derive(source, random, *, has_classes, keeps_text, is_rare=False, is_long=False):
     """Features, outcomes and groups (or None). It is None if the table has too few distinct rows."""
     for _ in range(ATTEMPTS):
-        if (task := _attempt(source, random, has_classes, keeps_text)) is not None:
+        if (task := _attempt(source, random, has_classes, keeps_text, is_rare, is_long)) is not None:
             return task
     return None
 
 
-def _attempt(source, random, has_classes, keeps_text):
-    table, group = table_of(source), SOURCES.loc[source, "group"]
+def _attempt(source, random, has_classes, keeps_text, is_rare, is_long):
+    table, group = table_of(source, is_long), SOURCES.loc[source, "group"]
     counts = table.nunique().drop(group, errors="ignore")
     is_number = table.dtypes[counts.index].map(lambda dtype: dtype.kind != "O").astype(bool)
     candidates = counts.index[
@@ -33,7 +33,9 @@ def _attempt(source, random, has_classes, keeps_text):
     is_own = has_classes and LABEL in table and random.random() < 0.75
     name = LABEL if is_own else random.choice(candidates)
     y = table[name].dropna()
-    y = _classes(y, random) if has_classes else y
+    y = (_rare_class if is_rare else _classes)(y, random) if has_classes else y
+    if y.nunique() < 2:
+        return None
     usable = (counts > 1) & (
         is_number | keeps_text | (counts <= (MOST_LEVELS if random.random() < 0.4 else 15))
     )
@@ -51,12 +53,21 @@ def _attempt(source, random, has_classes, keeps_text):
     if is_kept.sum() < FEWEST_ROWS or (has_classes and y[is_kept].value_counts(normalize=True).max() > 0.96):
         return None
     levels = [name for name in X if not is_number[name] and counts[name] <= MOST_LEVELS]
-    X = _widened(source, X[is_kept].astype(dict.fromkeys(levels, "category")), random)
+    X = X[is_kept].astype(dict.fromkeys(levels, "category"))
+    X = X if is_long else _widened(source, X, random)
     return (
         X.reset_index(drop=True),
         y[is_kept].to_numpy(),
         None if groups is None else groups[is_kept].to_numpy(),
     )
+
+
+def _rare_class(y, random):
+    """One class of 4 to 19% against the rest, or the top of a quantity. Failing that, all rows are 0."""
+    if y.dtype.kind != "O" and y.nunique() > 12:
+        return (y > y.quantile(random.uniform(0.82, 0.95))).astype(int)
+    shares = y.value_counts(normalize=True)
+    return y.isin(random.permutation(shares.index[shares.between(0.04, 0.19)])[:1]).astype(int)
 
 
 def _classes(y, random):

@@ -17,16 +17,19 @@ from svmcurves._analysis.forecast.extrapolation import (
     scatter_group,
     terms,
 )
-from svmcurves._analysis.forecast.wording import has_validated_kernel
 
 FOLDS = 5
 RANGE = 0.005, 0.995  # the quantiles of a term, beyond which it is cut off
 # These were chosen with whole sources held out, where the miss is flat around them.
-PENALTY, KIND_PENALTY = 20, 60  # on the standardized terms' common weights, and on those of one kind
+# On the standardized terms' common weights, and on those of one kind. Tuned tasks are fewer and noisier.
+PENALTIES = {False: (20, 60), True: (100, 500)}
 HUBER = {True: 0.03, False: 0.06}  # the miss at which the loss turns linear, for classes and for quantities
 SYNTHETIC_WEIGHT = 0.5
 LEAST_MULTIPLE = 1.5  # a nearer size says nothing about the gain
 REWEIGHTINGS = 10
+# Of a tuned model's quantity, the scatter that no pilot removes. The few large pilots need it, but cannot fix
+# it.
+LEAST_DRIFT = 0.2
 
 
 def fold_of(case):
@@ -38,11 +41,13 @@ def fold_of(case):
 def fit(cases):
     """The weights for classes or for quantities, and for each fold those from the other folds.
 
-    Pilots that look like chance are left out, since their forecast is mostly the baseline.
+    Untuned pilots that look like chance are left out, since their forecast is mostly the baseline.
     """
-    cases = [case for case in cases if not case.evidence.signs.is_like_chance]
+    cases = [case for case in cases if case.plan.is_tuned or not case.evidence.signs.is_like_chance]
     parts = [_regress([case for case in cases if fold_of(case) != fold]) for fold in range(FOLDS)]
-    usual = [case for case in cases if has_validated_kernel(case.evidence.setting)]
+    usual = [case for case in cases if case.is_validated]
+    if cases[0].plan.is_tuned:  # whose made-up tasks gain far more than real ones
+        usual = [case for case in usual if case.plan.source != SYNTHETIC]
     sides = {"below": {}, "above": {}}
     for group in sorted({scatter_group(case.evidence) for case in usual}):
         own = [case for case in usual if scatter_group(case.evidence) == group]
@@ -72,7 +77,8 @@ def _regress(cases):
     applies = np.array([kinds(case.evidence) for case in cases])
     design = (((values - means) / spreads)[:, :, None] * applies[:, None]).reshape(len(cases), -1)
     design = design[places] * shares[:, None]
-    penalties = np.tile([PENALTY] + [KIND_PENALTY] * (applies.shape[1] - 1), len(means))
+    common, own = PENALTIES[cases[0].plan.is_tuned]
+    penalties = np.tile([common] + [own] * (applies.shape[1] - 1), len(means))
     edge, robust = HUBER[cases[0].plan.has_classes], weights
     for _ in range(REWEIGHTINGS):
         found = np.linalg.solve(design.T * robust @ design + np.diag(penalties), design.T @ (robust * gains))
@@ -88,13 +94,15 @@ def _scatter(cases, parts):
     expected = np.array([parts[fold_of(case)].gain(case.evidence) for case in cases])[places] * shares
     found = np.vstack([doubts(cases[k].evidence, shares[[i]], expected[[i]]) for i, k in enumerate(places)])
 
+    least = LEAST_DRIFT if cases[0].plan.is_tuned and not cases[0].plan.has_classes else 0
+
     def loss(scatter, sign):
         widths = np.linalg.norm(found * np.r_[NINETY, scatter], axis=1)
         return np.average(0.05 * widths + np.maximum(sign * (gains - expected) - widths, 0), weights=weights)
 
     return [
         minimize(
-            loss, [1, 0.05, 0.5], (sign,), "Nelder-Mead", bounds=[(0, None), (0, None), (0, most)]
+            loss, [1, 0.05 + least, 0.5], (sign,), "Nelder-Mead", bounds=[(0, None), (least, None), (0, most)]
         ).x.tolist()
         for sign, most in ((1, None), (-1, 1))  # at worst, the whole gain fails to come
     ]

@@ -10,21 +10,24 @@ SHARES = np.array([0.125, 0.2, 0.3, 0.45, 0.65, 0.9])  # of the pilot; the last 
 DRAWS = 3  # of the forecast's own number of splits at a size, which makes 30 for 200 rows
 
 
-def power_laws(pilot, setting, metrics, rows):
-    """Each metric's forecasts for these numbers of rows."""
+def power_laws(pilot, metrics, rows):
+    """Each metric's forecasts for these numbers of rows, for an untuned model."""
     sizes = np.round(SHARES * pilot.distinct).astype(int)
     curve = [
-        [split for seed in range(DRAWS) for split in held_out_at(pilot, setting, size, seed)]
+        [split for seed in range(DRAWS) for split in held_out_at(pilot, size, seed)]
         for size in sizes[:-1].tolist()
     ]
-    curve.append(validate(pilot, setting, draw_partitions(pilot, setting, 0)).held_out)
-    found = {}
-    for metric in metrics:
-        values = metric.from_error(np.array([mean_error(splits, metric) for splits in curve]))
-        best, sign = (1, -1) if metric is Metric.AUC else (0, 1)
-        losses = _extended(sizes * pilot.rows_per_unit, sign * (values - best), np.array(rows))
-        found[metric] = best + sign * losses
-    return found
+    curve.append(validate(pilot, pilot.options, draw_partitions(pilot, 0)).held_out)
+    errors = {metric: np.array([mean_error(splits, metric) for splits in curve]) for metric in metrics}
+    return {
+        metric: power_law(metric, sizes * pilot.rows_per_unit, errors[metric], rows) for metric in metrics
+    }
+
+
+def power_law(metric, sizes, errors, asked):
+    """The forecasts on the metric's own scale."""
+    best, sign = (1, -1) if metric is Metric.AUC else (0, 1)
+    return best + sign * _extended(sizes, sign * (metric.from_error(errors) - best), np.array(asked))
 
 
 def _extended(sizes, losses, asked):

@@ -29,7 +29,7 @@ class Design:
 
 def scores(design, *, set_aside=True):
     """A row for each pilot, metric and size. A quantity is in its standard deviations."""
-    kind = Metric(design.metrics[0]).has_classes, (design.options or {}).get("tune", False)
+    kind = Metric(design.metrics[0]).has_classes
     chosen = plans(set_aside=set_aside, counts={kind: (*design.counts, 0)})
     found = Parallel(n_jobs=-1)(delayed(_questions)(plan, design) for plan in chosen)
     questions, facts = zip(*(one for own in found for one in own), strict=True)
@@ -56,7 +56,9 @@ def noise_scores(count):
         random, metric = np.random.default_rng([seed, 7]), list(Metric)[seed % len(Metric)]
         X, y = synthetic.noise(random, random.choice([2, 2, 3, 6]) if metric.has_classes else 0)
         weights = "balanced" if metric in (Metric.BALANCED_ERROR, Metric.AUC) else None
-        questions.append((X[:200], y[:200], {"sizes": [3200], "metric": metric, "class_weight": weights}))
+        questions.append(
+            (X[:200], y[:200], {"sizes": [3200], "metric": metric, "class_weight": weights, "tune": False})
+        )
         chances.append(metric.from_error(metric.baseline(y)))
     return pd.DataFrame(
         {
@@ -80,15 +82,15 @@ def _pilots(plan, task, design):
     sizes = [rows for rows in (200, 800, 3200) if 2 * design.rows <= rows <= MOST_MULTIPLE * design.rows]
     truths = true_errors(plan, task, sizes)
     members = np.arange(len(task.y)) if task.groups is None else pd.factorize(task.groups)[0]
-    options = {name: value for name, value in task.options.items() if name != "cost" and value is not False}
+    options = {name: value for name, value in task.options.items() if name != "cost"} | {"tune": False}
     for _ in range(PILOTS):
         rows = sample(members, design.rows, random)
         X, y, groups = task.X[rows], task.y[rows], None if task.groups is None else task.groups[rows]
         try:
-            pilot = Pilot.of(X, y, setting, groups=groups)
+            pilot = Pilot.of(X, y, setting, groups=groups, has_classes=task.has_classes)
         except DataError:
             continue
-        for metric, power in power_laws(pilot, setting, metrics, sizes).items():
+        for metric, power in power_laws(pilot, metrics, sizes).items():
             asked = options | {
                 "sizes": sizes,
                 "metric": metric.value,

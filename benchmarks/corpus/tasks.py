@@ -1,8 +1,8 @@
-"""The list of tasks, and for each its model, its true errors and its pilots."""
+"""The list of untuned tasks, and for each its model, its true errors and its pilots."""
 
 import warnings
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,20 +11,16 @@ from benchmarks.corpus import synthetic
 from benchmarks.corpus.derived import derive
 from benchmarks.corpus.sources import SOURCES
 from svmcurves._analysis.forecast.measuring import mean_error
-from svmcurves._analysis.forecast.model import ModelSpec
 from svmcurves._analysis.forecast.pilot import Pilot
+from svmcurves._analysis.forecast.typed_model import costs, options_of
 from svmcurves._analysis.scoring import Metric
 from svmcurves._analysis.training.recipe import tested
 
 SYNTHETIC = "synthetic"
 TEST_ROWS = 3000
-# Tasks for (classes?, tuned?): from each table without a label of its own, from each with one, and made up.
-COUNTS = {
-    (True, False): (7, 22, 300),
-    (False, False): (2, 3, 70),
-    (True, True): (1, 3, 30),
-    (False, True): (1, 1, 10),
-}
+# Tasks with classes, and without: from each table without a label of its own, from each with one, and made
+# up.
+COUNTS = {True: (7, 22, 300), False: (2, 3, 70)}
 
 
 @dataclass(frozen=True)
@@ -42,11 +38,11 @@ class Plan:
 
 
 def plans(*, set_aside, counts=COUNTS):
-    sources = SOURCES[SOURCES["set_aside"] == set_aside]
+    sources = SOURCES[SOURCES["set_aside"] == str(int(set_aside))]
     for kind, (plain, labelled, made_up) in counts.items():
         numbers = {source: labelled if name else plain for source, name in sources["labelled"].items()}
         for source, count in (numbers | {SYNTHETIC: 0 if set_aside else made_up}).items():
-            yield from (Plan(source, number, *kind) for number in range(count))
+            yield from (Plan(source, number, kind, False) for number in range(count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,42 +59,40 @@ class Task:
         if plan.source == SYNTHETIC:
             found = synthetic.make(random, has_classes=plan.has_classes)
         else:
-            found = derive(plan.source, random, has_classes=plan.has_classes, keeps_text=plan.is_tuned)
+            found = derive(plan.source, random, has_classes=plan.has_classes, keeps_text=False)
         if found is None:
             return None
-        return cls(
-            *found, {"tune": plan.is_tuned} | (_random_options(plan, random) if options is None else options)
-        )
+        return cls(*found, _random_options(plan, random) if options is None else options)
+
+    @property
+    def has_classes(self):
+        return Metric(self.options.get("metric", "error")).has_classes
 
     @property
     def metrics(self):
-        return [metric for metric in Metric if metric.has_classes == self.setting.has_classes]
+        return [metric for metric in Metric if metric.has_classes == self.has_classes]
 
     @cached_property
     def setting(self):
-        given = {"degree": None, "C": "auto", "kernel": None, "class_weight": None} | self.options
-        has_classes = Metric(given.pop("metric", "error")).has_classes
-        cost = given.pop("cost", None)
-        setting = ModelSpec.of(**given, has_classes=has_classes)
-        return (
-            setting
-            if cost is None
-            else setting.with_C_times(cost, Pilot.of(self.X[:500], self.y[:500], setting).X)
-        )
+        given = [self.options.get(name) for name in ("kernel", "class_weight")]
+        setting = options_of(self.options.get("degree"), "auto", *given, False, has_classes=self.has_classes)
+        if "cost" not in self.options:
+            return setting
+        X = Pilot.of(self.X[:500], self.y[:500], setting, has_classes=self.has_classes).X
+        return replace(setting, C=self.options["cost"] * costs(setting, X, has_classes=self.has_classes)[1])
 
     @cached_property
     def whole(self):
-        return Pilot.of(self.X, self.y, self.setting, groups=self.groups)
+        return Pilot.of(self.X, self.y, self.setting, groups=self.groups, has_classes=self.has_classes)
 
     def true_errors(self, rows, draws, random):
         """Each metric's mean over some training sets of about this many rows, on other rows."""
         whole, found = self.whole, []
-        recipe = self.setting.recipe(whole.examples)
         for _ in range(draws):
             is_known = sample(whole.groups, rows, random)
             is_asked = ~is_known & (random.random(len(is_known)) * np.sum(~is_known) < TEST_ROWS)
             with warnings.catch_warnings(action="ignore"):
-                found.append(tested(recipe(whole.examples[is_known]), whole.examples[is_asked]))
+                found.append(tested(whole.recipe(whole.examples[is_known]), whole.examples[is_asked]))
         return {metric: mean_error(found, metric) for metric in self.metrics}
 
 
@@ -112,8 +106,6 @@ def _random_options(plan, random):
     options = {} if plan.has_classes else {"metric": "mae"}
     if plan.has_classes and random.random() < 0.25:
         options["class_weight"] = "balanced"
-    if plan.is_tuned:
-        return options
     kernels = [{}, {"kernel": "rbf"}, {"kernel": "linear"}, {"degree": 3}, {"degree": 2}]
     options |= random.choice(kernels, p=[0.58, 0.24, 0.07, 0.07, 0.04])
     is_slow = not plan.has_classes and ("degree" in options or options.get("kernel") == "linear")
