@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from svmcurves import SVCCV, DataError, Task, simulate
 from svmcurves._core.blas_threads import one_blas_thread
+from svmcurves._core.files import atomic_file, write_text
 from svmcurves._simulate.local import available_bytes
 from svmcurves._simulate.sweep import Plan
 
@@ -126,3 +127,36 @@ print(child.exitcode)
 """
     two_threads = os.environ | {"OMP_NUM_THREADS": "2"}
     assert subprocess.check_output([sys.executable, "-c", code], env=two_threads, text=True).strip() == "0"
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_is_cut_short_fails_clearly(unbuffered, tmp_path):
+    resource = pytest.importorskip("resource")
+    with open(tmp_path / "result", "w") as result:
+        done = subprocess.run(
+            [sys.executable, "-B", "-m", "svmcurves", "theory", "--alpha", "1:9:9", "--theory", "gaussian"],
+            stdout=result,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+        )
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("Error: The output is incomplete")
+
+
+def test_the_next_write_removes_the_draft_of_a_killed_process_but_not_of_a_live_one(tmp_path):
+    code = "import os; from svmcurves._core.files import *\nwith atomic_file('a'): os._exit(9)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 1
+    with atomic_file(tmp_path / "b"):
+        write_text(tmp_path / "c", "")
+    assert sorted(one.name for one in tmp_path.iterdir()) == ["b", "c"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_no_text(run):
+    name = os.fsdecode(b"caf\xe9.csv")
+    load_digits(n_class=2, as_frame=True).frame[:40].iloc[:, -30:].to_csv(name, index=False)
+    assert run("fit --no-tune --report page --model model", name).status == 0
+    assert "caf?.csv" in Path("page").read_text(encoding="utf-8")

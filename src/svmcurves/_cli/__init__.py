@@ -1,12 +1,13 @@
 """The `svmcurves` command. A command imports its heavy libraries only when it runs, so help is quick."""
 
+import errno
 import io
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 
 from cyclopts import App, CycloptsError, Parameter
@@ -62,16 +63,29 @@ def _showing_progress() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _write_any_letter() -> None:
+def _prepare_streams() -> None:
     """Redirected output is UTF-8, like the files that are written, and not a code page that lacks letters."""
+    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO):
+        # Unbuffered, Python drops the rest of a write that a full disk cuts short, and says nothing.
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
+def _stop_writing(error: OSError) -> int:
+    """Return the exit status. What is still buffered must not fail again when Python ends."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if error.errno == errno.EPIPE or (os.name == "nt" and error.errno == errno.EINVAL):
+        return 0  # the reader has seen enough, as `head` does
+    with suppress(OSError):
+        note(f"Error: The output is incomplete ({error}).")
+    return 1
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a computation that failed, 130 after Ctrl-C."""
-    _write_any_letter()
+    _prepare_streams()
     try:
         with warnings.catch_warnings(), _showing_progress():
             warn_once = cache(warn)  # each fold of a cross-validation may give the same warning
@@ -88,6 +102,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         note("Interrupted.")
         return 130
-    except BrokenPipeError:  # the reader has seen enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _stop_writing(error)
     return 0

@@ -49,7 +49,9 @@ class Output:
     def check(self, *inputs: Path | None) -> None:
         check_output("--out", self.out, *inputs)
         if self.out is not None and self.out.suffix.lower() in _BINARY_TABLES:
-            warn(f"--out writes CSV or JSON, whatever the name, so {self.out.name} will hold plain text.")
+            raise DataError(
+                f"--out writes CSV or JSON, so name it {self.out.stem}.csv and not {self.out.name}."
+            )
 
     @property
     def is_terminal(self) -> bool:

@@ -5,11 +5,13 @@ import io
 import json
 import math
 import os
+import platform
 import re
 import sys
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -71,7 +73,7 @@ def atomic_file(path: StrPath) -> Iterator[IO[bytes]]:
 
 def write_text(path: StrPath, text: str) -> None:
     with atomic_file(path) as file:
-        file.write(text.encode())
+        file.write(text.encode(errors="replace"))  # a file's name may hold bytes that are no text
 
 
 def _is_stream(path: Path) -> bool:
@@ -91,7 +93,15 @@ def _descriptor(path: Path) -> int | None:
 
 
 def _draft_in(folder: Path) -> Path:
-    return folder / f".{uuid.uuid4().hex}.tmp"
+    """Return a new name, and remove the drafts of this machine's processes that were killed."""
+    import psutil
+
+    prefix = f".svmcurves-{zlib.crc32(os.fsencode(platform.node())):08x}-"
+    for draft in folder.glob(f"{prefix}*-*.tmp"):
+        with suppress(OSError, ValueError, OverflowError):
+            if not psutil.pid_exists(int(draft.name.split("-")[2])):
+                draft.unlink()
+    return folder / f"{prefix}{os.getpid()}-{uuid.uuid4().hex}.tmp"
 
 
 def probe(folder: Path) -> None:
