@@ -146,3 +146,10 @@ def test_old_files_have_gamma_and_leave_or_say_why_not(data):
             continue
         left += 1
     assert left >= 7
+
+
+def test_probabilities_are_not_dropped_where_scikit_learn_has_none(monkeypatch):
+    model = SVC(probability=True).fit(*rows(2))
+    monkeypatch.setattr("sklearn.svm.SVC.get_params", lambda self, deep=True: {})
+    with pytest.raises(DataError, match="to_onnx"):
+        model.to_sklearn()

@@ -350,3 +350,14 @@ def test_f1_asks_which_of_two_words_is_positive(noisy):
     X, y = noisy(60)
     with pytest.raises(DataError, match="pos_label"):
         SVCCV(scoring="f1").fit(X, np.where(y > 0, "fraud", "ok"))
+
+
+def test_a_splitter_gets_the_frame_and_a_kernel_function_needs_two_arguments(noisy):
+    class ByYear:
+        def split(self, X, y, groups):
+            return [(np.flatnonzero(X["year"] < year), np.flatnonzero(X["year"] == year)) for year in (1, 2)]
+
+    X, y = noisy(60)
+    assert SVCCV(cv=ByYear()).fit(pd.DataFrame({"a": X[:, 0], "year": np.arange(60) % 3}), y).n_splits_ == 2
+    with pytest.raises(DataError, match="two sets of rows"):
+        SVCCV(kernel=lambda X: X @ X.T).fit(X, y)

@@ -51,7 +51,12 @@ def to_sklearn(model: Any) -> Any:
 
 
 def _blank(peer: Any, is_sparse: bool, has_probabilities: bool) -> Any:
-    if has_probabilities and "probability" in peer.get_params():
+    if has_probabilities:
+        if "probability" not in peer.get_params():
+            raise DataError(
+                "From scikit-learn 1.11 on, its SVC cannot hold probabilities. Use to_onnx(), which keeps "
+                "them, or fit with probability=False."
+            )
         peer.probability = True
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of the end of `probability`
         return peer.fit(sparse.csr_matrix(np.eye(2)) if is_sparse else np.eye(2), [0, 1])

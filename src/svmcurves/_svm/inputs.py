@@ -78,7 +78,13 @@ def outcomes_of_any_rows(X: Any, y: Any, *, has_classes: bool) -> Any:
 
 def kernel_matrix(function: Any, X: Any, training_rows: Any, training_size: int) -> Floats:
     """The checked values of a user's kernel function."""
-    values = np.asarray(dense(function(X, training_rows)))
+    try:
+        returned = function(X, training_rows)
+    except TypeError as error:
+        raise DataError(
+            f"The kernel function must take two sets of rows, and return their matrix. It raised: {error}"
+        ) from error
+    values = np.asarray(dense(returned))
     expected = X.shape[0] if hasattr(X, "shape") else len(X), training_size
     if values.shape != expected or values.dtype.kind not in "biuf":
         raise DataError(

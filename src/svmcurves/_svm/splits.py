@@ -107,14 +107,17 @@ def is_count(cv: Any) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
-def given_splits(cv: Any, training: TrainingSet, y: Any, groups: Any) -> list[Split]:
-    """Those of a splitter or of a list. A split is dropped if no row that it asks about has weight."""
-    X, kept = training.X, training.kept
+def given_splits(cv: Any, training: TrainingSet, X: Any, y: Any, groups: Any) -> list[Split]:
+    """Return those of a list, or of a splitter, which gets X and y as the user gave them.
+
+    A split is dropped if no row that it asks about has weight.
+    """
+    kept = training.kept
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise DataError(
             f"cv must be a number of folds, a splitter, or a list of (train, test) rows; got {cv!r}."
         )
-    places = np.full(X.shape[0], -1)
+    places = np.full(training.X.shape[0], -1)
     places[kept] = np.arange(len(kept))
     try:
         pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv

@@ -57,7 +57,7 @@ class Tuned(Estimator):
             if splits.is_count(self.cv):
                 chosen_splits = splits.drawn_splits(self.cv, training, group_numbers, self._seed())
             else:
-                chosen_splits = splits.given_splits(self.cv, training, np.ravel(y), groups)
+                chosen_splits = splits.given_splits(self.cv, training, X, y, groups)
             folds = SeededFolds(
                 chosen_splits, rebalances=isinstance(getattr(self, "class_weight", None), str)
             )
