@@ -110,8 +110,7 @@ def test_a_stored_threshold_catches_its_share_of_new_rows(method, options, tmp_p
     assert 0.9 <= scores["cv_caught"] < 0.92
     assert is_flagged[new["y"] == "default"].mean() == pytest.approx(0.9, abs=0.06)
     assert is_flagged[new["y"] == "paid"].mean() == pytest.approx(scores["cv_false_alarms"], abs=0.04)
-    with pytest.warns(UserWarning, match="A row is called 'default'"):
-        found = model.apply(new).attrs["scores"]
+    found = model.apply(new).attrs["scores"]
     assert found["auc"] == pytest.approx(roc_auc_score(new["y"] == "paid", model.predict_proba(new)[:, 1]))
     assert found["promised_auc"] == scores["cv_auc"]
 

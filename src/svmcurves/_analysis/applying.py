@@ -59,7 +59,8 @@ def apply_model(
         raise DataError(
             "Scores are for a classifier or a model of `svmcurves fit`, and this file holds a regression."
         )
-    positive_place = _positive_place(model, threshold, positive, note)
+    legend: list[str] = []  # how to read the result, which is no cause for a warning
+    positive_place = _positive_place(model, threshold, positive, legend.append)
     expected = Expected.of(model)
     reading = replace(reading, exact_text=reading.exact_text or expected.is_exact)
     found = read_source(source, reading, note, expected.hints)
@@ -87,7 +88,7 @@ def apply_model(
         )
     result = {"prediction": predicted if classes is None else classes[predicted]}
     if scores and classes is not None:
-        result |= _score_columns(model, outputs, note)
+        result |= _score_columns(model, outputs, legend.append)
     if scores and outputs.bounds.size:
         result |= {"low": outputs.bounds[:, 0], "high": outputs.bounds[:, 1]}
     if explain != 0:
@@ -99,7 +100,7 @@ def apply_model(
         )
 
     if label_place is None:
-        return Applied(copies | result, {} if classes is None else {"accuracy": None}, [])
+        return Applied(copies | result, {} if classes is None else {"accuracy": None}, legend)
     if classes is None:
         truth, measured, sentences = score_quantities(table, label_place, predicted)
     else:
@@ -107,7 +108,7 @@ def apply_model(
         truth, measured, sentences = score_classes(
             labels, result["prediction"], classes, exact=reading.exact_text
         )
-    applied = Applied(copies | result, measured, sentences)
+    applied = Applied(copies | result, measured, [*sentences, *legend])
     if predictor is not None and not np.isnan(truth).all():
         _compare_with_promise(model._findings, outputs._replace(predicted=predicted), truth, applied)
     return applied
