@@ -118,7 +118,7 @@ import numpy as np
 from svmcurves import forecast
 def ask():
     X = np.random.default_rng(0).standard_normal((60, 20))
-    forecast(X, X[:, 0] > 0, [200])
+    forecast(X, X[:, 0] > X[:, 1], [200])
 ask()
 child = multiprocessing.get_context("fork").Process(target=ask, daemon=True)
 child.start()
@@ -134,7 +134,7 @@ def test_output_that_is_cut_short_fails_clearly(unbuffered, tmp_path):
     resource = pytest.importorskip("resource")
     with open(tmp_path / "result", "w") as result:
         done = subprocess.run(
-            [sys.executable, "-B", "-m", "svmcurves", "theory", "--alpha", "1:9:9", "--theory", "gaussian"],
+            [sys.executable, "-B", "-m", "svmcurves", "theory", "--alpha", "20:90:9"],
             stdout=result,
             stderr=subprocess.PIPE,
             text=True,
@@ -157,6 +157,6 @@ def test_the_next_write_removes_the_draft_of_a_killed_process_but_not_of_a_live_
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_a_file_name_that_is_no_text(run):
     name = os.fsdecode(b"caf\xe9.csv")
-    load_digits(n_class=2, as_frame=True).frame[:40].iloc[:, -30:].to_csv(name, index=False)
+    load_digits(as_frame=True).frame[:40].iloc[:, -30:].to_csv(name, index=False)
     assert run("fit --no-tune --report page --model model", name).status == 0
     assert "caf?.csv" in Path("page").read_text(encoding="utf-8")

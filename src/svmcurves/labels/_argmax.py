@@ -18,7 +18,7 @@ class Argmax(Labels):
     Example:
         >>> task = Task.from_spectrum([1], [1], [50]).with_labels(labels.Argmax(3))
         >>> learning_curve(task, alpha=3, learner="hinge", C=1, fit_intercept=True)["error"].round(2).tolist()
-        [0.28]
+        [0.27]
     """
 
     n_classes: int

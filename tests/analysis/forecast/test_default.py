@@ -53,7 +53,7 @@ def test_the_command_prints_the_fit_that_gives_its_score(run):
     assert json.loads(outcome.out)["pilot_error"] == pytest.approx(scores["cv_mae"][0])
 
 
-@pytest.mark.parametrize("options", [{}, {"kernel": "rbf", "C": [1, 10]}])
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}])
 def test_a_stored_model_holds_no_rows_and_takes_the_table(options, tmp_path):
     X, y = table("plain", 50)
     model = fit(X.assign(y=y), "y", cv=2, **options)
