@@ -28,7 +28,7 @@ wheel: $(VENV)/.dev  ## build the wheel, and run it in a new environment
 wheels: $(VENV)/.dev  ## one for each platform, in dist/; needs micromamba
 	PYTHON=$(abspath $(BIN))/python bash .ci/build-wheels
 
-bench: $(VENV)/.bench  ## ARGS="--quick theory_speed" picks a part; TABLES="folder ..." replaces the public tables
+bench: $(VENV)/.bench  ## the README's figures; ARGS=all, or a part's name, runs the long ones; TABLES="folder ..." replaces the public tables
 	$(BIN)/python -m benchmarks $(addprefix --tables ,$(TABLES)) $(ARGS)
 
 $(BIN)/python:

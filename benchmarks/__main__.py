@@ -12,6 +12,7 @@ from benchmarks.chart import draw_chart
 from benchmarks.public_tables import build
 
 PARTS = (
+    "headline",
     "tuning",
     "raw_tables",
     "honesty",
@@ -36,7 +37,9 @@ PARTS = (
 
 def parsed_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; the default is all")
+    parser.add_argument(
+        "parts", nargs="*", help=f"all, or any of {', '.join(PARTS)}; the default is the first"
+    )
     parser.add_argument(
         "--tables", type=Path, action="append", help="a folder of tables to use instead of the public ones"
     )
@@ -46,6 +49,7 @@ def parsed_options():
     )
     parser.add_argument("--quick", action="store_true", help="only the small problems")
     options = parser.parse_args()
+    options.parts = PARTS if options.parts == ["all"] else options.parts or PARTS[:1]
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()!r}; choose from {', '.join(PARTS)}")
     for folder in options.tables or ():
@@ -69,13 +73,15 @@ def rows_of(part, options):
 def main():
     options = parsed_options()
     options.figures.mkdir(parents=True, exist_ok=True)
-    found = {part: rows_of(part, options) for part in options.parts or PARTS}
+    found = {part: rows_of(part, options) for part in options.parts}
     rows = [row for own in found.values() for row in own or ()]
     print(f"\nTargets missed: {sum(not row.met for row in rows)}")
-    if any(row.chart for row in rows):
-        draw_chart(rows, options.figures / "speed.png")
+    if headline := found.get("headline"):
+        draw_chart(headline, options.figures / "speed.png")
     if failed := [part for part, own in found.items() if own is None]:
         sys.exit(f"These parts failed: {', '.join(failed)}")
+    if fallen := [row.name for row in headline or () if not row.met]:
+        sys.exit(f"These headline figures have fallen: {'; '.join(fallen)}")
 
 
 if __name__ == "__main__":

@@ -17,9 +17,7 @@ def draw_chart(rows, path):
         ax.plot(ratios, [place] * len(ratios), "o", color="#0b3d5c", markersize=3.5)
         ax.annotate(f"{mean:.1f}×", (max(*ratios, 1), place), (6, 0), textcoords="offset points", va="center")
     ax.axvline(1, color="0.2", linewidth=1)
-    ax.set(
-        xscale="log", xlabel="Speed-up over the fastest peer\n(dots: workloads; bars: their geometric mean)"
-    )
+    ax.set(xscale="log", xlabel="Speed-up over scikit-learn\n(dots: workloads; bars: their geometric mean)")
     ax.set_yticks(range(len(groups)), [label for label, _ in groups])
     low, high = ax.get_xlim()
     ticks = [tick for tick in TICKS if low <= tick <= 1.4 * high]

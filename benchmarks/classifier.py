@@ -108,7 +108,6 @@ def table_rows(folders):
         "Real tables: speed-up, geometric mean",
         geometric_mean(values),
         5,
-        chart=("Two-class tables, degrees 2 and 3", values),
     )
     yield Row("Real tables: speed-up, worst", ratios[worst], at_least=1, note=worst)
 

@@ -98,8 +98,7 @@ def race_rows(size, worst_target, mean_target=None, floor_target=None):
         ratios.append(theirs / ours)
         floors.append(over_floor)
         winners.add(winner)
-    chart = (f"The paper's hard margin, {size:,} examples", ratios) if mean_target else ()
-    yield Row(f"M = {size:,}: speed-up, geometric mean", geometric_mean(ratios), mean_target, chart=chart)
+    yield Row(f"M = {size:,}: speed-up, geometric mean", geometric_mean(ratios), mean_target)
     note = f"peer: {', '.join(sorted(winners))}"
     yield Row(f"M = {size:,}: speed-up, worst of six settings", min(ratios), worst_target, note=note)
     yield floor_row(size, floors, floor_target)

@@ -122,8 +122,7 @@ def random_rows(kind, paths, seeds, target):
         ratios[name], gap = speed_up(kind, X, y, options)
         gaps.append(gap)
     values, worst = np.array(list(ratios.values())), sorted(ratios, key=ratios.get)
-    chart = f"Random problems, {kind}", values
-    yield Row(f"{kind}: speed-up, geometric mean", geometric_mean(values), target, chart=chart)
+    yield Row(f"{kind}: speed-up, geometric mean", geometric_mean(values), target)
     yield Row(f"{kind}: speed-up, worst", values.min(), 1, note=worst[0])
     following = "; ".join(f"{ratios[name]:.2f} on {name.split(',')[0]}" for name in worst[1:5])
     yield Row(f"{kind}: share on which it is slower", np.mean(values < 1), at_most=0.05, note=following)

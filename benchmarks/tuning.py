@@ -81,8 +81,7 @@ def speed_rows(label, results, ours, target, worst_target=None, peer="peer"):
     ratios = results[peer, "seconds"] / results[ours, "seconds"]
     own, theirs = (geometric_mean(results[name, "seconds"]) for name in (ours, peer))
     note = f"{own:.2f} s against {theirs:.1f}"
-    chart = (label, ratios.to_numpy()) if ours == "walk" else ()
-    yield Row(f"{label}: speed-up, geometric mean", geometric_mean(ratios), target, note=note, chart=chart)
+    yield Row(f"{label}: speed-up, geometric mean", geometric_mean(ratios), target, note=note)
     yield Row(f"{label}: speed-up, worst", ratios.min(), worst_target, note=ratios.idxmin())
 
 
