@@ -117,7 +117,12 @@ def test_a_stored_threshold_catches_its_share_of_new_rows(method, options, tmp_p
 
 @pytest.mark.parametrize(
     ("label", "share", "cause"),
-    [("ward", 0.8, "two classes"), ("old", 80, "between 0 and 1"), ("old", 0, "above")],
+    [
+        ("price", 0.8, "is for classes"),
+        ("ward", 0.8, "two classes"),
+        ("old", 80, "between 0 and 1"),
+        ("old", 0, "above"),
+    ],
 )
 def test_a_threshold_needs_two_classes_and_a_share(label, share, cause):
     with pytest.raises(DataError, match=cause):

@@ -368,7 +368,7 @@ class TableModel(SvmOptions, Pipeline):
             label=None if label is None else str(label),
             drop=_names(changes.get("drop", self.drop)),
             text=_names(self.text),
-            kind=kind or ("classes" if self.class_weight or self.probability or self.catch else None),
+            kind=kind or ("classes" if self.class_weight or self.probability else None),
             other_names=[*_names(self.use), *_names(self.group), *_names(self.time)],
             keep_sparse=self.group is None and self.time is None and not changes.get("is_pilot"),
         )
