@@ -23,6 +23,6 @@ def draw_chart(rows, path):
     ticks = [tick for tick in TICKS if low <= tick <= 1.4 * high]
     ax.set_xticks(ticks, map(str, ticks))
     ax.set_xticks([], minor=True)
-    ax.set(xlim=(min(low, 0.9), 1.4 * high), ylim=(len(groups) - 0.5, -0.5))
+    ax.set(xlim=(min(low, 0.9), 1.6 * high), ylim=(len(groups) - 0.5, -0.5))
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

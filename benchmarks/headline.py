@@ -1,4 +1,4 @@
-"""The README's figures. Each target here is a floor, well clear of the noise, and the run fails below it."""
+"""The README's figures. Each target here is a floor, and the run fails below it."""
 
 import warnings
 
