@@ -347,7 +347,6 @@ class TableModel(SvmOptions, Pipeline):
             examples=datasets[case],
             options=SvmOptions(**{one.name: getattr(self, one.name) for one in fields(SvmOptions)}),
             recipe=recipe,
-            learner=learners[case],
             judgement=judgements[case],
             names=tuple(map(str, study.classes)),
             is_grouped=len(datasets) > 1 and case == 0,

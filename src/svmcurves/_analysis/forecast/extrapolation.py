@@ -20,7 +20,7 @@ NINETY = 1.645  # standard errors on each side of a 90% interval
 _FEWEST_ROWS = 2  # with which a model only guesses
 # Over √size, this is the standard error of a mean over the few training sets of a small size.
 _TRAINING_SCATTER = 0.16
-# A tuned model finds a faint signal once it has more rows, so half of the proof is enough.
+# Times the belief in a signal. With more rows, a tuned model finds one that is faint in the pilot.
 _TUNED_TRUST = 2
 _GROUP_ROWS = 1.2  # on average; with fewer, a few repeated rows are no groups
 

@@ -13,7 +13,6 @@ from svmcurves._analysis.roles import leaks, relatives
 from svmcurves._analysis.roles.columns import Values, subject_column
 from svmcurves._analysis.training.dataset import Dataset
 from svmcurves._analysis.training.judging import Judgement
-from svmcurves._analysis.training.learner import Learner
 from svmcurves._analysis.training.options import SvmOptions
 from svmcurves._analysis.training.recipe import Recipe
 from svmcurves._core.errors import DataError
@@ -44,7 +43,6 @@ class Fitted(NamedTuple):
     examples: Dataset
     options: SvmOptions
     recipe: Recipe
-    learner: Learner
     judgement: Judgement
     names: tuple[str, ...]
     is_grouped: bool  # whether new subjects were held out

@@ -184,10 +184,9 @@ def _better_models(evidence: Evidence) -> Iterator[str]:
             f"{option('tune', True)}."
         )
     elif evidence.signs.column is not None and not evidence.is_tuned:
-        advice = f" To weight the columns by their use, pass {option('tune', True)}."
         yield (
             f"Column {excerpt(evidence.signs.column)} alone says something about the label, but this SVM "
-            f"loses it among the others.{advice}"
+            f"loses it among the others. To weight the columns by their use, pass {option('tune', True)}."
         )
     elif error >= evidence.baseline - 1e-12:
         yield f"The SVM does no better on the pilot than always naming {metric.baseline_rule}."
@@ -195,7 +194,6 @@ def _better_models(evidence: Evidence) -> Iterator[str]:
 
 def _rare_classes(pilot: Pilot, evidence: Evidence, unit: str) -> Iterator[str]:
     metric = evidence.metric
-    is_weighted = evidence.is_balanced
     shares = np.bincount(pilot.outcomes) / len(pilot.X)
     rarest = int(pilot.class_counts.argmin())
     which = f"{excerpt(pilot.names[rarest])}, with {pilot.class_counts[rarest]} {unit}"
@@ -207,7 +205,7 @@ def _rare_classes(pilot: Pilot, evidence: Evidence, unit: str) -> Iterator[str]:
         )
     elif pilot.class_counts[rarest] < _RARE_ROWS / (len(shares) - 1):
         yield f"One class is rare ({which}), so the forecast rests on very few of its rows."
-    if metric is Metric.BALANCED_ERROR and not is_weighted and shares.max() > 2 * shares.min():
+    if metric is Metric.BALANCED_ERROR and not evidence.is_balanced and shares.max() > 2 * shares.min():
         weights = option("class_weight", "balanced")
         yield f"This SVM favours the larger classes. For a lower balanced error, pass {weights}."
 
