@@ -1,3 +1,3 @@
-"""A kernel machine for long tables, whose cost grows in proportion to the rows. docs/long-tables.md has the
+"""A kernel machine for long tables, whose cost grows in proportion to the rows. docs/fitting.md has the
 method.
 """
