@@ -242,3 +242,14 @@ def test_a_renamed_model_is_the_one_fitted_to_those_names(noisy, labels, form):
     assert renamed.to_sklearn().predict(X).tolist() == direct.predict(X).tolist()
     for name in ("support_", "n_support_", "intercept_", "objective_", "margin_"):
         assert getattr(renamed, name) == pytest.approx(getattr(direct, name), abs=1e-4)
+
+
+@pytest.mark.parametrize(("classes", "seed"), [(2, 0), (2, 1), (2, 2), (3, 0)])
+def test_probabilities_stay_sharp_where_any_intercept_is_optimal(classes, seed):
+    random = np.random.default_rng(seed)
+    y = random.choice(classes, 4000, p=[0.93, 0.07] if classes == 2 else [0.8, 0.13, 0.07])
+    rows = 2 * np.eye(3)[y] + random.normal(size=(4000, 3))
+    model = SVC(C=0.01, gamma=0.003, class_weight="balanced", probability=True).fit(rows[:803], y[:803])
+    best = LogisticRegression().fit(rows[:803], y[:803])  # the true form of these probabilities
+    ours, theirs = (log_loss(y[803:], one.predict_proba(rows[803:])) for one in (model, best))
+    assert ours < (1.1 if classes == 2 else 1.3) * theirs  # many classes are only shifted

@@ -11,6 +11,7 @@ from svmcurves._solver.budget import Budget, LimitReachedError
 from svmcurves._solver.builds import core
 from svmcurves._solver.formulations import pair_classes
 from svmcurves._solver.training import Fits, TrainingSet
+from svmcurves._svm.machines import Machines
 from svmcurves._svm.seeded_folds import (
     TIGHTEST,
     Fold,
@@ -25,11 +26,16 @@ _FOLDS = 5
 # Further folds are left out once so many rows are held out, in all and of each class. Fitting a sigmoid's two
 # numbers to them adds about 1/4000 to the log loss.
 _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 4000, 300
+_COMPARED_ROWS = 64  # they fix a fold's centre to about a hundredth of the margin
+_COMPARED_VALUES = 2**22  # over all pairs of classes, which bounds their memory
+_LEAST_SPREAD = 1e-5  # of a fold's values; less is single precision's rounding
 _STANDARD_SLOPE = 2.0  # where there was no time to fit one; a row on its margin then gets 88%
 LEAST_CHANCE = 1e-7  # within a pair; it keeps the coupling's system regular and every logarithm finite
 
 
-def calibrate(training: TrainingSet, fits: Fits, groups: Indices | None, seed: int, budget: Budget) -> Floats:
+def calibrate(
+    training: TrainingSet, fits: Fits, machines: Machines, groups: Indices | None, seed: int, budget: Budget
+) -> Floats:
     """[2, pair]: slopes and offsets, such that P(later class) = expit(slope × decision + offset).
 
     They are fitted to held-out decision values. Each of the `groups`, or else each set of equal rows, stays
@@ -49,7 +55,7 @@ def calibrate(training: TrainingSet, fits: Fits, groups: Indices | None, seed: i
 
     rows = np.concatenate([fold.asked for fold in judged])
     order = np.argsort(codes[rows], kind="stable")
-    values = np.hstack([fold.own_values for fold in judged]).take(order, axis=1)
+    values = np.hstack(_aligned(training, machines, judged)).take(order, axis=1)
     # The classes' factors would distort the probabilities. Weights that sum to 1 still stand for many rows.
     counts = training.weights[rows[order]] * max(folds.distinct / training.weights.sum(), 1)
     starts = np.concatenate([[0], np.bincount(codes[rows]).cumsum()])
@@ -82,6 +88,35 @@ def _held_out(training: TrainingSet, fits: Fits, splits: list[Split], budget: Bu
         if (needed := finer_tolerance(tolerance, spread, TIGHTEST)) is None:
             return judged
         tolerance = needed
+
+
+def _aligned(training: TrainingSet, machines: Machines, folds: list[Fold]) -> list[Floats]:
+    """Return each fold's `own_values`, with the centre and the spread of the final `machines`.
+
+    With a small C nearly any intercept is optimal. The folds' intercepts then differ by far more than their
+    rows do, which would flatten the sigmoid. The two are compared on rows that both were trained on.
+    """
+    distinct = np.unique(training.origin, return_index=True)[1]
+    count = min(_COMPARED_ROWS, _COMPARED_VALUES // len(training.sizes))
+    rows = distinct[:: len(distinct) // count + 1]
+    X = training.user_rows(rows)
+    final = np.hstack([values for _, values in machines.decide(X)])
+    aligned = []
+    for fold in folds:
+        is_trained = ~np.isin(rows, fold.asked)
+        if not is_trained.any():
+            aligned.append(fold.own_values)
+            continue
+        own = np.hstack([values for _, values in fold.machines.decide(X)])
+        both = np.array([final, own])[:, :, is_trained]
+        centres = np.median(both, axis=2)
+        wanted, found = np.abs(both - centres[..., None]).mean(axis=2)
+        # Coupling many pairs leaves them too unsure, so their folds' smaller spread does good.
+        is_scaled = (found > _LEAST_SPREAD) & (training.class_count == 2)
+        factors = np.divide(wanted, found, out=np.ones_like(found), where=is_scaled)
+        pairs = fold.own_pairs
+        aligned.append(centres[0, pairs] + factors[pairs] * (fold.own_values - centres[1, pairs]))
+    return aligned
 
 
 def couple(decisions: Floats, sigmoids: Floats, classes: int) -> Floats:

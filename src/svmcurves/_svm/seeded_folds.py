@@ -62,9 +62,14 @@ class Fold:
         """[rival, asked row]: the decision values of the pairs of the row's own class, or its prediction."""
         if self.seeded_values is not None and not self.is_lacking.any():
             return self.seeded_values
-        pairs = pairs_of(len(self.is_lacking))[self._codes].T
+        pairs = self.own_pairs
         blocks = self._decide(self.asked)
         return np.hstack([np.take_along_axis(values, pairs[:, part], axis=0) for part, values in blocks])
+
+    @property
+    def own_pairs(self) -> Indices:
+        """[rival, asked row]: the pair that each of `own_values` is from."""
+        return pairs_of(len(self.is_lacking))[self._codes].T
 
     @cached_property
     def margins(self) -> Floats:

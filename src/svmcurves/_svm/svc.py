@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,6 +81,7 @@ class SVC(ClassifierMixin, Estimator):
     intercept_: Floats
     _sigmoids: Floats | None
     _rarer_class: int | None
+    __metadata_request__fit: ClassVar = {"groups": False}  # when routed, they are meant for a splitter
 
     def __init__(
         self,
@@ -268,10 +269,11 @@ class SVC(ClassifierMixin, Estimator):
             raise NotSeparableError(
                 f"Classes {names[0]!r} and {names[-1]!r} are not separable. {error}"
             ) from None
+        machines = Machines.of(training, fits)
         self._sigmoids = None
         if calibrates:
-            self._sigmoids = probabilities.calibrate(training, fits, groups, self._seed(), budget)
-        self._record(training, fits, Machines.of(training, fits))
+            self._sigmoids = probabilities.calibrate(training, fits, machines, groups, self._seed(), budget)
+        self._record(training, fits, machines)
         return fits
 
     def _record(self, training: TrainingSet, fits: Fits, machines: Machines) -> None:
