@@ -67,10 +67,12 @@ class Recipe:
             metric = Metric.BALANCED_ERROR
         else:
             metric = Metric.AUC if is_rare and options.is_tuned else Metric.ERROR
-        candidates = options.candidates(has_classes=has_classes, ranks=metric is Metric.AUC)
-        if options.catch is not None:
+        if options.catch is not None and has_classes:
             _check_catch(options.catch, whole.class_count)
             metric = Metric.AUC if metric is Metric.ERROR else metric  # a threshold trades the error away
+        candidates = options.candidates(
+            has_classes=has_classes, ranks=metric is Metric.AUC and options.is_tuned
+        )
         predicts_likeliest = uses_cells or (options.is_tuned and not options.is_balanced)
         return cls(
             options.scaling,
