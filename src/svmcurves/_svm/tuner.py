@@ -30,6 +30,7 @@ from svmcurves._svm.splits import Split
 _SHARPNESS = 2.5  # of the tie-break's step, tanh(this × margin); a row on its margin counts as 99% right
 _LUCK = 2.0  # standard errors over the splits
 _STRAY = 100  # times the distance from the median within which nine tenths of the targets lie
+_TIGHTEST_MARGIN = 1e-5  # with a tiny C and gamma, a ranking rests on differences under 1e-3
 _FIRST_RESIDUAL = 0.5  # of the targets' spread: a guess, until one point has been scored
 
 
@@ -110,7 +111,7 @@ class Tuner:
             scale = 1.0 if training.is_classification else _FIRST_RESIDUAL * self._spread
             seed = Seed(empty_start(training, budget), scale)
         dual = seed.dual.copy()
-        least = TIGHTEST * self._spread
+        least = _TIGHTEST_MARGIN if training.is_classification else TIGHTEST * self._spread
         tolerance: float | None = max(usual_tolerance(training) * seed.scale, least)
         while tolerance is not None:
             judged = [self._judge(fold) for fold in self.folds.fit(training, dual, tolerance, budget)]
