@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import svm
+from sklearn import config_context, svm
 from sklearn.base import clone
-from sklearn.datasets import load_digits, load_wine, make_friedman1, make_moons
+from sklearn.datasets import load_digits, load_wine, make_classification, make_friedman1, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
 from svmcurves import SVC, SVCCV, SVR, SVRCV, DataError, kernels, load_model, save_model
@@ -361,3 +362,30 @@ def test_a_splitter_gets_the_frame_and_a_kernel_function_needs_two_arguments(noi
     assert SVCCV(cv=ByYear()).fit(pd.DataFrame({"a": X[:, 0], "year": np.arange(60) % 3}), y).n_splits_ == 2
     with pytest.raises(DataError, match="two sets of rows"):
         SVCCV(kernel=lambda X: X @ X.T).fit(X, y)
+
+
+def test_routed_groups_go_where_scikit_learn_sends_them():
+    X, y = make_moons(120, noise=0.3, random_state=0)
+    groups = np.arange(120) % 12
+    expected = cross_val_score(svm.SVC(), X, y, groups=groups, cv=GroupKFold(3))
+    plain = SVCCV(cv=GroupKFold(3)).fit(X, y, groups=groups).best_score_
+    with config_context(enable_metadata_routing=True):
+        assert cross_val_score(SVC(), X, y, cv=GroupKFold(3), params={"groups": groups}) == pytest.approx(
+            expected
+        )
+        assert make_pipeline(SVCCV(cv=GroupKFold(3))).fit(X, y, groups=groups)[-1].best_score_ == plain
+
+
+def test_a_very_weak_model_is_still_ranked_rightly():
+    X, y = make_classification(800, 10, weights=[0.93], flip_y=0.03, class_sep=0.7, random_state=0)
+    folds = {"cv": StratifiedKFold(5), "scoring": "roc_auc"}
+    expected = cross_val_score(svm.SVC(C=0.1, gamma=1e-4, tol=1e-7), X, y, **folds).mean()
+    assert SVCCV([0.1], [1e-4], **folds).fit(X, y).best_score_ == pytest.approx(expected, abs=0.04)
+
+
+def test_the_habits_of_a_grid_search_get_no_riddles(recwarn):
+    X, y = load_wine(return_X_y=True)
+    with pytest.raises(DataError, match="without an estimator"):
+        SVCCV(SVC(), {"C": [1, 10]}).fit(X, y)
+    SVCCV(gammas=["scale", "auto"]).fit(scale(X) * (1 + 1e-9), y)
+    assert not recwarn

@@ -57,7 +57,7 @@ def advice_on_text(X: Any) -> str:
         except (TypeError, ValueError):
             return (
                 f"\nColumn {name!r} does not hold numbers. For a raw table, use "
-                "make_pipeline(TablePreparer(), model)."
+                "make_pipeline(svmcurves.TablePreparer(), model)."
             )
     return ""
 

@@ -15,6 +15,7 @@ from svmcurves._core.types import Floats
 from svmcurves._solver.budget import Budget
 
 _MOST_VALUES = 1000  # of one setting
+_SAME_VALUE = 0.01  # as "scale" and "auto" are on standardized columns
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ class Axis:
     def edge(self, place: int) -> str | None:
         """A word for the end at which this place lies, if the user's grid could go on beyond it."""
         is_default = len(self.grid) < len(self.values)
-        if is_default or len(self.values) == 1 or not self.values[place]:
+        is_one_value = math.isclose(self.values[0], self.values[-1], rel_tol=_SAME_VALUE)
+        if is_default or is_one_value or not self.values[place]:
             return None
         return {0: "smallest", len(self.values) - 1: "largest"}.get(place)
 

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +42,7 @@ class Tuned(Estimator):
     _untuned: type  # the estimator whose settings it chooses
     _training_set: Any  # this and the next are that estimator's
     _train: Any
+    __metadata_request__fit: ClassVar = {"groups": True}  # as `GridSearchCV` takes them for its splitter
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -50,6 +51,10 @@ class Tuned(Estimator):
 
         A weight of k is k copies of the row, in the scores too. Rows with equal `groups` stay in one fold.
         """
+        if hasattr(self.Cs, "fit"):
+            raise DataError(
+                f"Give the grids without an estimator: {type(self).__name__}(Cs=[...], gammas=[...])."
+            )
         checks.choice("search", self.search, ("walk", "all"))
         with self._fitting() as budget:
             training = self._training_set(X, y, sample_weight, budget)
@@ -190,8 +195,8 @@ class SVCCV(Tuned, SVC):
             gives that many values across the same range. The search goes on past the ends of those two.
         gammas: Likewise for gamma, if the kernel has one. "scale" and "auto" work too. A gamma that was
             given to one of `svmcurves.kernels` is kept, unless `gammas` is given.
-        cv: A number of stratified folds, which keep equal rows together. Or one of scikit-learn's splitters,
-            or a list of (train, test) rows.
+        cv: A number of shuffled, stratified folds, which keep equal rows together. Or one of scikit-learn's
+            splitters, or a list of (train, test) rows.
         search: "walk" moves to a better neighbour until there is none. "all" scores every point.
         scoring: "accuracy" (the default), "balanced_accuracy", "roc_auc", "f1", "f1_macro", or any other
             scikit-learn scorer that needs no probabilities. `score` uses it too.
