@@ -47,6 +47,7 @@ SHUFFLED = np.random.default_rng(0).permutation(240)
     ("name", "values", "role"),
     [
         ("id", 7 * SHUFFLED + 3, "identifier"),
+        ("rownames", 2 * ROWS + SHUFFLED % 2, "identifier"),
         ("n", ROWS, "identifier"),
         ("order", [f"A{k}" for k in ROWS], "identifier"),
         ("population", 1000 * SHUFFLED, "feature"),

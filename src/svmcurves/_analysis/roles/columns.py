@@ -21,7 +21,8 @@ _YEARS = 1800, 2100
 _TRAIT_WORDS = {"birth", "born", "dob", "birthday", "birthdate", "b", "built", "build", "model", "founded"}
 _TRAIT_WORDS |= {"remod", "remodeled", "renovated", "manufacture", "manufactured", "made", "blt", "veh"}
 _SUBJECT_WORDS = {"customer", "client", "user", "person", "student", "member", "animal", "donor", "speaker"}
-_PLACE_WORDS = {"row", "index", "idx", "obs"}  # where such a column repeats, it counts within something
+# Where such a column repeats, it counts within something.
+_PLACE_WORDS = {"row", "rowname", "rownames", "rownum", "index", "idx", "obs"}
 _WIDEST_CODES = 30  # times their number. Whole numbers that spread wider are amounts, such as incomes
 _FEWEST_SUBJECTS = 15  # a column with fewer values is a category
 _FEWEST_NAMED_SUBJECTS = 8

@@ -20,6 +20,7 @@ _CODES = np.array([-9, *(sign * (10**digits - 1) for digits in range(2, 8) for s
 _FEWEST_VALUES = np.where(np.isin(_CODES, (-9, 99)), 50, 5)
 _FEWEST_FOR_NEW_CODES = 20  # values, whose range then says what a new one cannot be
 _IDENTIFIER_WORDS = {"id", "ids", "idx", "index", "key", "uuid", "row", "obs", "serial", "seqn", "record"}
+_IDENTIFIER_WORDS |= {"rowname", "rownames", "rownum"}
 _PERSON_WORDS = {"subject", "subj", "patient", "participant", "respondent", "case", "pid", "idno", "idnum"}
 _NO_IDENTIFIER = re.compile(r"(aid|oid|acid|valid|brid|grid|mid|kid|uid|pid|olid|vid|bid|rid|did|lid)$")
 YEAR_WORDS = {"date", "datum", "fecha", "year", "yr", "jahr", "time"}
