@@ -79,9 +79,8 @@ def test_reasons_are_the_true_effects(method, has_classes, tmp_path):
     right = 0
     for row, name in clear.abs().idxmax(axis=1).items():
         is_up = clear.loc[row, name] > 0
-        word = ("for" if is_up == found["prediction"][row] else "against") if has_classes else None
-        word = word or ("raises" if is_up else "lowers")
-        right += bool(re.match(rf"{name} = {new[name][row]:g}(\.0)? \({word} ", found["reason_1"][row]))
+        word = f"for {is_up}" if has_classes else "raises" if is_up else "lowers"
+        right += bool(re.match(rf"{name} = {new[name][row]:g}(\.0)? \({word}", found["reason_1"][row]))
     is_bent = has_classes and model.scores_["method"] == "cells"  # they fit the step, and not the line
     assert right > (0.8 if is_bent else 0.95) * len(clear) > 80
 
@@ -127,6 +126,12 @@ def test_a_stored_threshold_catches_its_share_of_new_rows(method, options, tmp_p
 def test_a_threshold_needs_two_classes_and_a_share(label, share, cause):
     with pytest.raises(DataError, match=cause):
         fit(prices(60, 0).assign(old=np.arange(60) % 3 == 0), label, catch=share)
+
+
+@pytest.mark.filterwarnings("error::svmcurves.TableWarning")
+def test_a_month_is_expected_to_move():
+    model = fit(prices(400, 0).assign(month=np.arange(400) % 12), "price", kernel="rbf", cv=2)
+    assert len(model.predict(prices(400, 1).assign(month=np.arange(400) % 2))) == 400
 
 
 def test_a_column_that_moved_is_named_and_like_files_are_quiet(houses, tmp_path, run):

@@ -9,25 +9,27 @@ from scipy.stats import rankdata
 
 from svmcurves._analysis.training.dataset import Dataset
 from svmcurves._core.types import Floats, Indices
+from svmcurves._tables.cells import key
 from svmcurves._tables.kinds import Number
 from svmcurves._tables.messages import amount, excerpt, some
 from svmcurves._tables.preparation import Cells, Preparation
 
 _QUANTILES = np.linspace(0, 1, 21)  # at which the two tables are compared
 _MOST_ROWS = 20_000
+_CALENDAR = "year", "quarter", "month", "week", "day"
 _LEAST_MOVE = 0.15  # of the rows. A factor of 1.6 moves a fifth of even a widely spread column
 _FALSE_ALARMS = 0.01  # of the tables that are drawn like the training table
 _KUIPER_FACTOR = 40  # a move of λ standard units has the chance 2 (4λ² − 1) exp(−2λ²), and λ is near 2.3
 
 
 def profile(preparation: Preparation, whole: Dataset, time: str | None) -> dict[str, Any]:
-    """Return what a model keeps of its training columns. The one that gives the `time` is bound to move."""
+    """Return what a model keeps of its training columns. Those that give the `time` are bound to move."""
     if not isinstance(whole.rows, Cells):
         return {}
     sample = whole[whole.sample(_MOST_ROWS)]
     found = []
     for kind in preparation.kinds:
-        if kind.is_used and kind.name != time:
+        if kind.is_used and kind.name != time and key(kind.name) not in _CALENDAR:
             values = kind.ordered(sample.rows.columns[kind.name])
             if values is not None:
                 edges = np.quantile(values, _QUANTILES, method="nearest")

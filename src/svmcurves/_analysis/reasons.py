@@ -60,7 +60,7 @@ def reason_columns(
     for name in set(names.flat) - {""}:
         rows, ranks = np.nonzero(names == name)
         texts = table.columns[table.column(name, "text")].typed_at(rows)
-        directions = _directions(effects[rows, ranks], None if classes is None else classes[predicted[rows]])
+        directions = _directions(effects[rows, ranks], classes, predicted[rows])
         reasons[rows, ranks] = [
             f"{name} = {text} ({direction})" if text else f"{name} is empty ({direction})"
             for text, direction in zip(texts, directions, strict=True)
@@ -69,11 +69,13 @@ def reason_columns(
     return columns | {"doubt": _doubts(predictor.new, cells)}
 
 
-def _directions(effects: Floats, predicted: Any) -> list[str]:
-    """`predicted` has each row's class, or is None for a quantity."""
-    if predicted is None:
+def _directions(effects: Floats, classes: Any, predicted: Any) -> list[str]:
+    """A quantity has no `classes`."""
+    if classes is None:
         return [f"{'raises' if one > 0 else 'lowers'} it by {amount(abs(one))}" for one in effects.tolist()]
-    pairs = zip(effects.tolist(), predicted.tolist(), strict=True)
+    if len(classes) == 2:  # "against no" would be hard to read
+        return [f"for {name}" for name in classes[np.where(effects > 0, predicted, 1 - predicted)].tolist()]
+    pairs = zip(effects.tolist(), classes[predicted].tolist(), strict=True)
     return [f"{'for' if effect > 0 else 'against'} {name}" for effect, name in pairs]
 
 
