@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
 from pandas.testing import assert_frame_equal
 from sklearn import metrics
 from sklearn.base import clone, is_classifier, is_regressor
@@ -14,7 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from svmcurves import TableModel, TableWarning, fit, load_model, save_model
+from svmcurves import DataError, TableModel, TableWarning, fit, load_model, plot, save_model
 from tests.analysis.test_roles import mae, patients, plain
 from tests.tables.test_learned import orders
 
@@ -183,3 +184,25 @@ def test_any_table_and_options_give_a_model_that_survives_saving(seed, tmp_path)
     assert found.notna().all(axis=None)
     assert "nan" not in str(model)
     model.report(tmp_path / "page.html")
+
+
+def test_labels_may_come_apart_and_a_path_to_predict_is_explained():
+    table = plain()
+    model = fit(table[list("abc")], table["outcome"], kernel="rbf")
+    assert model.scores_ == fit(table, "outcome", kernel="rbf").scores_
+    for rows in ("new.csv", {"a": 1, "b": 2, "c": 3}):
+        with pytest.raises(DataError, match="`apply` reads a file"):
+            model.predict(rows)
+
+
+def test_a_rare_class_that_is_never_predicted_is_pointed_out():
+    table = claims(400, 0)[0]
+    assert "seldom 'yes'. To catch 80%" in str(fit(table.drop(columns=list("abc")), "claim", cv=2))
+
+
+def test_the_report_is_about_the_class_that_was_rarer_in_training(tmp_path):
+    table = plain(300).assign(day=pd.date_range("2024-01-01", periods=300))
+    table["outcome"] = np.where((np.arange(300) > 120) & (table["a"] > -0.7), "late", "early")
+    model = fit(table, "outcome", cv=2)
+    assert (table["outcome"] == "late").mean() < 0.5 < (model.held_out_["actual"] == "late").mean()
+    assert "late" in plot.gains(model, ax=Figure().add_subplot()).get_ylabel()

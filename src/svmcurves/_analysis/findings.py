@@ -27,6 +27,7 @@ from svmcurves._tables.preparation import Cells
 _TRAINING_ROWS = 3000  # on which the training error is measured
 _TOP = 0.1  # the share of the rows that someone who works down a ranked list looks at
 _LUCK = 1.645  # standard errors: a useless model gets this far ahead of chance once in twenty times
+_SELDOM = 0.1  # predictions of a rare class, for each row that has it
 _LEADING = 3  # columns
 _WIDEST_CONFUSION = 30  # classes
 _WORDY_CONFUSION = 4  # classes; with more, long headings would not fit a terminal
@@ -50,11 +51,7 @@ class Findings:
     notes: tuple[str, ...]
     effects: tuple[Any, ...] = ()  # from `effect_curves`
     profile: dict[str, Any] = field(default_factory=dict)  # of the training columns
-
-    @property
-    def rarer(self) -> int:
-        """Of two classes, the one with fewer held-out rows."""
-        return int(2 * self.held_out["truth"].sum() <= len(self.held_out["truth"]))
+    rarer: int = 1  # of two classes, the one with fewer training rows
 
     def by_class(self) -> pd.DataFrame:
         """Return each class's recall and precision, and its row of the confusion matrix."""
@@ -128,6 +125,7 @@ class Reviewer:
             notes=tuple(dict.fromkeys(notes)),
             effects=effect_curves(self.learners[0], self.study.new, self.cautious.importances),
             profile=profile(self.learners[0].preparation, self.study.new, self.study.column_with("time")),
+            rarer=self.machine._rarer_class if self.has_classes else 0,
         )
 
     # The numbers
@@ -276,6 +274,17 @@ class Reviewer:
                 f"raises false alarms on {scores['cv_false_alarms']:.1%} of the other rows. Of the alarms, "
                 f"{np.mean(found.truth[found.predicted == rare] == rare):.0%} are right."
             )
+            for other in (one for one in self.judgements if one is not self.cautious):
+                subjects = "New" if other is self.judgements[0] else "Known"
+                yield f"{subjects} subjects have a threshold of their own, {other.threshold:.3g}."
+        elif self.metric is Metric.AUC:
+            rare = self.machine._rarer_class
+            found = self.cautious.predictions
+            if np.sum(found.predicted == rare) < _SELDOM * np.sum(found.truth == rare):
+                yield (
+                    f"The likeliest class is predicted, which is seldom {excerpt(self.study.classes[rare])}. "
+                    f"To catch 80% of those rows, pass {option('catch', 0.8)}."
+                )
 
     def _leading_columns(self) -> Iterator[str]:
         leading = [excerpt(name) for name, rise in self.cautious.importances.items() if rise > 0][:_LEADING]

@@ -49,7 +49,7 @@ _FILE_OPTIONS = "header", "sheet", "encoding", "separator", "skip_lines"  # a mo
 
 def fit(
     table: Any,
-    label: str | None = None,
+    label: Any = None,
     *,
     drop: Sequence[str] = (),
     use: Sequence[str] = (),
@@ -64,8 +64,8 @@ def fit(
 
     Args:
         table: A file's path, or a pandas, polars or Arrow table.
-        label: The column to predict. The default is one named label, class, target or outcome, or else the
-            last.
+        label: The column to predict, or a label for each row. The default is the column named label, class,
+            target or outcome, or else the last.
         drop: Columns to leave out, such as those that are not known in advance.
         use: Columns to take as plain features, whatever they look like.
         group: The column that names subjects, such as patients. A subject's rows are held out together.
@@ -84,7 +84,10 @@ def fit(
         (True, [0, 1])
     """
     file_options = {name: options.pop(name) for name in _FILE_OPTIONS if name in options}
-    model = TableModel(label=label, drop=drop, use=use, group=group, time=time, kind=kind, **options)
+    model = TableModel(drop=drop, use=use, group=group, time=time, kind=kind, **options)
+    if np.ndim(label):
+        return model.fit(table, label)
+    model.label = label
     return model._fit_source(table, model._reading(**file_options), [])
 
 
@@ -151,7 +154,7 @@ class TableModel(SvmOptions, Pipeline):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit and judge anew. Without `y`, the table has the labels. A column to drop may be absent."""
-        if isinstance(X, str | os.PathLike):
+        if isinstance(X, str | os.PathLike) and y is None:
             return self._fit_source(X, self._reading(), [])
         frame = as_frame("X", X)
         label = self.label

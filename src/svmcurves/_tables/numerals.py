@@ -139,7 +139,10 @@ def read_numbers(table: Table, place: int, unit: str = "") -> Floats:
         values, odd_rows = _parsed(table, place, texts, mark)
         if len(odd_rows):
             which = f"or empty the {len(odd_rows):,} such cells" if len(odd_rows) > 1 else "the cell"
-            remedy = f"Correct {which}, or pass {option('text', name)} if the column holds categories."
+            remedy = (
+                f"Correct {which}, or pass {option('text', name)} if the column holds categories, or "
+                f"{option('drop', name)} to do without it."
+            )
             raise table.fault(odd_rows[0], f"{_no_number(table, place, odd_rows[0], unit)}. {remedy}")
         table.formats[name] = NumberFormat(mark, unit)
     if (is_infinite := np.isinf(values)).any():

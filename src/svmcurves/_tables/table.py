@@ -1,6 +1,7 @@
 """A table from a file or a DataFrame: its columns by name, and its labels."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -192,6 +193,11 @@ def _is_index(column: Column) -> bool:
 
 def as_frame(name: str, X: Any) -> pd.DataFrame:
     """A pandas, polars or Arrow table with its columns' names, or any other rows with numbered columns."""
+    if isinstance(X, str | os.PathLike | dict):
+        raise DataError(
+            f"{name} must be a table, and not a {type(X).__name__}. A model's `apply` reads a file, and "
+            "`pd.DataFrame([row])` makes a table of a dict."
+        )
     if not isinstance(X, pd.DataFrame | pd.Series) and hasattr(X, "__arrow_c_stream__"):
         X = pa.table(X).to_pandas(integer_object_nulls=True)  # with all their digits
     try:

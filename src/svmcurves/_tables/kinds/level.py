@@ -157,7 +157,8 @@ class Level(ColumnKind):
         return f"{len(self.known):,} categories" if self.levels else "an identifier"
 
     def listed(self) -> str:
-        return f"{excerpt(self.name)} ({len(self.known):,} levels)"
+        limit = f", only for the commonest {len(self.levels)}" if self.scored else ""
+        return f"{excerpt(self.name)} ({len(self.known):,} levels{limit})"
 
     def surprises(self, table: Table, place: int, values: pd.Categorical) -> Iterator[str]:
         name = excerpt(self.name)
