@@ -136,7 +136,7 @@ class Answers:
         if self.seed is None or self.task.n_inputs is None:
             return np.full(len(sizes), np.inf)
         whole, places = np.unique(np.minimum(sizes, 1e15).round(), return_inverse=True)
-        return np.array([self._trials.seconds(int(size)) for size in whole])[places]
+        return np.array([self._trials.usual_seconds(int(size)) for size in whole])[places]
 
     def _is_cheaper_to_train(self, sizes: Floats) -> Mask:
         if self.predictor is None or self.predictor.seconds * len(sizes) < _QUICK_SECONDS:

@@ -27,8 +27,10 @@ _FIRST_SECONDS = 0.6  # for the first trials
 _SPARE_SECONDS = 0.25  # for trials beyond those that are needed
 _NEEDED = 1 / 6  # the standard error, as a share of the miss that counts as wrong
 _WANTED = 1 / 15  # the same, where it costs little
+_USUAL_ROW_VARIANCE = 0.1  # of one test row's miss, at an error of 11%
 _SPREAD_SECONDS = 1.0
 _SPREAD_TRIALS = 12, 100  # the fewest and the most; they give a standard deviation to 20% and to 7%
+_FEWEST_TESTED = 150  # rows of a table; with fewer, their own noise drowns the spread
 _MOST_INSEPARABLE = 2 / 3  # half at the capacity itself, and this much more by chance
 
 _NOT_IN_CURVES = ("n_samples", "trial", "failure", "duality_gap", FIRST_SIGN, TEST_VARIANCE)
@@ -51,6 +53,14 @@ class Trials:
         seconds = self._first_count(size) * trial_seconds(self.setting, size)
         return seconds if seconds <= BUDGET else math.inf
 
+    def usual_seconds(self, size: int) -> float:
+        """Estimate the time of all trials. Near a table's own size, few test rows make those many."""
+        first = self.seconds(size)
+        if math.isinf(first):
+            return first
+        count = _USUAL_ROW_VARIANCE / self._test_rows(size) / (_NEEDED * MOST_MISS) ** 2
+        return max(first, min(count, _MOST_TRIALS) * trial_seconds(self.setting, size))
+
     def means(self, size: int) -> dict[str, float] | None:
         """Return the mean of each measurement, with `error_se` and `error_sd`.
 
@@ -67,15 +77,21 @@ class Trials:
             return None
         names = {name: None for trial in done for name in trial if name not in _NOT_IN_CURVES}
         means = {name: _mean([trial.get(name, 0.0) for trial in done]) for name in names}
-        return means | {"error_se": _standard_error(done), "error_sd": error_spread(done)}
+        spread = error_spread(done) if self._test_rows(size) >= _FEWEST_TESTED else math.nan
+        return means | {"error_se": _standard_error(done), "error_sd": spread}
 
     def spread(self, size: int) -> float:
-        """Return the error's standard deviation, or NaN if enough trials would take long."""
+        """Return the error's standard deviation, or NaN if trials cannot tell it soon."""
         fewest, most = _SPREAD_TRIALS
-        if math.isinf(self.seconds(size)):
+        if math.isinf(self.seconds(size)) or self._test_rows(size) < _FEWEST_TESTED:
             return math.nan
         count = min(int(_SPREAD_SECONDS / trial_seconds(self.setting, size)), most)
         return error_spread(_succeeded(self._run(size, range(count)))) if count >= fewest else math.nan
+
+    def _test_rows(self, size: int) -> float:
+        """A teacher has any number, but a table only those that training leaves."""
+        rows = kind_of(self.setting.task).labelled_rows()
+        return math.inf if rows is None else len(rows.X) - rows.count or max(rows.count - size, 1)
 
     def _first_count(self, size: int) -> int:
         fewest = _FEWEST_TRIALS if kind_of(self.setting.task).labelled_rows() is None else _FEWEST_ON_A_TABLE

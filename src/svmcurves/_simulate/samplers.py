@@ -107,6 +107,10 @@ class Sampler(ABC, Generic[F]):
         """Return examples on which to score the vote of many classes' students."""
         return self.examples(_TEST_POINTS, random)
 
+    def test_variance(self, variance: float) -> float:
+        """Return what those examples add to the error's variance, given that of one example's error."""
+        return variance / _TEST_POINTS
+
 
 class BlockSampler(Sampler[MonomialSum]):
     """Independent Gaussian features (equation 3), and a teacher of the given weight in each block."""
@@ -402,14 +406,21 @@ class DataSampler(Sampler[Field]):
     def test_examples(self, random: np.random.Generator) -> tuple[Floats, Floats]:
         return self.rows.X[self.held_out], self.rows.labels[self.held_out]
 
+    def test_variance(self, variance: float) -> float:
+        """The rows are drawn from the table without replacement. A test set of its own is always the same."""
+        count = len(self.held_out)
+        return 0.0 if self.kind.is_shifted else variance * (1 - count / self.kind.n_rows) / max(count - 1, 1)
+
     def measure(self, student: Student[Field], loss: Loss, random: np.random.Generator) -> Scores:
         X, labels = self.test_examples(random)
         field = student.field(X)
         if self.kind.is_real:
             residuals = field + student.intercept - labels
             mse = float(np.mean(residuals**2))
-            return {"error": mse, "mse": mse, "test_loss": float(np.mean(loss.value(residuals)))}
+            scores = {"error": mse, "mse": mse, "test_loss": float(np.mean(loss.value(residuals)))}
+            return scores | {TEST_VARIANCE: self.test_variance(float(np.var(residuals**2)))}
         scores = class_scores(field + student.intercept, np.array([labels > 0, labels < 0], float), loss)
+        scores[TEST_VARIANCE] = self.test_variance(scores["error"] * (1 - scores["error"]))
         spread = root_mean_square(field - field.mean() if student.intercept else field)
         return scores | {"overlap": math.nan, "spread": spread, FIRST_SIGN: self.kind.first_sign}
 

@@ -212,9 +212,7 @@ def _measurements(setting: Setting, n_samples: int, random: np.random.Generator)
     if class_count(task):
         tested = sampler.test_examples(test_random)
         measured = score_the_vote(learner, space, (X, labels), tested, training_random, memory)
-        if kind_of(task).labelled_rows() is None:  # a table's rows are all that there is to test on
-            measured[TEST_VARIANCE] = measured["error"] * (1 - measured["error"]) / len(tested[0])
-        return measured
+        return measured | {TEST_VARIANCE: sampler.test_variance(measured["error"] * (1 - measured["error"]))}
 
     student, trained = train(learner, space, X, labels, training_random, is_real=is_real, memory=memory)
     measured = sampler.measure(student, learner.loss, test_random)
