@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn.svm import SVC
 
 from oracles.random_options import any_case
@@ -17,6 +18,7 @@ from svmcurves import (
     kernels,
     labels,
     learning_curve,
+    plot,
     samples_needed,
     simulate,
 )
@@ -130,3 +132,28 @@ def test_a_weighted_class_whose_count_can_tip_the_intercept_is_simulated():
     curve = learning_curve(task, n_samples=size, **options)
     assert curve["source"][0] == "simulation"
     assert curve["error"][0] < 0.78
+
+
+def test_simulated_sizes_do_not_pass_for_the_theory():
+    task = Task.from_spectrum(np.arange(1, 201) ** -1.5, np.arange(1, 201) ** -0.25)
+    curve = learning_curve(task, n_samples=[3, 1000, 2000])
+    assert curve["source"].tolist() == ["simulation", "gaussian", "gaussian"]
+    assert "(gaussian theory and simulation)" in str(curve)
+    ax = plot.curve(curve, ax=Figure().add_subplot())
+    dotted, solid = ax.lines
+    assert (dotted.get_linestyle(), solid.get_linestyle()) == (":", "-")
+    assert np.isnan(solid.get_ydata()).tolist() == [True, False, False]
+    assert "simulation" in ax.get_title("right")
+
+
+def test_a_tables_spread_leaves_out_the_luck_of_its_test_rows():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 5))
+    y = X[:, 0] + random.normal(size=400) > 0
+    options = {"n_samples": 240, "learner": "square", "C": 1, "trials": 300, "n_jobs": 1}
+    sweep = simulate(Task.from_data(X, y, kernel=kernels.Polynomial(1)), **options)
+    spread = sweep.summary()["error_sd"][0]
+    assert sweep.to_frame()["error"].std() > 0.02
+    assert spread < 0.014  # training sets of 240 differ by about 0.005 on fresh rows
+    nearly_all = learning_curve(sweep.task, n_samples=395, learner="square", C=1)
+    assert np.isnan(nearly_all["error_sd"][0])

@@ -27,6 +27,7 @@ def theory(
     sizes: SizeFlags = SizeFlags(),
     learner: LearnerFlags = LearnerFlags(),
     prediction: CurveFlags = CurveFlags(),
+    quantity: str = "error",
     band: bool = False,
     confusion: bool = False,
     seed: int = 0,
@@ -36,10 +37,11 @@ def theory(
     """Predict a learning curve with the replica method.
 
     Args:
+        quantity: The column to plot.
         band: In the plot, shade the error's standard deviation between training sets.
         confusion: Give the confusion matrix at each size.
         seed: For the students that are trained where the theory is in doubt.
-        plot: Draw the error to this PNG, PDF or SVG file.
+        plot: Draw the curve to this PNG, PDF or SVG file.
     """
     from svmcurves._curves.curve import learning_curve
 
@@ -57,8 +59,9 @@ def theory(
         from svmcurves.plot import curve as draw
 
         def draw_with_points(ax: Any) -> None:
-            line = draw(curve, x="alpha" if sizes.alpha else "n_samples", ax=ax, band=band).lines[0]
-            line.set_marker("." if len(curve["alpha"]) < 20 else "")
+            draw(curve, quantity=quantity, x="alpha" if sizes.alpha else "n_samples", ax=ax, band=band)
+            for line in ax.lines:
+                line.set_marker("." if len(curve["alpha"]) < 20 else "")
 
         save_plot(plot, draw_with_points)
 

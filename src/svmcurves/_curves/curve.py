@@ -139,8 +139,8 @@ class LearningCurve(Displayed):
     def _shown(self) -> tuple[str, Any]:
         import pandas as pd
 
-        source = SIMULATION if self.theory == SIMULATION else f"{self.theory} theory"
-        text = f"Learning curve ({source}) of {self._rule}\n{self.task!r}"
+        sources = (one if one == SIMULATION else f"{one} theory" for one in np.unique(self["source"]))
+        text = f"Learning curve ({' and '.join(sources)}) of {self._rule}\n{self.task!r}"
         hidden = ["residual", "kappa_tilde", "x", *unshown(self.task, self._rule)]
         if SIMULATION not in self["source"]:
             hidden += ["source", "error_se"]

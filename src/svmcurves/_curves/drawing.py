@@ -15,6 +15,7 @@ from matplotlib.scale import get_scale_names
 
 from svmcurves._core import checks
 from svmcurves._core.errors import DataError
+from svmcurves._curves.answers import SIMULATION
 from svmcurves._curves.curve import LearningCurve, columns_of
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def curve(
 ) -> Axes:
     """Draw a prediction as a line and a simulation as symbols with standard errors, in one colour.
 
+    The line is dotted where `learning_curve` simulated in place of its theory.
     A mean for which over a tenth of the trials failed is a pale cross, with the number that survived.
 
     Args:
@@ -83,6 +85,8 @@ def curve(
         yscale: Likewise; it is linear by default.
         style: Matplotlib's options for lines, such as `linewidth`, `alpha` or `markersize`.
     """
+    if not isinstance(quantity, str):
+        raise DataError("quantity names one column. To draw another, call again with the same `ax`.")
     if theory is None and simulation is None:
         raise DataError("Give a theory, a simulation, or both.")
     line, means = _line_and_means(theory, simulation, x, quantity)
@@ -95,7 +99,7 @@ def curve(
     drawn = None
     if line is not None:
         defaults: dict[str, Any] = {"linestyle": "-" if filled else "--", "linewidth": 1.3}
-        (drawn,) = ax.plot(line[x], line[quantity], color=color, **defaults | style)
+        drawn = _draw_line(ax, line, x, quantity, {"color": color} | defaults | style)
         color = drawn.get_color()
     if means is not None:
         defaults = {"markersize": 5.5, "elinewidth": 0.9, "markerfacecolor": None if filled else "white"}
@@ -123,6 +127,20 @@ def _line_and_means(theory: Any, simulation: Any, x: str, quantity: str) -> tupl
     if simulation is None and line is not None and line[quantity].isna().all():
         warnings.warn(f"Nothing is drawn: this curve has no {quantity!r} at any size.", stacklevel=3)
     return line, None if simulation is None else _table(simulation, x, quantity, f"{quantity}_se")
+
+
+def _draw_line(ax: Axes, line: Any, x: str, quantity: str, style: dict[str, Any]) -> Line2D:
+    """Simulated sizes must not pass for the theory's, so the line is dotted there."""
+    (whole,) = ax.plot(line[x], line[quantity], **style)
+    is_simulated = np.broadcast_to(line.get("source") == SIMULATION, len(line))
+    if not is_simulated.any():
+        return whole
+    whole.set_linestyle(":")
+    ax.set_title("Dotted: simulation, not theory", loc="right", fontsize="small")
+    if is_simulated.all():
+        return whole
+    solid: dict[str, Any] = style | {"color": whole.get_color()}
+    return ax.plot(line[x], line[quantity].mask(is_simulated), **solid)[0]
 
 
 def _draw_band(ax: Axes, result: Any, x: str, quantity: str, color: Any) -> None:
@@ -231,6 +249,8 @@ def new_axes() -> Axes:
 
 
 def _table(result: Any, *columns: str) -> Any:
+    if isinstance(result, str):
+        raise DataError(f"{result!r} is no result. To save the plot, call figure.savefig on the axes.")
     table = result
     if hasattr(result, "task"):
         table = pd.DataFrame(columns_of(result)) if isinstance(result, LearningCurve) else result.summary()
