@@ -64,7 +64,7 @@ class Task:
         if self._n_features is not None and not self._kind.has_random_features:
             raise DataError(
                 "Random features need Gaussian blocks with a given n_inputs, or the kernel RBF or "
-                f"ArcCosine(depth=1), and this task is {self._kind.describe()}. Call with_kernel first."
+                f"ArcCosine(depth=1), and this task is {self._kind.describe()}. with_kernel sets the kernel."
             )
         if isinstance(self._labels, Argmax):
             if self._kind.common_variance is None or self._n_features is not None:
@@ -156,7 +156,10 @@ class Task:
         shares = checks.positive_array("teacher", teacher, allow_zero=True)
         checks.integer("The degree (the length of teacher)", len(shares), 1, checks.MAX_DEGREE)
         if abs(shares.sum() - 1) > 1e-6:
-            raise DataError(f"teacher's shares must sum to 1, not {shares.sum():.7g}. Divide by their sum.")
+            raise DataError(
+                f"teacher's shares must sum to 1, not {shares.sum():.7g}. Give one for each degree, such as "
+                "(1 - Q*, Q*)."
+            )
         kind = PolynomialTeacher(
             n_inputs=checks.integer("n_inputs", n_inputs, 1, MAX_INPUTS),
             shares=tuple((shares / shares.sum()).tolist()),

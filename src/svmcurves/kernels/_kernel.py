@@ -1,5 +1,6 @@
 """What a kernel says about itself. The solver and the theory do all the computing with it."""
 
+import reprlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -124,7 +125,11 @@ class Kernel(ABC):
 
 def check_kernel(kernel: object) -> Kernel:
     if not isinstance(kernel, Kernel):
-        raise DataError(f"kernel must be one of svmcurves.kernels, such as kernels.RBF(); got {kernel!r}.")
+        raise DataError(
+            "kernel must be one of svmcurves.kernels, such as kernels.RBF(), or of your own subclass of "
+            f"kernels.Kernel; got {reprlib.repr(kernel)}. Task.from_data also takes a function, or the "
+            "kernel matrix as X with kernel='precomputed'."
+        )
     return kernel
 
 
