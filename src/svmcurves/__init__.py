@@ -2,7 +2,7 @@
 
 import lazy_loader as _lazy_loader
 
-__version__ = "1.2.0"
+__version__ = "2.0.0"
 
 # __init__.pyi lists the public names. Each loads on first use, so the theory never pays for scikit-learn.
 __getattr__, _, _names = _lazy_loader.attach_stub(__name__, __file__)

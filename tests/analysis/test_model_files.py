@@ -91,6 +91,19 @@ def test_files_of_every_format_version_still_open(data, tmp_path):
             assert np.array_equal(values(load_model(tmp_path / name), X), values(model, X))
 
 
+@pytest.mark.filterwarnings("ignore::svmcurves.TableWarning")
+@pytest.mark.parametrize("name", ["interval.model", "threshold.model", "subjects.model", "cells.model"])
+def test_a_stored_model_keeps_its_intervals_reasons_and_report(data, tmp_path, name):
+    folder = data / "formats" / "model_v4_in_use"
+    case = json.loads((folder / "expected.json").read_text())[name]
+    model = load_model(folder / name)
+    applied = model.apply(pd.DataFrame(case["X"]), explain=2)
+    pd.testing.assert_frame_equal(applied, pd.DataFrame(case["applied"]), check_dtype=False, rtol=1e-5)
+    assert (str(model), len(model.held_out_)) == (case["text"], case["held_out"])
+    model.report(tmp_path / "report.html")
+    assert "image/svg" in (tmp_path / "report.html").read_text()
+
+
 def test_damage_is_noticed(saved, noisy):
     whole, X = saved.read_bytes(), noisy(30)[0]
     expected, refused = load_model(saved).decision_function(X), 0

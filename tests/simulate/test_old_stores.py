@@ -30,7 +30,7 @@ class Laplace(kernels.Kernel):
         return np.exp(-np.sqrt(self.gamma * pairs.squared_distances()))
 
 
-@pytest.fixture(params=range(1, STORE_VERSION + 1))
+@pytest.fixture(params=[*range(1, STORE_VERSION + 1), "3_settings"])
 def released(request, data, store):
     """Copies a release's store, and gives the trials that the release read from it, by key."""
     shutil.copy(data / "formats" / f"store_v{request.param}.db", store)
