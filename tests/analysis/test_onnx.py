@@ -150,7 +150,7 @@ def test_estimators(model):
 
 
 def test_sparse_rows_with_empty_columns():
-    X = sparse.random_array((80, 30), density=0.1, format="csr", rng=0)
+    X = sparse.random_array((80, 30), density=0.1, format="csr", random_state=0)
     model = SVC().fit(X[:12], np.arange(12) % 2 == 0)
     assert served(model.to_onnx(), X.toarray())["prediction"].tolist() == model.predict(X).tolist()
 

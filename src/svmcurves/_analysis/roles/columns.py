@@ -48,7 +48,7 @@ class Values:
             return np.asarray(pd.factorize(self.cells.codes, sort=True)[0])
         if np.ndim(self.cells) == 2:
             return np.unique(np.nan_to_num(self.cells), axis=0, return_inverse=True)[1].ravel()
-        return np.asarray(pd.factorize(self.cells, sort=True, use_na_sentinel=False)[0])
+        return np.asarray(pd.Series(self.cells).factorize(sort=True, use_na_sentinel=False)[0])
 
     @cached_property
     def counts(self) -> Indices:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from svmcurves._core.types import Floats
@@ -76,7 +75,7 @@ class Text(ColumnKind):
     def features(self, values: Any) -> list[Floats]:
         if not self.words:
             return []
-        codes, texts = pd.factorize(values)
+        codes, texts = values.factorize()
         vectorizer = self._vectorizer(vocabulary=self.words)
         vectorizer.idf_ = np.array(self.rarities)
         return [(vectorizer.transform(map(_keyed, texts.tolist())) / self.spread)[codes].toarray()]
