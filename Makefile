@@ -10,8 +10,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.base  ## reproduce the paper's figures in figures/
 	$(BIN)/svmcurves figures --quick --out figures
 
-test: $(VENV)/.test  ## SLOW=1 adds the tests that CI also runs
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(if $(SLOW),,-m "not slow")
+test: $(VENV)/.test  ## SLOW=1 adds the tests that CI also runs, and SLOW=all every case of those
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(if $(SLOW),,-m "not slow") $(if $(filter all,$(SLOW)),--validate)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,7 +1,9 @@
 import gc
 import hashlib
 import io
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import matplotlib
@@ -20,6 +22,23 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # Unless told, pandas 2 can parse a number's last digit wrongly.
 EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith("2.") else {}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--validate", action="store_true", help="run all cases of the tests marked validation")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without --validate, a test marked validation(every=n) runs every nth case, and a bare one none."""
+    places = defaultdict(count)
+
+    def is_wanted(item):
+        mark = item.get_closest_marker("validation")
+        if mark is None or config.getoption("validate"):
+            return True
+        return bool(mark.kwargs) and next(places[item.function]) % mark.kwargs["every"] == 0
+
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_sessionstart():

@@ -19,8 +19,8 @@ RECORD = Path(__file__).parent / "data" / "interface.txt"
 COMMAND_LINES = {
     "theory": "--alpha 1",
     "samples-needed": "--error 0.2",
-    "best C": "--n-inputs 5 --alpha 4 --label-flip 0.1",
-    "best mapping": "--n-inputs 10 --alpha 2",
+    "best C": "--theory-kind gaussian --alpha 4 --label-flip 0.1",
+    "best mapping": "--theory-kind gaussian --alpha 2",
     "simulate": "--n-inputs 5 --alpha 2 --trials 2 --theory",
     "sweeps": "trials.db",
     "scaling": "4,6 --alpha 4 --trials 5",
@@ -98,7 +98,8 @@ def column_lines(X, y):
         svmcurves.SVCCV(kernel="linear").fit(X, y),
         svmcurves.SVRCV(kernel="linear").fit(X, y),
     ):
-        yield from (f"{type(model).__name__}.{name}" for name in dir(model) if name[-1] == "_" != name[0])
+        fitted = (name for name in dir(model) if name[-1] == "_" != name[0] and hasattr(model, name))
+        yield from (f"{type(model).__name__}.{name}" for name in fitted)
 
 
 def command_lines():

@@ -69,6 +69,7 @@ def test_the_general_methods_reproduce_the_special_ones(monkeypatch, task, loss,
         assert general[column].tolist() == pytest.approx(special[column].tolist(), rel=1e-4, abs=1e-4)
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "loss"),

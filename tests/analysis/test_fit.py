@@ -160,6 +160,7 @@ def test_choosing_among_settings_does_not_flatter_the_error():
     assert np.mean(errors) > 0.43
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_any_table_and_options_give_a_model_that_survives_saving(seed, tmp_path):

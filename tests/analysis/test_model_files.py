@@ -162,6 +162,7 @@ def test_a_model_of_version_1_keeps_its_rule_for_zeros(tmp_path):
         assert old.predict([[0, 0, 0]]).tolist() == ["c"]
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["model_v1/table.model", "model_v1/pipeline.model", "model_v2/polynomial.model"]

@@ -34,6 +34,7 @@ def assert_agrees(table, allowances):
         assert np.all(gaps <= 3 * table[f"{name}_se"] + allowance), (name, gaps.tolist())
 
 
+@pytest.mark.validation(every=4)
 @pytest.mark.slow
 @pytest.mark.parametrize("condition", CONDITIONS)
 @pytest.mark.parametrize("learner", ["hard_margin", "hinge", "squared_hinge", "logistic", "square", "gibbs"])
@@ -55,6 +56,7 @@ def test_gibbs_with_a_margin():
     assert_agrees(compare(task, 2, learner="gibbs", margin=margin, trials=80, n_jobs=1), {"error": 0.008})
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.parametrize("mapping", ["normalized", pytest.param("unnormalized", marks=SLOW)])
 @pytest.mark.parametrize("q_star", [pytest.param(0, marks=SLOW), 0.5, pytest.param(1, marks=SLOW)])
 def test_the_papers_experiment(q_star, mapping):

@@ -90,7 +90,7 @@ def test_trials_find_a_capacity_that_the_theory_misses():
 
 
 @pytest.mark.slow
-def test_the_questions_check_their_answers():
+def test_samples_needed_checks_its_answer():
     task, options = Task.mixture([0.15], [1], [50]), {"learner": "hinge", "fit_intercept": True}
     needed = samples_needed(task, 0.44, C=1e-3, **options)
     measured = simulate(task, n_samples=needed, C=1e-3, trials=400, seed=1, n_jobs=1, **options).summary()
@@ -98,6 +98,9 @@ def test_the_questions_check_their_answers():
         assert samples_needed(task, 0.44, C=1e-3, theory="gaussian", **options) < needed / 1.5
     assert measured["error"][0] == pytest.approx(0.44, abs=0.02)
 
+
+@pytest.mark.validation
+def test_best_c_checks_its_answer():
     C, error = best_C(FEW_MODES.with_labels(labels.Sign(noise=0.1)), n_samples=6, learner="square")
     measured = simulate(
         FEW_MODES.with_labels(labels.Sign(noise=0.1)),

@@ -137,6 +137,7 @@ def test_the_jacobian_with_random_features_and_balanced_weights(options):
     )
 
 
+@pytest.mark.validation(every=4)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "size", "options"),
@@ -201,6 +202,7 @@ def test_descent_finds_newtons_minimum(loss, monkeypatch):
     assert_frame_equal(run().to_frame(), newton, rtol=1e-3)
 
 
+@pytest.mark.validation
 @pytest.mark.slow
 def test_samples_needed_for_many_classes():
     for task in (ARGMAX, Task.from_data(ROWS, CLASSES, kernel=kernels.Polynomial(1))):

@@ -152,6 +152,7 @@ def test_a_result_that_is_lost_after_its_fetch_still_counts(client, monkeypatch)
     assert simulate(TASK, 1, trials=4, scheduler=client).summary()["trials"][0] == 4
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.parametrize("message", ["plugin-add", "plugin-remove"])
 def test_a_worker_may_leave_while_a_table_is_handed_out(tmp_path, noisy, message):
     """On a cluster of its own, so that nothing waits for Dask to replace the worker."""
@@ -171,6 +172,7 @@ def test_a_worker_may_leave_while_a_table_is_handed_out(tmp_path, noisy, message
     assert_frame_equal(remote, simulate(task, n_jobs=1, **options).to_frame(), check_exact=True)
 
 
+@pytest.mark.validation
 def test_an_adaptive_cluster_grows_from_no_workers_and_shrinks_again(tmp_path, request):
     gc.disable()  # an idle process never collects
     request.addfinalizer(gc.enable)
@@ -183,6 +185,7 @@ def test_an_adaptive_cluster_grows_from_no_workers_and_shrinks_again(tmp_path, r
         assert (client.nthreads(), client.who_has()) == ({}, {})
 
 
+@pytest.mark.validation
 def test_a_later_worker_is_used_when_memory_limits_the_first(tmp_path):
     with local_cluster(tmp_path, 1, "600MB", threads=2) as client, ThreadPoolExecutor() as pool:
         pids = client.run(os.getpid)
@@ -204,6 +207,7 @@ def test_a_later_worker_is_used_when_memory_limits_the_first(tmp_path):
     assert min(counts.values()) > 0
 
 
+@pytest.mark.validation
 def test_losing_all_workers_is_said_and_ends_the_sweep(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("SVMCURVES_WORKER_WAIT", "3")
     store = tmp_path / "trials.db"

@@ -97,6 +97,7 @@ def test_one_store_keeps_different_sweeps_apart(store):
         load_sweep(store)
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("send", "sent", "status"),

@@ -63,8 +63,9 @@ def test_every_build_agrees_with_the_sources_run_as_python():
         np.testing.assert_allclose(json.loads(done.stdout), json.loads(runs[0].stdout), rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.slow
-@pytest.mark.parametrize("build", RUNNABLE[:-1])
+@pytest.mark.parametrize("build", RUNNABLE[-2::-1])
 def test_the_narrower_builds_pass_the_tests_of_every_route(build):
     done = python("-m", "pytest", "-qx", "-m", "not slow", "tests/solver/test_routes.py", build=build)
     assert done.returncode == 0, done.stdout

@@ -55,6 +55,7 @@ def test_ill_conditioned_and_invalid_cases(path):
     )
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.parametrize("seed", range(40))
 def test_awkward_problems_against_400_digits(seed):
     X, signs, options = awkward_problem(seed)

@@ -36,6 +36,7 @@ def true_gap(model, matrix, signs, costs):
     return 1 - (signs @ dual - dual @ fields / 2) / primal, fields + model.intercept_
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.parametrize("seed", range(51))
 def test_awkward_rbf_problems_against_400_digits(seed):
     X, signs, options = awkward_rbf_problem(seed)
@@ -51,6 +52,7 @@ def test_awkward_rbf_problems_against_400_digits(seed):
         assert np.ptp(model.decision_function(X) - expected[1]) < 1e-4  # the intercept need not be unique
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.parametrize("seed", range(30))
 def test_random_combinations_are_optimal(seed, noisy):
     rng = np.random.default_rng(seed)

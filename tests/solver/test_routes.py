@@ -129,6 +129,7 @@ def test_a_limit_leaves_a_model_whose_gap_is_true(path, tube, intercept, limit):
     assert found.gaps[0] > 1e-8
 
 
+@pytest.mark.validation(every=3)
 @every_path
 def test_a_start_and_a_small_cache_change_nothing(path, tube, intercept):
     gram, problem = prepared(path, tube, intercept)

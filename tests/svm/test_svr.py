@@ -67,6 +67,7 @@ def test_it_replaces_scikit_learns(options):
     assert isinstance(ours.n_iter_, int)
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.parametrize("seed", range(30))
 def test_random_combinations_against_clarabel(seed):
     rng = np.random.default_rng(seed)

@@ -592,6 +592,7 @@ NUMBER_FORMS = (
 DAY_FORMS = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%y/%m/%d", "%d %b %Y", "%a, %B %d, %Y", "%d%b%y"
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.parametrize(
     "seed", [*range(60), *(pytest.param(k, marks=pytest.mark.slow) for k in range(60, 300))]
 )

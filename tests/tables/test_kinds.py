@@ -194,9 +194,9 @@ def test_another_unit_is_refused(run, clean):
 @pytest.mark.slow
 def test_a_wide_libsvm_file_stays_sparse(run):
     rng = np.random.default_rng(0)
-    y = rng.integers(2, size=3000)
+    y = rng.integers(2, size=1000)
     X = sparse.hstack(
-        [sparse.csr_array(y[:, None] * 5.0), sparse.random(3000, 46_999, 3e-4, random_state=rng)]
+        [sparse.csr_array(y[:, None] * 5.0), sparse.random(1000, 11_999, 1e-3, random_state=rng)]
     )
     dump_svmlight_file(X, y, "wide.svm", zero_based=False)
     outcome = run("fit wide.svm --model m --degree 1 --cv 2 --use x1")

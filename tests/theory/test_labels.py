@@ -78,6 +78,7 @@ def setting(point):
     }
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize("point", POINTS, ids=lambda point: str(point["id"]))
 def test_the_theory_and_our_simulations_match_independent_ones(point):
@@ -139,6 +140,7 @@ def test_a_mixtures_capacity_is_that_of_gardners_argument(fit_intercept):
         theory_curve(MIXTURE, n_samples=1.01 * expected, fit_intercept=fit_intercept)
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "build",

@@ -92,6 +92,7 @@ def test_simulated_svms_of_degrees_two_to_four(data):
             assert (gaps / (rows[name] if name == "margin" else 1)).max() < most, (task, name)
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "C", "fit_intercept"), [(*learner, place % 2 == 1) for place, learner in enumerate(TRAINED)]
@@ -122,6 +123,7 @@ def test_a_threshold_without_an_intercept():
             assert theory_curve(task, 10, **options)["error"][0] > 0.37
 
 
+@pytest.mark.validation
 @pytest.mark.slow
 def test_the_capacity_parts_separable_sets_from_inseparable_ones():
     task = Task.polynomial(20, threshold=1)
@@ -134,6 +136,7 @@ def test_the_capacity_parts_separable_sets_from_inseparable_ones():
     assert capacity(Task.polynomial(14, label_flip=0.5)) == pytest.approx(2 * 119, rel=1e-6)  # Cover's
 
 
+@pytest.mark.validation
 @pytest.mark.slow
 def test_the_hinge_gives_up_its_weights_as_real_svms_do():
     task = Task.polynomial(10, label_noise=0.85, threshold=1.3)

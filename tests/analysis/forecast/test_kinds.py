@@ -32,6 +32,7 @@ def holds(result, truth):
     return row["low"] <= truth <= row["high"] + 1e-9
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.85, 0.15), (0.5, 0.3, 0.2)], ids=str)
 def test_noise_is_called_chance_and_the_interval_holds_it(shares):
@@ -40,6 +41,7 @@ def test_noise_is_called_chance_and_the_interval_holds_it(shares):
     assert sum(holds(result, 1 - shares[0]) for result in results) >= 4
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "weights", "truth"),
@@ -74,6 +76,7 @@ def test_many_classes_beat_the_pilots_own_error():
     assert all(holds(result, truth) for result in results)
 
 
+@pytest.mark.validation
 @pytest.mark.slow
 def test_overlapping_classes_stay_inside_the_interval():
     def rows(size, seed):
@@ -115,6 +118,7 @@ def test_a_setting_that_was_not_validated_is_named(noisy, options, words):
     assert any("not validated" in one and words in one for one in forecast(*noisy(40), **options).warnings)
 
 
+@pytest.mark.validation(every=3)
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_any_options_give_an_ordered_band_that_does_not_worsen(seed):

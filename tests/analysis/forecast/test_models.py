@@ -21,6 +21,7 @@ def friedman(size, seed):
     return make_friedman1(size, noise=1, random_state=seed)
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.slow
 @pytest.mark.parametrize(("metric", "power"), [("mae", 1), ("rmse", 2)])
 def test_a_regression_is_forecast_in_the_outcomes_units(metric, power):

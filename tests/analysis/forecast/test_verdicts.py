@@ -19,6 +19,7 @@ def test_a_boundary_that_only_rbf_learns_names_that_kernel():
     assert "does much better" not in str(tuned)
 
 
+@pytest.mark.validation(every=2)
 @pytest.mark.slow
 @pytest.mark.parametrize("metric", ["auc", "mae"])
 def test_one_telling_column_among_many_is_not_called_chance(metric):
