@@ -252,4 +252,4 @@ def test_probabilities_stay_sharp_where_any_intercept_is_optimal(classes, seed):
     model = SVC(C=0.01, gamma=0.003, class_weight="balanced", probability=True).fit(rows[:803], y[:803])
     best = LogisticRegression().fit(rows[:803], y[:803])  # the true form of these probabilities
     ours, theirs = (log_loss(y[803:], one.predict_proba(rows[803:])) for one in (model, best))
-    assert ours < (1.1 if classes == 2 else 1.3) * theirs  # many classes are only shifted
+    assert ours < 1.1 * theirs

@@ -26,6 +26,7 @@ _FOLDS = 5
 # Further folds are left out once so many rows are held out, in all and of each class. Fitting a sigmoid's two
 # numbers to them adds about 1/4000 to the log loss.
 _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 4000, 300
+_LOOSE_SHARE = 0.75  # of the rows as support vectors; with fewer, those on the margins pin the intercept
 _COMPARED_ROWS = 64  # they fix a fold's centre to about a hundredth of the margin
 _COMPARED_VALUES = 2**22  # over all pairs of classes, which bounds their memory
 _LEAST_SPREAD = 1e-5  # of a fold's values; less is single precision's rounding
@@ -55,7 +56,9 @@ def calibrate(
 
     rows = np.concatenate([fold.asked for fold in judged])
     order = np.argsort(codes[rows], kind="stable")
-    values = np.hstack(_aligned(training, machines, judged)).take(order, axis=1)
+    is_loose = np.count_nonzero(fits.solution.dual) > _LOOSE_SHARE * training.sizes.sum()
+    by_fold = _aligned(training, machines, judged) if is_loose else [fold.own_values for fold in judged]
+    values = np.hstack(by_fold).take(order, axis=1)
     # The classes' factors would distort the probabilities. Weights that sum to 1 still stand for many rows.
     counts = training.weights[rows[order]] * max(folds.distinct / training.weights.sum(), 1)
     starts = np.concatenate([[0], np.bincount(codes[rows]).cumsum()])
@@ -111,9 +114,7 @@ def _aligned(training: TrainingSet, machines: Machines, folds: list[Fold]) -> li
         both = np.array([final, own])[:, :, is_trained]
         centres = np.median(both, axis=2)
         wanted, found = np.abs(both - centres[..., None]).mean(axis=2)
-        # Coupling many pairs leaves them too unsure, so their folds' smaller spread does good.
-        is_scaled = (found > _LEAST_SPREAD) & (training.class_count == 2)
-        factors = np.divide(wanted, found, out=np.ones_like(found), where=is_scaled)
+        factors = np.divide(wanted, found, out=np.ones_like(found), where=found > _LEAST_SPREAD)
         pairs = fold.own_pairs
         aligned.append(centres[0, pairs] + factors[pairs] * (fold.own_values - centres[1, pairs]))
     return aligned
