@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -127,8 +128,16 @@ def test_matrices_that_are_no_kernel_are_refused(noisy):
         SVC(kernel="sigmoid", C=math.inf).fit(X, y)
 
 
+@dataclass(frozen=True)
+class Tanh(kernels.Kernel):
+    def values(self, pairs):
+        return np.tanh(0.2 * pairs.products() + 1)
+
+
 @pytest.mark.parametrize("limit", [-1, 1])
-@pytest.mark.parametrize("kind", ["sigmoid", "sparse", "coef0", "callable", "rounded", "one eigenvalue"])
+@pytest.mark.parametrize(
+    "kind", ["sigmoid", "sparse", "own", "own sparse", "coef0", "callable", "rounded", "one eigenvalue"]
+)
 def test_indefinite_kernels_reach_a_stationary_point_and_claim_no_gap(noisy, kind, limit):
     X, y = noisy(450)
     rounded, smooth = (X @ X.T).round(5), rbf_kernel(X)
@@ -137,6 +146,8 @@ def test_indefinite_kernels_reach_a_stationary_point_and_claim_no_gap(noisy, kin
     options, rows, matrix = {
         "sigmoid": ({"kernel": "sigmoid", "gamma": 0.2, "coef0": 1}, X, tanh),
         "sparse": ({"kernel": "sigmoid", "gamma": 0.2, "coef0": 1}, sparse.csr_array(X), tanh),
+        "own": ({"kernel": Tanh()}, X, tanh),
+        "own sparse": ({"kernel": Tanh()}, sparse.csr_array(X), tanh),
         "coef0": ({"kernel": "poly", "gamma": 0.2, "coef0": -1}, X, (0.2 * X @ X.T - 1) ** 3),
         "callable": ({"kernel": sigmoid_kernel}, X, sigmoid_kernel(X)),
         "rounded": ({"kernel": "precomputed"}, rounded, rounded),

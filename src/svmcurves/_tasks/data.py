@@ -21,7 +21,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
 from svmcurves._tasks.covariates import hash_of
-from svmcurves._tasks.kind import CHECKED_ROWS, Kind, LabelledRows, check_definite
+from svmcurves._tasks.kind import Kind, LabelledRows, check_definite
 from svmcurves._tasks.row_features import RowFeatures
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels import Polynomial
@@ -284,7 +284,7 @@ def _check_on_rows(kernel: Kernel, X: Floats) -> None:
         return
     scales = RowScales(X)
     scales.check_range()
-    check_definite(kernel, X[:: math.ceil(len(X) / CHECKED_ROWS)], scales)
+    check_definite(kernel, X, scales)
 
 
 def _warn_of_repeats(rows: Floats) -> None:

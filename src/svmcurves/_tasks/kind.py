@@ -5,20 +5,16 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from svmcurves._core.errors import DataError
 from svmcurves._core.types import Floats
 from svmcurves._tasks.covariates import GaussianTest
 from svmcurves._tasks.radial_model import RadialModel
 from svmcurves._tasks.spectrum import Spectrum
 from svmcurves.kernels._kernel import Kernel
-from svmcurves.kernels._pairs import Columns, RowPairs
+from svmcurves.kernels._probing import is_definite_on
 from svmcurves.kernels._scales import Scales
 
 _EQUAL_VARIANCES = 1e-7  # relative; the radial quadrature is about this accurate on the leading modes
-CHECKED_ROWS = 300  # a kernel's matrix on so many has its eigenvalues in a few milliseconds
-_ROUNDING = 1e-6  # of the largest eigenvalue
 
 
 @dataclass(frozen=True, eq=False)
@@ -249,14 +245,8 @@ class Kind(ABC):
 
 
 def check_definite(kernel: Kernel, X: Floats, scales: Scales) -> None:
-    """Refuse a kernel that is indefinite on these rows, since it would give a wrong curve. Ours never are."""
-    X = np.ascontiguousarray(X)
-    with np.errstate(all="ignore"):
-        matrix = np.asarray(kernel.fitted(scales).values(RowPairs(X, Columns(X, scales.width))), float)
-    if matrix.shape != (len(X), len(X)) or not np.isfinite(matrix).all():
-        raise DataError(f"The kernel {kernel!r} must give a finite number for each pair of inputs.")
-    values = np.linalg.eigvalsh(matrix)
-    if values[0] < -_ROUNDING * values[-1]:
+    """Refuse a kernel that is indefinite on these rows, since it would give a wrong curve."""
+    if not is_definite_on(kernel.fitted(scales), X, scales.width):
         raise DataError(
             f"The kernel {kernel!r} is not positive semidefinite on this task's inputs, and a learning curve "
             "needs one that is."

@@ -13,7 +13,7 @@ from svmcurves._core.errors import DataError
 from svmcurves._core.records import is_ours
 from svmcurves._core.types import Floats
 from svmcurves._tasks.blocks import GaussianBlocks
-from svmcurves._tasks.kind import CHECKED_ROWS, Kind, Regime, check_definite
+from svmcurves._tasks.kind import Kind, Regime, check_definite
 from svmcurves._tasks.radial_model import (
     MOST_EXAMPLES,
     Level,
@@ -34,6 +34,7 @@ from svmcurves._tasks.spectrum import (
 )
 from svmcurves.kernels import Polynomial
 from svmcurves.kernels._kernel import Kernel
+from svmcurves.kernels._probing import PROBED_ROWS
 from svmcurves.kernels._scales import Scales
 from svmcurves.kernels._stored import store_record
 
@@ -323,7 +324,7 @@ class OtherKernel(PolynomialTeacher):
 
 
 def _sample_of_inputs(n_inputs: int, inputs: str) -> Floats:
-    X = np.random.default_rng(0).standard_normal((CHECKED_ROWS, min(n_inputs, _WIDEST_SAMPLE)))
+    X = np.random.default_rng(0).standard_normal((PROBED_ROWS, min(n_inputs, _WIDEST_SAMPLE)))
     if inputs == "binary":
         X = np.sign(X)
     elif inputs == "sphere":

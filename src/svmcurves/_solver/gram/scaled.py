@@ -21,6 +21,7 @@ from svmcurves._solver import strategy
 from svmcurves._solver.monomials import TILE_CELLS, MonomialSum, count_up_to
 from svmcurves.kernels._kernel import Kernel
 from svmcurves.kernels._pairs import Columns, RowPairs
+from svmcurves.kernels._probing import is_definite_on
 from svmcurves.kernels._scales import RowScales, times_power_of_four
 from svmcurves.kernels._stored import model_record
 
@@ -226,6 +227,6 @@ def scale_kernel(kernel: Kernel, scales: RowScales, *, fit_intercept: bool) -> S
     scales.check_range()
     fitted = kernel.fitted(scales)
     largest = 1.0 if fitted.gaussian_gamma else float(np.abs(fitted.diagonal(scales.X, scales.width)).max())
-    is_definite = series is None and kernel.is_definite
+    is_definite = series is None and is_definite_on(fitted, scales.X, scales.width)
     exponent = math.frexp(largest)[1] // 2 * 2
     return GeometricKernel(kernel=fitted, width=scales.width, exponent=exponent, is_definite=is_definite)
