@@ -57,7 +57,7 @@ def forecast(
         class_weight: "balanced" weights each class by the inverse of its share.
         metric: "error", "balanced_error" (the mean of the classes' errors) or "auc". For a regression,
             "mae" or "rmse", in the units of y. The default is the one that `fit` leads with, but "error" for
-            an untuned SVM.
+            an untuned SVM of classes.
         groups: A patient, site or the like for each row. A group's rows stay in one fold, and the forecast
             is for new groups.
         time: As in `fit`, and so is `use`.
@@ -75,7 +75,7 @@ def forecast(
         >>> bool(result.to_frame()["error"].iloc[-1] < result.pilot_error)
         True
     """
-    kind = kind_for(metric)
+    kind = kind_for(metric) or ("regression" if positive is None and _has_fractions(y) else None)
     has_classes = kind != "regression"
     options = options_of(degree, C, kernel, class_weight, tune, has_classes=has_classes)
     if options.is_tuned:
@@ -90,12 +90,21 @@ def forecast(
     else:
         refuse_roles(time, use)
         pilot = Pilot.of(X, y, options, positive, groups, has_classes=has_classes)
-        metric = metric or "error"
+        metric = metric or ("error" if has_classes else "mae")
     return forecast_of(pilot, sizes, metric, target_error, seed, progress, flags_for(pilot))
 
 
 def kind_for(metric: str | None) -> str | None:
     return metric and ("classes" if Metric.of(metric).has_classes else "regression")
+
+
+def _has_fractions(y: Any) -> bool:
+    """Such labels are a quantity, as in `fit`, unless there are only two."""
+    labels = np.asarray(y)
+    if labels.dtype.kind != "f":
+        return False
+    values = np.unique(labels[np.isfinite(labels)])
+    return len(values) > 2 and bool(np.any(values % 1))
 
 
 def refuse_roles(time: str | None, use: Sequence[str]) -> None:

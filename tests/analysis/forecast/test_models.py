@@ -39,7 +39,8 @@ def test_a_regression_is_forecast_in_the_outcomes_units(metric, power):
 @pytest.mark.slow
 def test_the_outcomes_unit_only_scales_the_forecast():
     X, y = friedman(60, 0)
-    plain, scaled = (forecast(X, one, metric="mae", tune=False).to_frame() for one in (y, 1024 * y))
+    plain = forecast(X, y, tune=False).to_frame()  # fractions are a quantity, whose metric is the MAE
+    scaled = forecast(X, 1024 * y, metric="mae", tune=False).to_frame()
     assert_frame_equal(scaled[["mae", "low", "high"]], 1024 * plain[["mae", "low", "high"]], rtol=1e-4)
 
 
