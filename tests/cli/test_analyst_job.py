@@ -55,7 +55,9 @@ def test_a_list_of_settings_picks_the_one_that_works(run, noisy):
 def test_other_kernels(run, noisy):
     X, y = noisy(100)
     save(X, y)
-    run("fit train.csv --model m --kernel rbf --gamma 0.3 --C 2")
+    chosen = run("fit train.csv --model m --kernel rbf --gamma 0.3,300 --C 2")
+    assert chosen.table["gamma"].tolist() == [0.3]
+    assert "gamma = 0.3 and C = 2" in chosen.err
     expected = make_pipeline(StandardScaler(), SVC(gamma=0.3, C=2, tol=1e-8)).fit(X, y).decision_function(X)
     assert run("predict m train.csv --scores").table["score"].tolist() == pytest.approx(expected, abs=1e-4)
     assert "polynomial kernel" in run("terms m").err

@@ -185,7 +185,7 @@ class Reviewer:
             C = float(f"{C / outcome_unit(self.study.new.outcomes):.12g}")
         has_own_degree = isinstance(svm, PolynomialSVC) or svm.kernel == "poly"
         settings = {"C": C, "degree": svm.degree if has_own_degree else getattr(svm.kernel, "degree", None)}
-        if isinstance(self.recipe.candidates[0], Tuned):
+        if isinstance(self.recipe.candidates[0], Tuned) or svm.gamma_ is not None:
             settings["gamma"] = svm.gamma_
         return settings | {"method": "exact"}
 

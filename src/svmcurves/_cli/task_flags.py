@@ -216,7 +216,7 @@ class TaskFlags:
         flag("How the inputs are drawn. The default is `gaussian`."),
     ] = None
     data: Annotated[
-        Path | None, flag("A labelled table, in place of a teacher. It is prepared as `fit` prepares it.")
+        Path | None, flag("A labelled table, in place of a teacher. Its columns are standardized.")
     ] = None
     test_data: Annotated[Path | None, flag("A table with the same columns, to test on.")] = None
     label: Annotated[str | None, flag("The labels' column in `--data`.")] = None
