@@ -41,6 +41,7 @@ _GAP_GAIN = 0.7
 _VIOLATION_GAIN = 0.3
 _DEGENERATE_GAP = 10  # times the fair one; with most rows on the margin, even LIBSVM's gap is 30 times that
 _DEGENERATE_WORK = 4  # times its estimate: there the active set swaps members many times
+_JUST_FAIR = 0.8  # of the fair violation; with most rows on the margin, half of it can cost twice as much
 _OVERSHOOT = 0.2  # SMO aims this far below the gap, since another certificate costs more than its steps
 
 
@@ -203,6 +204,8 @@ class Solver:
         floor = self.fair_violation / 2
         if self.costs.is_definite:
             floor = self.found.violation * min(_OVERSHOOT * self._finishing_gap() / self._shortfall(), 0.1)
+            if self.found.gap <= self.fair_gap and self.found.violation > self.fair_violation:
+                floor = max(floor, _JUST_FAIR * self.fair_violation)  # the allowance counts only from there
         floor = max(floor, _SINGLE_DIGITS * self.found.violation)
         self.smo.load_gradient(self.fields.exact)
         self.smo.descend(floor, min(most_work, self.costs.longest_descent()), owed_work, inf)
