@@ -30,7 +30,7 @@ BLOCK = re.compile(
 NUMBER = re.compile(r"-?\d[\d,.]*(e[-+]\d+)?")
 # The build of the core and the BLAS routines that printed the pages. Tuning magnifies the rounding of any
 # others.
-PRINTED_ON = "avx512", {"SkylakeX"}
+PRINTED_ON = "avx2", {"Haswell"}
 MAIN_NAMES = [
     "Task",
     "Task.with_random_features",
