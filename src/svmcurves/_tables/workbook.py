@@ -39,13 +39,15 @@ def workbook_grid(
     path: Path, data: bytes, reading: Reading, note: Callable[[str], None], *, is_archive: bool
 ) -> Grid:
     try:
-        data = _with_mimetype(data) if is_archive else data
+        is_open_document = is_archive and "content.xml" in _names(data)
+        data = _with_mimetype(data) if is_open_document else data
         matches = _scan_archive(path, data) if is_archive else {}
-        sheet = _sheet(path, data, reading.sheet)
-        spans = [(first, last, column) for (first, column), (last, _) in sheet.merged_cell_ranges or ()]
-        cells = _cells(
-            path, sheet, spans + (list(_open_document_spans(data, sheet.name)) if is_archive else [])
-        )
+        sheet = _sheet(path, data, reading.sheet, with_spans=not is_open_document)
+        if is_open_document:
+            spans = list(_open_document_spans(data, sheet.name))
+        else:
+            spans = [(first, last, column) for (first, column), (last, _) in sheet.merged_cell_ranges]
+        cells = _cells(path, sheet, spans)
         if sheet.name in matches:
             _mend(cells, sheet.start, matches[sheet.name], _member(data, "xl/workbook.xml"), note)
     except (DataError, MemoryError, KeyboardInterrupt):
@@ -98,6 +100,11 @@ def _mend(
         )
 
 
+def _names(data: bytes) -> list[str]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return archive.namelist()
+
+
 def _member(data: bytes, name: str) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return archive.read(name) if name in archive.namelist() else b""
@@ -105,10 +112,9 @@ def _member(data: bytes, name: str) -> bytes:
 
 def _with_mimetype(data: bytes) -> bytes:
     """calamine requires it of an OpenDocument file, and some programs leave it out."""
-    with zipfile.ZipFile(stream := io.BytesIO(data)) as archive:
-        if "mimetype" in archive.namelist() or "content.xml" not in archive.namelist():
-            return data
-    with zipfile.ZipFile(stream, "a") as archive:
+    if "mimetype" in _names(data):
+        return data
+    with zipfile.ZipFile(stream := io.BytesIO(data), "a") as archive:
         archive.writestr("mimetype", _OPEN_DOCUMENT)
     return stream.getvalue()
 
@@ -129,12 +135,13 @@ def _open_document_spans(data: bytes, sheet: str) -> Iterator[_Span]:
         row += int(line.get(f"{_TABLE}number-rows-repeated", 1))
 
 
-def _sheet(path: Path, data: bytes, name: str | None) -> Any:
+def _sheet(path: Path, data: bytes, name: str | None, *, with_spans: bool) -> Any:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     names = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
     if name is not None and name not in book.sheet_names:
         raise fault(path, None, f"there is no sheet {excerpt(name)}. The sheets are {names}.")
-    sheets = [book.get_sheet_by_name(one) for one in (names if name is None else [name])]
+    chosen = names if name is None else [name]
+    sheets = [book.get_sheet_by_name(one, load_merged_cells=with_spans) for one in chosen]
     tables = [found for found in sheets if found.height > 1 and found.width > 1] or sheets[:1]
     if len(tables) != 1:
         listed = [found.name for found in tables]
