@@ -1,1 +1,1 @@
-"""The tasks on which the forecast is fitted and scored. docs/benchmarks.md describes them."""
+"""The tasks on which the forecast is fitted and scored. CONTRIBUTING.md describes them."""

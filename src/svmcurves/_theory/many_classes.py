@@ -1,7 +1,13 @@
 """Many classes: a machine for each pair of them, and their vote.
 
 Two machines that share a class learn from the same examples, so their scatters correlate. With that
-covariance the fields are drawn at each node, and the votes counted.
+covariance the fields are drawn at each node, and the votes counted. For the machines α and β, and nodes c
+with the exact features Φ_c = (1, √n μ_c), in the symbols of a mixture in docs/theory.md:
+
+    H = diag(0, 1/S) + ⟨aΦΦᵀ⟩        w̄ = H⁻¹⟨Φ (E[g] + am)⟩        U_c = H⁻¹Φ_c        B = E[g^α g^β]
+    Cov_c = Σ λ_ci (w̄ᵢ^α w̄ᵢ^β + nᵢ Sᵢ^α Sᵢ^β ⟨Bλᵢ⟩) + U_c^αᵀ (⟨BΦΦᵀ⟩ + diag(0, ⟨Bλ⟩)) U_c^β
+
+B follows from the fields' correlation by Mehler's series.
 """
 
 import math

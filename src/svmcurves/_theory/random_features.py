@@ -1,6 +1,12 @@
 """P random features, taken as a Gaussian projection of a kernel's modes.
 
 The student then acts as the kernel's own, but with the penalty ν|w − w₀|²/2 about a random centre w₀.
+With the examples' summed spring a, power b and pull γ, and the symbols of docs/theory.md:
+
+    Sᵢ = 1/(ν + aλᵢ)      eᵢ = aλᵢSᵢ      d₁ = Σ nᵢeᵢ      d₂ = Σ nᵢeᵢ²      ν = P/(P − d₁)
+    ‖w‖² = Σ (γ²pᵢ + b nᵢ) λᵢSᵢ² / (1 − d₂/P)
+
+Mode i's weight gains the variance (1 − eᵢ)² ‖w‖²/P.
 """
 
 import numpy as np

@@ -1,7 +1,13 @@
-"""The error's standard deviation between training sets, in the Gaussian theory; see docs/theory.md.
+"""The error's standard deviation between training sets, in the Gaussian theory.
 
 Each equation is a sum of independent terms, over the examples or over the modes. To first order the error
-responds linearly to those sums, so its variance follows from the terms' own.
+responds linearly to those sums, so its variance follows from the terms' own. Let x = T(x, d) be the
+equations, where d disturbs the sums. Then
+
+    o = ∇error · (I − ∂T/∂x)⁻¹ · ∂T/∂d
+    variance = M Var(o · an example's terms) + Σ nᵢ Var(o · a mode's terms) + 2 o_χ²/P − o_z² − o_z′²
+
+χ is the random features' mean square. Gordon's comparison adds z for the data, and z′ for the features.
 """
 
 import math

@@ -1,6 +1,12 @@
-"""From the evidence to a forecast with its interval. docs/forecast.md gives the formulas.
+"""From the evidence to a forecast with its interval.
 
-The gain is a regression on the evidence, whose weights.json `python -m benchmarks.corpus` fits.
+With m times the rows that cross-validation trains on, the error e₀ becomes e. On the steady `Scale` s,
+
+    s(e) = s(e₀) − p G,    where p = 1 − 1/√m
+    the interval's reach to each side = √((1.645 L)² + (a p L)² + (b p)² + (c p G)²)
+
+L is the standard error of e₀, and the gain G is a regression on the evidence. Its weights, and each side's
+a, b and c, are in weights.json, which `python -m benchmarks.corpus` fits.
 """
 
 import json
