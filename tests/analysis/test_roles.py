@@ -165,6 +165,8 @@ def test_a_trend_or_a_subjects_trait_is_no_leak():
     assert fit(table.drop(columns="pressure"), "ill", **QUICK).scores_["cv_error"] > 0.3
     with pytest.raises(DataError, match="'total' alone gives the label away"):
         fit(table.assign(total=1.19 * table["pressure"]), "pressure")
+    with pytest.raises(DataError, match=r"Each of the columns 'net', 'total' alone .* `drop='net,total'`"):
+        fit(table.assign(net=table["pressure"], total=1.19 * table["pressure"]), "pressure")
 
 
 @pytest.mark.parametrize(

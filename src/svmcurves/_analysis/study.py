@@ -240,6 +240,6 @@ def _refuse_leaks(columns: dict[str, Any], dataset: Dataset, times: Floats | Non
     if found:
         names = ",".join(found)
         raise DataError(
-            f"Column {some(map(excerpt, found), 4)} alone gives the label away. If it is not known before "
-            f"the label is, leave it out with {option('drop', names)}. If it is, pass {option('use', names)}."
+            f"{leaks.accusation(found)} If it is not known before the label is, leave it out with "
+            f"{option('drop', names)}. If it is, pass {option('use', names)}."
         )

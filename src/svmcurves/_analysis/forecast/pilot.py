@@ -197,8 +197,8 @@ def _column_warnings(
     classes = examples.outcomes if examples.class_count else fifths(examples.outcomes)
     if found := leaks.leaks(ranks, classes[first], examples.groups[first], None):
         yield (
-            f"Column {some(map(excerpt, found), 4)} alone gives the label away. If it is not known before "
-            "the label is, the errors here are too good to be true: drop it."
+            f"{leaks.accusation(found)} If it is not known before the label is, the errors here are too good "
+            "to be true: drop it."
         )
     count = examples.class_count
     if not is_grouped and (

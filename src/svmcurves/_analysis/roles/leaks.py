@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from svmcurves._core.types import Floats, Indices, Mask
+from svmcurves._tables.messages import excerpt, some
 
 LEAK_ROWS = 5000  # enough to see a leak, at a cost far below a fit's
 # Of chance's disagreements. That is about 1% of the rows wrong; the best column of iris has 4%.
@@ -26,6 +27,11 @@ def leaks(
     if times is not None and _tells(times, classes, groups, _TRENDING):
         return []
     return [name for name, column in columns.items() if _tells(column, classes, groups, _LEAKING)]
+
+
+def accusation(names: list[str]) -> str:
+    columns = "Column" if len(names) == 1 else "Each of the columns"
+    return f"{columns} {some(map(excerpt, names), 4)} alone gives the label away."
 
 
 def _tells(column: Floats, classes: Indices, groups: Indices, most: float) -> bool:
