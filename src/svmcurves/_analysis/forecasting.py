@@ -17,7 +17,7 @@ from svmcurves._analysis.scoring import Metric
 from svmcurves._analysis.training.options import SvmOptions
 from svmcurves._core.errors import DataError
 from svmcurves._core.options import option
-from svmcurves._tables.labelled import may_be_codes
+from svmcurves._tables.labelled import are_fractions, may_be_codes
 from svmcurves._tables.reading import Reading
 
 
@@ -75,12 +75,15 @@ def forecast(
         >>> bool(result.to_frame()["error"].iloc[-1] < result.pilot_error)
         True
     """
-    kind = kind_for(metric) or ("regression" if positive is None and _has_fractions(y) else None)
+    frame = dense_frame(X)
+    labels = pd.Series(one_a_row("y", y, len(frame))).infer_objects()
+    kind = kind_for(metric)
+    if kind is None and positive is None and labels.dtype.kind == "f" and are_fractions(labels.unique()):
+        kind = "regression"
     has_classes = kind != "regression"
     options = options_of(degree, C, kernel, class_weight, tune, has_classes=has_classes)
     if options.is_tuned:
-        frame = dense_frame(X).rename(columns=str)
-        labels = pd.Series(one_a_row("y", y, len(frame))).infer_objects()
+        frame = frame.rename(columns=str)
         if kind is None and labels.dtype.kind in "iuf" and may_be_codes(labels.unique(), len(labels)):
             kind = "classes"  # the metric that is then shown says so
         label = _added(frame, str(getattr(y, "name", None) or "y"), labels)
@@ -89,22 +92,13 @@ def forecast(
         pilot = tuned_pilot(options, roles, frame, Reading(), positive, progress)
     else:
         refuse_roles(time, use)
-        pilot = Pilot.of(X, y, options, positive, groups, has_classes=has_classes)
+        pilot = Pilot.of(frame, y, options, positive, groups, has_classes=has_classes)
         metric = metric or ("error" if has_classes else "mae")
     return forecast_of(pilot, sizes, metric, target_error, seed, progress, flags_for(pilot))
 
 
 def kind_for(metric: str | None) -> str | None:
     return metric and ("classes" if Metric.of(metric).has_classes else "regression")
-
-
-def _has_fractions(y: Any) -> bool:
-    """Such labels are a quantity, as in `fit`, unless there are only two."""
-    labels = np.asarray(y)
-    if labels.dtype.kind != "f":
-        return False
-    values = np.unique(labels[np.isfinite(labels)])
-    return len(values) > 2 and bool(np.any(values % 1))
 
 
 def refuse_roles(time: str | None, use: Sequence[str]) -> None:

@@ -122,8 +122,8 @@ def _holds_classes(table: Table, place: int) -> bool:
             return True
     values = pd.unique(typed_values(table, place))
     values = values[~np.isnan(values)]
-    if len(values) <= 2 or np.any(values % 1):
-        return len(values) <= 2
+    if are_fractions(values):
+        return False
     if len(values) <= _MOST_WHOLE_CLASSES:
         return True
     if may_be_codes(values, len(table.lines)):
@@ -134,6 +134,11 @@ def _holds_classes(table: Table, place: int) -> bool:
             f"{option('kind', 'regression')} or {option('kind', 'classes')}.",
         )
     return False
+
+
+def are_fractions(values: Any) -> bool:
+    """Whether these distinct numbers must be a quantity. Two are classes, whatever they are."""
+    return len(values) > 2 and bool(np.any(values != np.round(values)))
 
 
 def may_be_codes(values: Any, rows: int) -> bool:

@@ -44,6 +44,13 @@ def test_the_outcomes_unit_only_scales_the_forecast():
     assert_frame_equal(scaled[["mae", "low", "high"]], 1024 * plain[["mae", "low", "high"]], rtol=1e-4)
 
 
+def test_the_kind_of_labels_is_found_however_they_are_held():
+    X, y = friedman(40, 0)
+    assert forecast(X, y.astype(object), tune=False).metric == "mae"
+    with pytest.raises(DataError, match="one value for each"):
+        forecast(X, [[1, 2]] * 20 + [[1]] * 21, tune=False)
+
+
 @pytest.mark.slow
 def test_heavy_tails_are_named():
     X, y = friedman(200, 0)
